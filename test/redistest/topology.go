@@ -1,0 +1,119 @@
+package redistest
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Addrs returns the addresses of servers.
+func Addrs(servers []*Server) []string {
+	addrs := make([]string, len(servers))
+	for i, s := range servers {
+		addrs[i] = s.Addr()
+	}
+	return addrs
+}
+
+// SentinelMaster is the name under which a SentinelGroup knows its primary.
+const SentinelMaster = "limits"
+
+// A SentinelGroup is a primary, its replica and three Sentinels with a quorum of two.
+type SentinelGroup struct {
+	Primary, Replica *Server // as they started
+	Sentinels        []*Server
+}
+
+// NewSentinelGroup starts a group that is ready to fail over, and ends with the test.
+func NewSentinelGroup(t testing.TB, data, sentinel Options) *SentinelGroup {
+	t.Helper()
+	g := &SentinelGroup{Primary: New(t, data)}
+	g.Replica = New(t, data.with(fmt.Sprint("replicaof 127.0.0.1 ", g.Primary.Port)))
+	awaitReplication(t, g.Replica)
+
+	sentinel = sentinel.with(
+		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", SentinelMaster, g.Primary.Port),
+		"sentinel down-after-milliseconds "+SentinelMaster+" 1000",
+		"sentinel failover-timeout "+SentinelMaster+" 2000")
+	if data.Password != "" {
+		sentinel = sentinel.with("sentinel auth-pass " + SentinelMaster + " " + strconv.Quote(data.Password))
+	}
+	sentinel.sentinel = true
+	for range 3 {
+		g.Sentinels = append(g.Sentinels, New(t, sentinel))
+	}
+	for _, s := range g.Sentinels {
+		must(t, await("the Sentinels to meet", func() bool {
+			return strings.Contains(s.client.Info(t.Context(), "sentinel").Val(), "slaves=1,sentinels=3")
+		}))
+	}
+	return g
+}
+
+// A Cluster is three primaries, which hold a third of the slots each in order, and their replicas.
+type Cluster struct {
+	Primaries, Replicas []*Server // as they started; Replicas[i] follows Primaries[i]
+}
+
+// NewCluster starts a Cluster that ends with the test. With replicas it is ready to fail over.
+func NewCluster(t testing.TB, opts Options, replicas bool) *Cluster {
+	t.Helper()
+	const shards, slots = 3, 16384
+	ctx := t.Context()
+	var all []*Server
+	var busPorts []int
+	join := func() *Server {
+		bus := FreePort()
+		s := New(t, opts.with("cluster-enabled yes", fmt.Sprint("cluster-port ", bus),
+			"cluster-node-timeout 1500", "cluster-replica-validity-factor 0", "cluster-allow-replica-migration no"))
+		must(t, s.client.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", len(all)+1).Err())
+		for i, peer := range all {
+			must(t, s.client.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", peer.Port, busPorts[i]).Err())
+		}
+		all, busPorts = append(all, s), append(busPorts, bus)
+		return s
+	}
+
+	c := &Cluster{}
+	for i := range shards {
+		primary := join()
+		must(t, primary.client.ClusterAddSlotsRange(ctx, i*slots/shards, (i+1)*slots/shards-1).Err())
+		c.Primaries = append(c.Primaries, primary)
+		if replicas {
+			replica, id := join(), primary.client.ClusterMyID(ctx).Val()
+			must(t, await("a replica to meet its primary", func() bool { return replica.client.ClusterReplicate(ctx, id).Err() == nil }))
+			c.Replicas = append(c.Replicas, replica)
+		}
+	}
+	for _, s := range all {
+		must(t, await("the Cluster to form", func() bool {
+			return strings.Contains(s.client.ClusterInfo(ctx).Val(), "cluster_state:ok") &&
+				strings.Count(s.client.ClusterNodes(ctx).Val(), "slave") == len(c.Replicas)
+		}))
+	}
+	for _, s := range c.Replicas {
+		awaitReplication(t, s)
+	}
+	return c
+}
+
+func (o Options) with(lines ...string) Options {
+	o.Config = slices.Concat(o.Config, lines)
+	return o
+}
+
+func awaitReplication(t testing.TB, replica *Server) {
+	t.Helper()
+	must(t, await("replication to start", func() bool {
+		return strings.Contains(replica.client.Info(t.Context(), "replication").Val(), "master_link_status:up")
+	}))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
