@@ -1,0 +1,89 @@
+VERSION ?= 0.1.0
+PREFIX  ?= /usr/local
+DESTDIR ?=
+
+# The plugin servers stay out of bin/: Kong starts any server that it finds in /usr/local/bin,
+# and Kong 3.9 then answers the Admin API's GET / with a 500.
+BINDIR     ?= $(PREFIX)/bin
+LIBEXECDIR ?= $(PREFIX)/libexec
+UNITDIR    ?= $(PREFIX)/lib/systemd/system
+
+SERVERS  := rate-limiting-go backpressure-go
+BINARIES := $(addprefix bin/,$(SERVERS) ratelimitctl)
+SOURCES  := go.mod go.sum $(shell find cmd plugin limiter -type f)
+ARCHES   := amd64 arm64
+
+GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rate-limiting-go/plugin/server.Version=$(VERSION)'
+NFPM     := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
+LINT     ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: help build demo test spec spec-compose bench lint docs install uninstall dist clean redis-server
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build the plugin servers and ratelimitctl into bin/
+	$(GO_BUILD) -o bin/ ./cmd/...
+
+demo: ## Start a gateway, send it traffic and show the 200s and 429s (needs only Go)
+	@go run ./test/demo
+
+test: redis-server ## Run every test with the race detector, on real Redis and the stand-in gateway
+	go test -race ./...
+
+spec: redis-server ## Run the behaviour and fault specs on the kong on PATH
+	GATEWAY=kong go test -count=1 -timeout 30m ./spec/... ./test/faults/...
+
+spec-compose: ## Run the behaviour specs on the stack of `docker compose up`
+	GATEWAY=compose go test -count=1 -timeout 30m ./spec/...
+
+bench: redis-server ## Compare with Kong's bundled limiter on the kong on PATH
+	go run ./test/bench
+
+lint: ## Run golangci-lint and go vet
+	$(LINT) run ./...
+	go vet ./...
+
+docs: ## Regenerate the reference pages from the schemas
+	go generate ./...
+
+# Up-to-date binaries are not rebuilt, so `make build && sudo make install` needs no Go on root's PATH.
+$(BINARIES): $(SOURCES)
+	$(GO_BUILD) -o $@ ./cmd/$(@F)
+
+install: $(BINARIES) ## Install the binaries and systemd units under PREFIX (/usr/local)
+	mkdir -p '$(DESTDIR)$(BINDIR)' '$(DESTDIR)$(LIBEXECDIR)' '$(DESTDIR)$(UNITDIR)'
+	install -m 0755 bin/ratelimitctl '$(DESTDIR)$(BINDIR)'
+	install -m 0755 $(addprefix bin/,$(SERVERS)) '$(DESTDIR)$(LIBEXECDIR)'
+	for unit in $(SERVERS:=.service); do \
+		sed 's|/usr/libexec|$(LIBEXECDIR)|' kong/systemd/$$unit > '$(DESTDIR)$(UNITDIR)'/$$unit && \
+		chmod 0644 '$(DESTDIR)$(UNITDIR)'/$$unit || exit; \
+	done
+
+uninstall: ## Remove what `make install` installed
+	rm -f '$(DESTDIR)$(BINDIR)/ratelimitctl' \
+		$(SERVERS:%='$(DESTDIR)$(LIBEXECDIR)/%') $(SERVERS:%='$(DESTDIR)$(UNITDIR)/%.service')
+
+dist: ## Build Linux archives and .deb packages for amd64 and arm64, with checksums, into dist/
+	rm -rf dist
+	set -e; for arch in $(ARCHES); do \
+		name=rate-limiting-go_$(VERSION)_linux_$$arch; \
+		GOOS=linux GOARCH=$$arch $(GO_BUILD) -o dist/$$name/ ./cmd/...; \
+		cp -R LICENSE README.md CHANGELOG.md docs kong/systemd dist/$$name/; \
+		tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name; \
+		ARCH=$$arch VERSION=$(VERSION) BUILT=dist/$$name $(NFPM) package -f kong/packaging/nfpm.yml -p deb -t dist/; \
+		rm -r dist/$$name; \
+	done
+	cd dist && sha256sum *.tar.gz *.deb > SHA256SUMS
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+redis-server:
+	@command -v redis-server >/dev/null || { \
+		if command -v brew >/dev/null; then brew install redis; \
+		elif command -v apt-get >/dev/null; then \
+			[ "$$(id -u)" = 0 ] || sudo=sudo; \
+			$$sudo apt-get update -qq && $$sudo apt-get install -qqy --no-install-recommends redis-server; \
+		else false; fi; \
+	} || { echo 'The tests need redis-server on PATH: install Redis and run this again.' >&2; exit 1; }
