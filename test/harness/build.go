@@ -1,0 +1,63 @@
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Root returns the directory that holds go.mod.
+var Root = sync.OnceValues(func() (string, error) {
+	out, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the module: %w", err)
+	}
+	return filepath.Dir(strings.TrimSpace(string(out))), nil
+})
+
+var binDir = sync.OnceValues(func() (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	// go test reuses a result unless a file that the test looked at has changed, and it cannot see
+	// what a child process reads. Listing the sources makes an edit to them run the specs again.
+	for _, sources := range []string{"cmd", "limiter", "plugin", "test"} {
+		_ = filepath.WalkDir(filepath.Join(root, sources), func(string, fs.DirEntry, error) error { return nil })
+	}
+	dir, _, err := scratchDir()
+	return dir, err
+})
+
+var builds sync.Map // package directory to func() (string, error)
+
+// Build compiles the main package in pkg, such as "cmd/ratelimitctl", once for this program, and
+// returns the binary's path. The binary has the race detector if this program does.
+func Build(pkg string) (string, error) {
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
+	return once.(func() (string, error))()
+}
+
+func build(pkg string) (string, error) {
+	dir, err := binDir()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, filepath.Base(pkg))
+	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", hasRaceDetector()), "-o", path, "./"+pkg)
+	cmd.Dir, _ = Root() // binDir has checked it
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+	}
+	return path, nil
+}
+
+func hasRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}

@@ -1,0 +1,118 @@
+package harness
+
+import (
+	"errors"
+	"net"
+	"path/filepath"
+	"slices"
+	"syscall"
+)
+
+// The plugins that this module builds.
+const (
+	limiterName      = "rate-limiting-go"
+	backpressureName = "backpressure-go"
+)
+
+var errNotOurs = errors.New("the harness did not start this process")
+
+// A Server is one node's plugin server. When Kong or Compose runs it, only Metrics works.
+type Server struct {
+	Name        string
+	Socket      string
+	MetricsAddr string // empty for one of Options.Plugins
+
+	// Flags and Env may be changed between one start and the next.
+	Flags, Env []string
+
+	stack *Stack
+	path  string
+	log   string
+	proc  *process
+}
+
+func (n *Node) addServer(p Plugin) *Server {
+	s := &Server{
+		Name:   p.Name,
+		Socket: filepath.Join(n.Dir, p.Name+".socket"),
+		Flags:  append([]string{"-kong-prefix", n.Dir}, p.Flags...),
+		stack:  n.stack,
+		path:   p.Path,
+		log:    filepath.Join(n.Dir, p.Name+".log"),
+	}
+	if addr := n.stack.RedisAddr; addr != "" {
+		s.Env = []string{"RATE_LIMITING_REDIS_URL=redis://" + addr}
+	}
+	s.Env = append(s.Env, n.stack.opts.ServerEnv...)
+	n.servers = append(n.servers, s)
+	return s
+}
+
+func (n *Node) addOwnServer(name string) (*Server, error) {
+	path, err := Build("cmd/" + name)
+	if err != nil {
+		return nil, err
+	}
+	metrics := freeAddr()
+	flags := slices.Concat([]string{"-socket-mode", "0666", "-metrics-listen", metrics}, n.stack.opts.ServerFlags)
+	s := n.addServer(Plugin{Name: name, Path: path, Flags: flags})
+	s.MetricsAddr = metrics
+	return s, nil
+}
+
+// Start starts the server, unless it is running, and waits until it listens.
+func (s *Server) Start() (err error) {
+	if s.path == "" || s.stack.opts.StartCmd {
+		return errNotOurs
+	}
+	if s.proc.running() {
+		return nil
+	}
+	if s.proc, err = spawn(s.log, s.Env, s.path, s.Flags...); err != nil {
+		return err
+	}
+	return s.proc.await(s.listening)
+}
+
+func (s *Server) listening() error {
+	if err := dial("unix", s.Socket); err != nil || s.MetricsAddr == "" {
+		return err
+	}
+	return dial("tcp", s.MetricsAddr)
+}
+
+func dial(network, addr string) error {
+	conn, err := net.Dial(network, addr)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// Stop sends SIGTERM and waits. It returns an error unless the server exits with status 0.
+func (s *Server) Stop() error {
+	if !s.proc.running() {
+		return errNotOurs
+	}
+	return errors.Join(s.proc.cmd.Process.Signal(syscall.SIGTERM), s.proc.wait())
+}
+
+// Kill ends the server as a crash would.
+func (s *Server) Kill() { s.proc.kill() }
+
+// Restart kills the server and starts it again.
+func (s *Server) Restart() error {
+	s.Kill()
+	return s.Start()
+}
+
+// PID returns the server's process id, or 0 if it is not running.
+func (s *Server) PID() int {
+	if !s.proc.running() {
+		return 0
+	}
+	return s.proc.cmd.Process.Pid
+}
+
+// Log returns all that the server has printed, over all its starts.
+func (s *Server) Log() string { return readLog(s.log) }

@@ -1,0 +1,33 @@
+package harness
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+)
+
+// An Echo is the default upstream's answer: the request as it arrived there.
+type Echo struct {
+	Method string      `json:"method"`
+	URI    string      `json:"uri"`
+	Header http.Header `json:"headers"`
+}
+
+// Echo decodes the default upstream's answer.
+func (r Response) Echo() (Echo, error) {
+	var e Echo
+	err := json.Unmarshal([]byte(r.Body), &e)
+	return e, err
+}
+
+func newUpstream(handler http.Handler) *httptest.Server {
+	if handler == nil {
+		handler = http.HandlerFunc(echo)
+	}
+	return httptest.NewServer(handler)
+}
+
+func echo(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(Echo{Method: r.Method, URI: r.RequestURI, Header: r.Header}) // the client may have left
+}
