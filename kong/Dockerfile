@@ -1,0 +1,34 @@
+# Build from the repository's root: docker build -f kong/Dockerfile --target server .
+
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETARCH
+RUN --mount=type=cache,target=/root/.cache/go-build \
+    GOARCH=$TARGETARCH make install DESTDIR=/out
+
+# The echoing upstream of the compose stack.
+FROM build AS upstream-build
+RUN --mount=type=cache,target=/root/.cache/go-build \
+    CGO_ENABLED=0 GOARCH=$TARGETARCH go build -o /upstream ./test/upstream
+
+FROM alpine:3.22 AS upstream
+COPY --from=upstream-build /upstream /upstream
+USER 1000:1000
+ENTRYPOINT ["/upstream"]
+
+# Kong with the binaries that it runs once, with -dump, to learn the plugins' schemas.
+FROM kong:3.9.3 AS kong
+COPY --from=build /out/usr/local/libexec/ /usr/local/libexec/
+
+# Both plugin servers and ratelimitctl, to run beside Kong. This is not built on Kong's image, whose
+# stop signal is SIGQUIT: the servers flush their counts on SIGTERM.
+FROM alpine:3.22 AS server
+COPY --from=build /out/usr/local/libexec/ /usr/local/libexec/
+COPY --from=build /out/usr/local/bin/ /usr/local/bin/
+# A new Docker volume mounted here takes this directory's owner.
+RUN mkdir /run/plugins && chown 1000:1000 /run/plugins
+USER 1000:1000
+ENTRYPOINT ["/usr/local/libexec/rate-limiting-go"]

@@ -1,0 +1,13 @@
+# 100 requests a minute for each client address, counted across all Kong pods in the sidecar's Redis.
+# Attach it with: kubectl annotate service NAME konghq.com/plugins=per-client
+apiVersion: configuration.konghq.com/v1
+kind: KongPlugin
+metadata:
+  name: per-client
+plugin: rate-limiting-go
+config:
+  limit: [100]
+  window_size: [60]
+  identifier: ip
+  strategy: redis
+  namespace: per-client

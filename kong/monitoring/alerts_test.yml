@@ -1,0 +1,117 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+
+tests:
+  - name: a dead plugin server fires, and other jobs do not
+    interval: 15s
+    input_series:
+      - {series: 'up{job="kong/rate-limiting-go", instance="a"}', values: 1x3 0x8}
+      - {series: 'up{job="backpressure-go", instance="b"}', values: 1x3 0 1x8}
+      - {series: 'up{job="node", instance="c"}', values: 0x12}
+    alert_rule_test:
+      - {alertname: PluginServerDown, eval_time: 75s}
+      - alertname: PluginServerDown
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kong/rate-limiting-go, instance: a}
+            exp_annotations: {summary: "a does not answer; while it is down, its Kong node answers 500"}
+
+  - name: any 500 fires
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="pay", outcome="error"}', values: 0x3 1x20}
+    alert_rule_test:
+      - {alertname: RateLimitErrors, eval_time: 45s}
+      - alertname: RateLimitErrors
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, namespace: pay}
+            exp_annotations: {summary: a answers 500 for pay}
+      - {alertname: RateLimitErrors, eval_time: 4m}
+
+  - name: an outage that begins just after a scrape fires within 60 s, and a failover does not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_degraded{instance="a", redis="r:6379"}', values: 0x4 1x8}
+      - {series: 'backpressure_degraded{instance="b", redis="r:6379"}', values: 0x4 1x8}
+      - {series: 'rate_limiting_degraded{instance="c", redis="r:6379"}', values: 0x4 1 1 0x6}
+    alert_rule_test:
+      - {alertname: RateLimitRedisUnreachable, eval_time: 90s}
+      - alertname: RateLimitRedisUnreachable
+        eval_time: 105s
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, redis: "r:6379"}
+            exp_annotations: {summary: "a cannot use Redis r:6379, so limits are not shared"}
+          - exp_labels: {severity: critical, instance: b, redis: "r:6379"}
+            exp_annotations: {summary: "b cannot use Redis r:6379, so limits are not shared"}
+
+  - name: over 5% refused for 5 minutes fires; 4%, one burst and a dry run do not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="over", outcome="allowed"}', values: 0+44x40}
+      - {series: 'rate_limiting_decisions_total{instance="b", namespace="over", outcome="allowed"}', values: 0+50x40}
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="over", outcome="limited"}', values: 0+6x40}
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="under", outcome="allowed"}', values: 0+96x40}
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="under", outcome="limited"}', values: 0+4x40}
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="burst", outcome="allowed"}', values: 0+100x40}
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="burst", outcome="limited"}', values: 0 9000x40}
+      - {series: 'rate_limiting_decisions_total{instance="a", namespace="soft", outcome="dry_run"}', values: 0+100x40}
+    alert_rule_test:
+      - {alertname: RateLimitManyRefusals, eval_time: 5m}
+      - alertname: RateLimitManyRefusals
+        eval_time: 5m15s
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: over}
+            exp_annotations: {summary: 6% of requests to over are refused}
+
+  - name: a slow p99 fires on the node that has it
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_decision_duration_seconds_bucket{instance="a", le="0.025"}', values: 0+950x40}
+      - {series: 'rate_limiting_decision_duration_seconds_bucket{instance="a", le="0.1"}', values: 0+1000x40}
+      - {series: 'rate_limiting_decision_duration_seconds_bucket{instance="a", le="+Inf"}', values: 0+1000x40}
+      - {series: 'rate_limiting_decision_duration_seconds_bucket{instance="b", le="0.025"}', values: 0+995x40}
+      - {series: 'rate_limiting_decision_duration_seconds_bucket{instance="b", le="0.1"}', values: 0+1000x40}
+      - {series: 'rate_limiting_decision_duration_seconds_bucket{instance="b", le="+Inf"}', values: 0+1000x40}
+    alert_rule_test:
+      - {alertname: RateLimitSlowDecisions, eval_time: 5m}
+      - alertname: RateLimitSlowDecisions
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: The p99 of decisions on a is over 25 ms}
+
+  - name: a stalled sync fires unless Redis is known to be down
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_sync_age_seconds{instance="a", namespace="pay"}', values: 0+15x12}
+      - {series: 'rate_limiting_degraded{instance="a", redis="r:6379"}', values: 0x12}
+      - {series: 'rate_limiting_sync_age_seconds{instance="b", namespace="pay"}', values: 0+15x12}
+      - {series: 'rate_limiting_degraded{instance="b", redis="r:6379"}', values: 1x12}
+      - {series: 'rate_limiting_sync_age_seconds{instance="c", namespace="pay"}', values: 9x12}
+    alert_rule_test:
+      - {alertname: RateLimitSyncStalled, eval_time: 90s}
+      - alertname: RateLimitSyncStalled
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, namespace: pay}
+            exp_annotations: {summary: a holds counts for pay that have not reached Redis}
+
+  - name: evictions and overflows each fire, and old ones do not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_evictions_total{instance="a"}', values: 0+5x8}
+      - {series: 'rate_limiting_key_overflows_total{instance="a"}', values: 0x8}
+      - {series: 'rate_limiting_evictions_total{instance="b"}', values: 0x8}
+      - {series: 'rate_limiting_key_overflows_total{instance="b"}', values: 0+5x8}
+      - {series: 'rate_limiting_evictions_total{instance="c"}', values: 70x8}
+      - {series: 'rate_limiting_key_overflows_total{instance="c"}', values: 70x8}
+    alert_rule_test:
+      - alertname: RateLimitKeysEvicted
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a has more live keys than -max-keys allows}
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: b has more live keys than -max-keys allows}

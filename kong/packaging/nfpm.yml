@@ -1,0 +1,26 @@
+# The .deb that `make dist` builds. It sets ARCH, VERSION and BUILT, the directory of the binaries.
+name: rate-limiting-go
+arch: ${ARCH}
+version: ${VERSION}
+section: net
+priority: optional
+maintainer: The rate-limiting-go authors
+license: Apache-2.0
+description: |
+  Rate limiting and backpressure plugins for Kong Gateway
+  Two external plugin servers, their systemd units and the ratelimitctl tool.
+recommends: [ca-certificates]
+umask: 0o022
+
+contents:
+  - {src: "${BUILT}/rate-limiting-go", dst: /usr/libexec/rate-limiting-go, expand: true}
+  - {src: "${BUILT}/backpressure-go", dst: /usr/libexec/backpressure-go, expand: true}
+  - {src: "${BUILT}/ratelimitctl", dst: /usr/bin/ratelimitctl, expand: true}
+  - {src: kong/systemd/*.service, dst: /usr/lib/systemd/system/}
+  - {src: LICENSE, dst: /usr/share/doc/rate-limiting-go/copyright}
+  - {src: "*.md", dst: /usr/share/doc/rate-limiting-go/}
+  - {src: docs, dst: /usr/share/doc/rate-limiting-go/docs, type: tree}
+
+scripts:
+  postinstall: kong/packaging/postinst
+  preremove: kong/packaging/prerm
