@@ -1,0 +1,107 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/schema"
+)
+
+var algorithms = map[string]limiter.Algorithm{
+	"sliding":      limiter.Sliding,
+	"fixed":        limiter.Fixed,
+	"sliding_log":  limiter.SlidingLog,
+	"token_bucket": limiter.TokenBucket,
+	"leaky_bucket": limiter.LeakyBucket,
+}
+
+var windowTypes = schema.OneOf("sliding", "fixed", "sliding_log", "token_bucket", "leaky_bucket")
+
+var (
+	limitField = schema.Field{
+		Name: "limit", Type: schema.Array, Required: true, Must: must{schema.Length(1, MaxWindows)},
+		Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, limiter.MaxLimit)}},
+		Doc:      "Requests allowed in each window, paired with `window_size` by position. A request is charged to all windows or to none.",
+	}
+	windowSizeField = schema.Field{
+		Name: "window_size", Type: schema.Array, Required: true, Must: must{schema.Length(1, MaxWindows)},
+		Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, limiter.Year.Seconds())}},
+		Doc:      "The length of each window in seconds, no two the same. Windows start at multiples of their size since the Unix epoch.",
+	}
+	burstSizeField = schema.Field{
+		Name: "burst_size", Type: schema.Array, Must: must{schema.Length(1, MaxWindows)},
+		Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(0, limiter.MaxLimit)}},
+		Doc: "One for each window. For `token_bucket` the capacity, where 0 or unset means the limit. " +
+			"For `leaky_bucket` how many requests may wait, by default none.",
+	}
+)
+
+// windowFields describe the main limit and each rule's.
+var windowFields = []schema.Field{
+	limitField,
+	windowSizeField,
+	{
+		Name: "window_type", Type: schema.String, Default: "sliding", Must: must{windowTypes},
+		Doc: "`sliding` adds a fading share of the previous window to the current one. `fixed` starts each window from zero. " +
+			"`sliding_log` never passes the limit in any span, for limits up to 10000. `token_bucket` refills `limit` " +
+			"per window, evenly. `leaky_bucket` delays requests to that even rate.",
+	},
+	burstSizeField,
+	{
+		Name: "calendar", Type: schema.Boolean, Default: false,
+		Doc: "Makes `fixed` windows of 2592000 and 31536000 seconds follow UTC months and years.",
+	},
+}
+
+const burstNeedsBucket = "burst_size needs window_type token_bucket or leaky_bucket"
+
+var logTooLong = fmt.Sprintf("with window_type sliding_log a limit is at most %d: use sliding or token_bucket above that", limiter.MaxLogLimit)
+
+var windowChecks = slices.Concat(
+	schema.SameLength("limit", "window_size", MaxWindows, "limit and window_size must have the same number of entries"),
+	schema.SameLength("limit", "burst_size", MaxWindows, "limit and burst_size must have the same number of entries"),
+	[]schema.Check{
+		{
+			If:   "burst_size",
+			Then: "window_type", Must: must{schema.OneOf("token_bucket", "leaky_bucket")},
+			Refusal: burstNeedsBucket,
+		},
+		{
+			If: "window_type", Is: must{schema.OneOf("sliding_log")},
+			Then: "limit", Must: must{schema.Each(schema.Integer, schema.Between(1, limiter.MaxLogLimit))},
+			Refusal: logTooLong,
+		},
+	},
+)
+
+// resolveWindows reads the windows of v. A group takes its calendar switch, and its algorithm if it
+// names none, from the main limit; for the main limit and for a rule, parent is v itself.
+func resolveWindows(v, parent schema.Values) ([]limiter.Window, error) {
+	algorithm := algorithms[cmp.Or(v.String("window_type"), parent.String("window_type"))]
+	limits, sizes, bursts := v.Ints("limit"), v.Ints("window_size"), v.Ints("burst_size")
+	if len(bursts) > 0 && algorithm != limiter.TokenBucket && algorithm != limiter.LeakyBucket {
+		return nil, v.Refuse("window_type", burstNeedsBucket)
+	}
+
+	windows := make([]limiter.Window, min(len(limits), len(sizes)))
+	for i := range windows {
+		w := limiter.Window{Algorithm: algorithm, Size: time.Duration(sizes[i]) * time.Second, Limit: limits[i]}
+		if i < len(bursts) {
+			w.Burst = bursts[i]
+		}
+		if algorithm == limiter.Fixed && parent.Bool("calendar") && (w.Size == limiter.Month || w.Size == limiter.Year) {
+			w.Algorithm = limiter.Calendar
+		}
+		if slices.Contains(sizes[:i], sizes[i]) {
+			return nil, v.Refuse("window_size", "has %d twice: keep the window with the lower limit", sizes[i])
+		}
+		if algorithm == limiter.SlidingLog && w.Limit > limiter.MaxLogLimit {
+			return nil, v.Refuse("limit", "%s", logTooLong)
+		}
+		windows[i] = w
+	}
+	return windows, nil
+}

@@ -1,0 +1,98 @@
+package schema
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ReferenceMark is the line of a Markdown page below which [Plugin.Reference] writes.
+const ReferenceMark = "<!-- The rest of this page is generated from the schema by `make docs`. -->\n"
+
+// Reference returns page with everything below [ReferenceMark] replaced by a table of the config's
+// fields and one for each record in it.
+func (p Plugin) Reference(page []byte) []byte {
+	head, _, _ := bytes.Cut(page, []byte(ReferenceMark))
+	out := bytes.NewBuffer(slices.Clone(head))
+	out.WriteString(ReferenceMark + "\n## Fields\n")
+	p.writeRecord(out, p.record(), "")
+	return out.Bytes()
+}
+
+func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string) {
+	out.WriteString("\n| Field | Value | Default | Meaning |\n|---|---|---|---|\n")
+	var repeated []string
+	for _, f := range record.Fields {
+		if top, ok := p.record().child(f.Name); ok && prefix != "" && top.row() == f.row() {
+			repeated = append(repeated, f.Name)
+		} else {
+			out.WriteString(f.row())
+		}
+	}
+	if len(repeated) > 0 {
+		fmt.Fprintf(out, "\nIt also has its own %s, as in the first table.\n", codeList(repeated))
+	}
+
+	for _, f := range record.Fields {
+		nested := f
+		if f.Elements != nil {
+			nested = *f.Elements
+		}
+		// A record whose fields have no descriptions is covered by its own row.
+		if nested.Type == Record && nested.Fields[0].Doc != "" {
+			fmt.Fprintf(out, "\n## `%s%s`\n", prefix, f.Name)
+			p.writeRecord(out, nested, prefix+f.Name+".")
+		}
+	}
+}
+
+func (f Field) row() string {
+	unset := f.IfUnset
+	switch d := f.Default.(type) {
+	case nil:
+		if f.Required {
+			unset = "required"
+		}
+	case []string:
+		unset = "`[" + strings.Join(d, ", ") + "]`"
+	default:
+		unset = fmt.Sprintf("`%v`", d)
+	}
+	cells := []string{"`" + f.Name + "`", f.accepts(), unset, f.Doc}
+	for i, cell := range cells {
+		cells[i] = strings.ReplaceAll(cell, "|", `\|`)
+	}
+	return "| " + strings.Join(cells, " | ") + " |\n"
+}
+
+// accepts describes the values of f in a few words.
+func (f Field) accepts() string {
+	var kind, bounds string
+	for _, c := range f.Must {
+		switch {
+		case c.choices != nil:
+			kind = codeList(c.choices)
+		case c.bound:
+			bounds = c.wants
+		case f.Type == Integer || f.Type == Number:
+			kind = string(f.Type) + " " + c.wants
+		default:
+			kind = cmp.Or(kind, c.wants)
+		}
+	}
+	switch {
+	case f.Type == Array:
+		return strings.TrimSpace("list of "+bounds) + ": " + f.Elements.accepts()
+	case kind == "" && bounds != "":
+		kind = "string of " + bounds + " bytes"
+	}
+	kind = cmp.Or(kind, string(f.Type))
+	if f.Referenceable {
+		kind += ", or a vault reference"
+	}
+	return kind
+}
+
+func codeList(words []string) string { return "`" + strings.Join(words, "`, `") + "`" }

@@ -1,0 +1,98 @@
+// Package schema declares a Kong plugin's configuration once and derives the rest from it: the
+// schema that Kong enforces ([Plugin.KongJSON]), the same verdicts without Kong ([Plugin.Validate]),
+// the values that a plugin server reads ([Plugin.Decode]) and the reference page ([Plugin.Reference]).
+//
+// An external plugin's schema reaches Kong as JSON, so it can hold no code. This package offers only
+// what Kong's declarative validators can express, which is why the two always agree.
+package schema
+
+import "slices"
+
+// A Plugin is the declaration of one plugin's config record.
+type Plugin struct {
+	Name   string
+	Fields []Field
+	Checks []Check
+}
+
+// record returns the config as the field that it is in Kong.
+func (p Plugin) record() Field {
+	return Field{Name: "config", Type: Record, Required: true, Fields: p.Fields, Checks: p.Checks}
+}
+
+// A Type is one of Kong's field types.
+type Type string
+
+// The types.
+const (
+	String  Type = "string"
+	Integer Type = "integer"
+	Number  Type = "number"
+	Boolean Type = "boolean"
+	Array   Type = "array"
+	Record  Type = "record"
+)
+
+// A Field is one setting. Unless it is Required it accepts null, which means its Default.
+type Field struct {
+	Name string
+	Type Type
+	Doc  string // Kong wants 10 to 500 bytes; Markdown code spans are fine
+
+	Required bool
+	Default  any    // a bool, number, string or []string; nil if absence has a meaning of its own
+	IfUnset  string // that meaning, for the reference page
+
+	// Must lists what a value has to satisfy. A String is never empty unless a [Length] allows it.
+	Must []Constraint
+
+	// Refusal replaces the message of every constraint in Must.
+	Refusal string
+
+	// Referenceable lets a String be a vault reference, which Kong resolves for the server.
+	Referenceable bool
+
+	Elements *Field  // of an Array
+	Fields   []Field // of a Record
+	Checks   []Check // of a Record
+}
+
+// child returns the field of record f that has the given name.
+func (f Field) child(name string) (Field, bool) {
+	i := slices.IndexFunc(f.Fields, func(c Field) bool { return c.Name == name })
+	if i < 0 {
+		return Field{}, false
+	}
+	return f.Fields[i], true
+}
+
+// A Check ties two fields of one record together: when the field If is set and satisfies Is, the
+// field Then has to satisfy Must. Like Kong, it is skipped if either holds a vault reference.
+type Check struct {
+	If string
+	Is []Constraint
+
+	Then string
+	Must []Constraint // an unset field satisfies all but [Set]
+
+	// Or, in place of Must, asks that Then or this field be set and not empty.
+	Or string
+
+	// Refusal says what is wrong and what to write instead. It has to name the fields, because Kong
+	// shows it apart from them.
+	Refusal string
+}
+
+// SameLength returns the checks that the array of numbers then, if set, is as long as the array
+// first, which has at most longest entries. Kong can compare a length only with a constant, so
+// there is one check for each length.
+func SameLength(first, then string, longest int, refusal string) []Check {
+	checks := make([]Check, longest)
+	for i := range checks {
+		// Restating the elements hides the field's own constraints on them, which Kong would
+		// otherwise apply here too and then blame on the length.
+		length := []Constraint{Length(i+1, i+1), Each(Number)}
+		checks[i] = Check{If: first, Is: length, Then: then, Must: length, Refusal: refusal}
+	}
+	return checks
+}

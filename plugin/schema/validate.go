@@ -1,0 +1,214 @@
+package schema
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+)
+
+// A Template is a value that a tool such as decK fills in later. It is valid for any field.
+type Template string
+
+// Validate gives Kong's verdict on a config, which is made of what [encoding/json] decodes into an
+// interface, and of Templates. The error is [Problems].
+//
+// It is stricter than Kong in one way: null counts as the field's default, as it will on the server.
+func (p Plugin) Validate(config any) (Values, error) {
+	return (&validator{}).run(p, config)
+}
+
+// A validator walks a config, collecting problems and building a copy with the defaults filled in.
+type validator struct {
+	fromKong bool // the config is what Kong sends to a server, not what a user wrote
+	problems Problems
+}
+
+func (v *validator) run(p Plugin, config any) (Values, error) {
+	if config == nil {
+		config = object{}
+	}
+	root := p.record()
+	filled, _ := v.value(root, config, nil).(object)
+	if len(v.problems) > 0 {
+		return Values{}, v.problems
+	}
+	return Values{field: root, data: filled, fromKong: v.fromKong}, nil
+}
+
+func (v *validator) refuse(at Path, message, suggestion string) {
+	v.problems = append(v.problems, Problem{Path: at, Message: message, Suggestion: suggestion})
+}
+
+// value checks one value and returns it with its defaults.
+func (v *validator) value(f Field, value any, at Path) any {
+	value = asKongReads(f, value)
+	if value == nil {
+		if f.Required {
+			v.refuse(at, "is required", "")
+		}
+		return f.defaultValue()
+	}
+	if f.isOpen(value) {
+		return value
+	}
+	if !f.Type.admits(value) {
+		v.refuse(at, "must be "+f.Type.noun(), suggestType(f, value))
+		return nil
+	}
+	if !v.meets(f, value, at) {
+		return nil
+	}
+	switch value := value.(type) {
+	case []any:
+		element := *f.Elements
+		element.Required = true
+		entries := make([]any, len(value))
+		for i, entry := range value {
+			entries[i] = v.value(element, entry, at.Entry(i))
+		}
+		return entries
+	case object:
+		return v.record(f, value, at)
+	}
+	return value
+}
+
+// meets reports whether value satisfies the constraints of f, and refuses it otherwise.
+func (v *validator) meets(f Field, value any, at Path) bool {
+	for _, c := range f.Must {
+		if c.holds(value) {
+			continue
+		}
+		message := f.Refusal
+		if message == "" {
+			message = "must be " + c.describe(f.Type)
+		}
+		word, _ := value.(string)
+		v.refuse(at, message, didYouMean(word, c.choices))
+		return false
+	}
+	if value == "" && !slices.ContainsFunc(f.Must, func(c Constraint) bool { return c.bound }) {
+		v.refuse(at, "must not be empty", "")
+		return false
+	}
+	return true
+}
+
+func (v *validator) record(f Field, given object, at Path) object {
+	filled := object{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, known := f.child(name); known {
+			continue
+		}
+		if v.fromKong {
+			filled[name] = given[name]
+		} else {
+			v.refuse(at.Field(name), "unknown field", suggestField(f, name))
+		}
+	}
+
+	refused := map[string]bool{}
+	for _, child := range f.Fields {
+		value := given[child.Name]
+		if v.fromKong && child.Referenceable {
+			value = markUnresolved(given, child.Name)
+		}
+		before := len(v.problems)
+		filled[child.Name] = v.value(child, value, at.Field(child.Name))
+		refused[child.Name] = len(v.problems) > before
+	}
+
+	for _, c := range f.Checks {
+		if !refused[c.If] && !refused[c.Then] && !refused[c.Or] && !c.passes(f, filled) {
+			v.refuse(at.Field(c.Then), c.Refusal, "")
+			refused[c.Then] = true
+		}
+	}
+	return filled
+}
+
+// passes applies c to the valid values of record.
+func (c Check) passes(record Field, values object) bool {
+	for _, name := range []string{c.If, c.Then, c.Or} {
+		if f, ok := record.child(name); ok && f.isOpen(values[name]) {
+			return true
+		}
+	}
+	switch {
+	case values[c.If] == nil || !satisfies(values[c.If], c.Is):
+		return true
+	case c.Or != "":
+		return length(values[c.Then])+length(values[c.Or]) > 0
+	}
+	return satisfies(values[c.Then], c.Must)
+}
+
+// asKongReads applies two accidents of Lua: an empty table is both an array and a record, and false
+// in place of a record is null.
+func asKongReads(f Field, value any) any {
+	switch v := value.(type) {
+	case object:
+		if f.Type == Array && len(v) == 0 {
+			return []any{}
+		}
+	case []any:
+		if f.Type == Record && len(v) == 0 {
+			return object{}
+		}
+	case bool:
+		if f.Type == Record && !v {
+			return nil
+		}
+	}
+	return value
+}
+
+// isOpen reports whether value only stands for a value of f that is not known yet.
+func (f Field) isOpen(value any) bool {
+	_, template := value.(Template)
+	return template || f.Referenceable && isReference(value)
+}
+
+func isReference(value any) bool {
+	s, _ := value.(string)
+	return strings.HasPrefix(s, "{vault://") && strings.HasSuffix(s, "}")
+}
+
+// defaultValue returns f.Default as JSON would decode it.
+func (f Field) defaultValue() any {
+	switch d := f.Default.(type) {
+	case int:
+		return float64(d)
+	case []string:
+		entries := make([]any, len(d))
+		for i, s := range d {
+			entries[i] = s
+		}
+		return entries
+	}
+	return f.Default
+}
+
+func (t Type) admits(value any) bool {
+	switch v := value.(type) {
+	case string:
+		return t == String
+	case bool:
+		return t == Boolean
+	case float64:
+		return t == Number || t == Integer && v == math.Floor(v) && !math.IsInf(v, 0)
+	case []any:
+		return t == Array
+	case object:
+		return t == Record
+	}
+	return false
+}
+
+func (t Type) noun() string {
+	return map[Type]string{
+		String: "a string", Integer: "a whole number", Number: "a number",
+		Boolean: "true or false", Array: "a list", Record: "a mapping of fields",
+	}[t]
+}

@@ -1,0 +1,152 @@
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// MaxConfigSize is the most bytes of JSON that [Plugin.Decode] reads.
+const MaxConfigSize = 1 << 20
+
+// Decode reads the config that Kong sends to start an instance. Kong leaves out a field that the
+// user set to null and adds keys of its own, so defaults are applied again and unknown keys are no
+// error. The rest is validated again, since only now are vault references resolved.
+func (p Plugin) Decode(raw []byte) (Values, error) {
+	if len(raw) > MaxConfigSize {
+		return Values{}, fmt.Errorf("config: %d bytes is more than the %d allowed", len(raw), MaxConfigSize)
+	}
+	var config any
+	if json.Unmarshal(raw, &config) != nil {
+		return Values{}, errors.New("config: not valid JSON") // the decoder's own error may quote a secret
+	}
+	return (&validator{fromKong: true}).run(p, config)
+}
+
+// markUnresolved returns a referenceable field of a record from Kong, turning the empty string
+// that a failed vault look-up leaves back into a reference.
+func markUnresolved(record object, name string) any {
+	refs, _ := record["$refs"].(object)
+	if value := record[name]; value != "" && value != nil || refs[name] == nil {
+		return value
+	}
+	return "{vault://unresolved}"
+}
+
+// Values are the fields of one valid record, with their defaults. An unset field without a default
+// reads as its type's zero value, and so does a [Template] anywhere but in a String.
+//
+// Reading a field that was not declared, or as another type, is a bug and panics.
+type Values struct {
+	field    Field
+	data     object
+	path     Path
+	fromKong bool
+}
+
+func (v Values) declared(name string) Field {
+	f, ok := v.field.child(name)
+	if !ok {
+		panic("schema: no field " + v.path.Field(name).String())
+	}
+	return f
+}
+
+func (v Values) get(name string, t Type) any {
+	if v.declared(name).Type != t {
+		panic("schema: " + v.path.Field(name).String() + " is not " + t.noun())
+	}
+	return v.data[name]
+}
+
+// Has reports whether the field is set or has a default.
+func (v Values) Has(name string) bool { return v.get(name, v.declared(name).Type) != nil }
+
+// Unresolved reports whether the field is a vault reference that Kong failed to resolve.
+func (v Values) Unresolved(name string) bool {
+	return v.fromKong && v.declared(name).Referenceable && isReference(v.data[name])
+}
+
+// String returns a String field. One that is [Values.Unresolved] is empty, so that the text of a
+// reference never serves as the secret.
+func (v Values) String(name string) string {
+	if v.Unresolved(name) {
+		return ""
+	}
+	return text(v.get(name, String))
+}
+
+// Bool returns a Boolean field.
+func (v Values) Bool(name string) bool { return v.get(name, Boolean) == true }
+
+// Int returns an Integer field.
+func (v Values) Int(name string) int64 { return whole(v.get(name, Integer)) }
+
+// Number returns a Number field.
+func (v Values) Number(name string) float64 {
+	n, _ := v.get(name, Number).(float64)
+	return n
+}
+
+// Strings returns an Array of String.
+func (v Values) Strings(name string) []string { return each(v.get(name, Array), text) }
+
+// Ints returns an Array of Integer.
+func (v Values) Ints(name string) []int64 { return each(v.get(name, Array), whole) }
+
+// Record returns a Record field. One that is unset has the defaults of its fields.
+func (v Values) Record(name string) Values {
+	return v.nested(v.declared(name), v.get(name, Record), v.path.Field(name))
+}
+
+// Records returns an Array of Record.
+func (v Values) Records(name string) []Values {
+	entries, _ := v.get(name, Array).([]any)
+	var records []Values
+	for i, entry := range entries {
+		records = append(records, v.nested(*v.declared(name).Elements, entry, v.path.Field(name).Entry(i)))
+	}
+	return records
+}
+
+func (v Values) nested(f Field, value any, at Path) Values {
+	data, ok := value.(object)
+	if !ok {
+		data = object{}
+		for _, child := range f.Fields {
+			data[child.Name] = child.defaultValue()
+		}
+	}
+	return Values{field: f, data: data, path: at, fromKong: v.fromKong}
+}
+
+// Extra returns a string that Kong added to the record, such as __plugin_id, or "".
+func (v Values) Extra(key string) string { return text(v.data[key]) }
+
+// Refuse returns a [Problem] with the named field, for what a schema cannot express. The message
+// must not quote a secret.
+func (v Values) Refuse(name, format string, args ...any) error {
+	return Problem{Path: v.path.Field(v.declared(name).Name), Message: fmt.Sprintf(format, args...)}
+}
+
+func text(value any) string {
+	if t, ok := value.(Template); ok {
+		return string(t)
+	}
+	s, _ := value.(string)
+	return s
+}
+
+func whole(value any) int64 {
+	n, _ := value.(float64)
+	return int64(n)
+}
+
+func each[T any](array any, convert func(any) T) []T {
+	entries, _ := array.([]any)
+	var out []T
+	for _, entry := range entries {
+		out = append(out, convert(entry))
+	}
+	return out
+}
