@@ -12,12 +12,16 @@ import (
 // attach joins the stack of docker-compose.yml by the ports that it publishes.
 func (s *Stack) attach() error {
 	s.UpstreamAddr, s.RedisAddr, s.salt = "upstream:8080", "redis:6379", newSalt()
-	for _, ports := range []struct{ proxy, admin, limiter string }{{"8000", "8001", "9542"}, {"8010", "8011", "9543"}} {
+	for _, ports := range []struct{ proxy, admin, limiter, backpressure string }{
+		{"8000", "8001", "9542", "9544"},
+		{"8010", "8011", "9543", "9545"},
+	} {
 		n := &Node{
-			URL:      "http://127.0.0.1:" + ports.proxy,
-			AdminURL: "http://127.0.0.1:" + ports.admin,
-			Limiter:  &Server{Name: limiterName, MetricsAddr: "127.0.0.1:" + ports.limiter, stack: s},
-			stack:    s,
+			URL:          "http://127.0.0.1:" + ports.proxy,
+			AdminURL:     "http://127.0.0.1:" + ports.admin,
+			Limiter:      &Server{Name: limiterName, MetricsAddr: "127.0.0.1:" + ports.limiter, stack: s},
+			Backpressure: &Server{Name: backpressureName, MetricsAddr: "127.0.0.1:" + ports.backpressure, stack: s},
+			stack:        s,
 		}
 		var original struct{ Config string }
 		r := n.Admin(http.MethodGet, "/config", "")
@@ -32,7 +36,7 @@ func (s *Stack) attach() error {
 
 func newSalt() string { return "-" + strings.ToLower(rand.Text()[:8]) }
 
-// addSalt gives every rate limiter below value counters that no earlier spec has used, since the
+// addSalt gives each of our plugins below value counters that no earlier spec has used, since the
 // servers of Compose cannot be restarted. A namespace gets a suffix, which Metrics removes again,
 // and the plugin's id, which is the default namespace, is derived from the salt and its place.
 func (s *Stack) addSalt(value any, place string) {
@@ -43,7 +47,7 @@ func (s *Stack) addSalt(value any, place string) {
 		}
 	case map[string]any:
 		config, isPlugin := value["config"].(map[string]any)
-		if !isPlugin || value["name"] != limiterName {
+		if !isPlugin || value["name"] != limiterName && value["name"] != backpressureName {
 			for key, item := range value {
 				s.addSalt(item, place+"/"+key)
 			}

@@ -22,12 +22,13 @@ func (r Response) Echo() (Echo, error) {
 
 func newUpstream(handler http.Handler) *httptest.Server {
 	if handler == nil {
-		handler = http.HandlerFunc(echo)
+		handler = http.HandlerFunc(ServeEcho)
 	}
 	return httptest.NewServer(handler)
 }
 
-func echo(w http.ResponseWriter, r *http.Request) {
+// ServeEcho is the default upstream.
+func ServeEcho(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(Echo{Method: r.Method, URI: r.RequestURI, Header: r.Header}) // the client may have left
 }

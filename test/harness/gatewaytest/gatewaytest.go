@@ -53,16 +53,12 @@ func Main(m *testing.M) {
 }
 
 // Load gives the test a shared stack with config loaded and no counts: two nodes that trust
-// X-Forwarded-For (except on Compose) and one Redis, which is the default strategy. If config names
+// X-Forwarded-For and one Redis, which is the default strategy. If config names
 // backpressure-go, that runs too. See [harness.Stack.Load] for what config may hold.
 //
 // The test may stop plugin servers and Redis. To stop a node, it needs [Start].
 func Load(t testing.TB, config string) *Gateway {
 	t.Helper()
-	backpressure := strings.Contains(config, "backpressure-go")
-	if backpressure {
-		SkipOnCompose(t, "runs backpressure-go")
-	}
 	if strings.Contains(config, "${DIR}") {
 		SkipOnCompose(t, "reads Kong's files")
 	}
@@ -70,6 +66,7 @@ func Load(t testing.TB, config string) *Gateway {
 		return start(t, harness.Options{Config: config})
 	}
 
+	backpressure := strings.Contains(config, "backpressure-go")
 	s, err := borrow(backpressure)
 	if err != nil {
 		t.Fatal(err)

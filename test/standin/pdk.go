@@ -1,0 +1,162 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	wire "github.com/Kong/go-pdk/server/kong_plugin_protocol"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
+)
+
+// errExited ends an event after kong.response.exit, to which Kong sends no reply.
+var errExited = errors.New("exited")
+
+// A pdk answers one plugin's calls about one request.
+type pdk struct {
+	*request
+	plugin string
+}
+
+func (k pdk) call(method string, args []byte) ([]byte, error) {
+	switch strings.TrimPrefix(method, "kong.") {
+	case "client.get_consumer":
+		return proto.Marshal(k.consumer.message())
+	case "client.get_credential":
+		return proto.Marshal(k.credential.message())
+	case "client.get_forwarded_ip":
+		return encodeString(k.ip)
+	case "router.get_route":
+		return proto.Marshal(k.route.message())
+	case "router.get_service":
+		return proto.Marshal(k.service.message())
+	case "request.get_method":
+		return encodeString(k.Method)
+	case "request.get_path":
+		return encodeString(k.path)
+	case "request.get_headers":
+		headers := headerTable(k.Header)
+		headers["host"] = k.Host
+		return encodeStruct(headers), nil
+	case "response.get_status":
+		return proto.Marshal(&wire.Int{V: int32(k.status)})
+	case "response.get_source":
+		return encodeString(k.source)
+	case "nginx.get_subsystem":
+		return encodeString("http")
+	case "log.serialize":
+		return encodeString(string(toJSON(k.serialize())))
+
+	case "nginx.get_var":
+		return with(args, &wire.String{}, func(name *wire.String) ([]byte, error) { return k.variable(name.GetV()) })
+	case "nginx.get_ctx":
+		return with(args, &wire.String{}, func(key *wire.String) ([]byte, error) { return k.context(key.GetV()) })
+	case "ctx.shared.get":
+		return with(args, &wire.String{}, func(key *wire.String) ([]byte, error) { return encodeValue(k.shared[key.GetV()]), nil })
+	case "response.exit":
+		return with(args, &wire.ExitArgs{}, k.exit)
+
+	case "ctx.shared.set":
+		return do(args, &wire.KV{}, func(kv *wire.KV) { k.shared[kv.GetK()] = decodeValue(kv.GetV()) })
+	case "log.set_serialize_value":
+		return do(args, &wire.KV{}, func(kv *wire.KV) { k.logValues = append(k.logValues, logValue{kv.GetK(), decodeValue(kv.GetV())}) })
+	case "service.request.clear_header":
+		return do(args, &wire.String{}, func(name *wire.String) { k.Header.Del(name.GetV()) })
+	case "response.set_headers":
+		return do(args, &structpb.Struct{}, k.setHeaders)
+	case "log.err":
+		return do(args, &structpb.ListValue{}, k.logger("error"))
+	case "log.warn":
+		return do(args, &structpb.ListValue{}, k.logger("warn"))
+	case "log.notice":
+		return do(args, &structpb.ListValue{}, k.logger("notice"))
+	}
+	return nil, fmt.Errorf("the stand-in has no method %q", method)
+}
+
+// with decodes a call's argument and passes it to answer.
+func with[M proto.Message](args []byte, arg M, answer func(M) ([]byte, error)) ([]byte, error) {
+	if err := proto.Unmarshal(args, arg); err != nil {
+		return nil, err
+	}
+	return answer(arg)
+}
+
+// do is with for a call whose reply is empty.
+func do[M proto.Message](args []byte, arg M, act func(M)) ([]byte, error) {
+	return with(args, arg, func(arg M) ([]byte, error) { act(arg); return nil, nil })
+}
+
+// variable is ngx.var. As in nginx, http_a_b joins every header spelled a-b or a_b.
+func (k pdk) variable(name string) ([]byte, error) {
+	wanted, isHeader := strings.CutPrefix(strings.ToLower(name), "http_")
+	switch {
+	case name == "kong_request_id":
+		return encodeString(k.id)
+	case name == "http_host":
+		return encodeString(k.Host)
+	case !isHeader:
+		return nil, fmt.Errorf("the stand-in has no variable %q", name)
+	}
+	var values []string
+	for _, header := range slices.Sorted(maps.Keys(k.Header)) {
+		if strings.ReplaceAll(strings.ToLower(header), "-", "_") == wanted {
+			values = append(values, k.Header[header]...)
+		}
+	}
+	return encodeString(strings.Join(values, ", "))
+}
+
+// context is ngx.ctx.
+func (k pdk) context(key string) ([]byte, error) {
+	var value any
+	switch key {
+	case "route":
+		value = k.route.table()
+	case "service":
+		value = k.service.table()
+	case "KONG_WAITING_TIME":
+		if k.waited > 0 {
+			value = k.waited.Milliseconds()
+		}
+	case "KONG_PROXIED":
+		if k.waited > 0 {
+			value = true
+		}
+	default:
+		return nil, fmt.Errorf("the stand-in has no ngx.ctx.%s", key)
+	}
+	return encodeValue(value), nil
+}
+
+func (k pdk) setHeaders(headers *structpb.Struct) {
+	for name, value := range headers.AsMap() {
+		values, isList := value.([]any)
+		if !isList {
+			values = []any{value}
+		}
+		k.responseHeader.Del(name)
+		for _, v := range values {
+			k.responseHeader.Add(name, luaString(v))
+		}
+	}
+}
+
+func (k pdk) exit(args *wire.ExitArgs) ([]byte, error) {
+	k.setHeaders(args.GetHeaders())
+	k.status, k.body, k.source = int(args.GetStatus()), args.GetBody(), "exit"
+	return nil, errExited
+}
+
+func (k pdk) logger(level string) func(*structpb.ListValue) {
+	return func(parts *structpb.ListValue) {
+		var message strings.Builder
+		for _, part := range parts.AsSlice() {
+			message.WriteString(luaString(part))
+		}
+		logAt(level, k.plugin, message.String())
+	}
+}
