@@ -9,8 +9,8 @@ import (
 // An object is a JSON object, as it is decoded from a config or encoded for Kong.
 type object = map[string]any
 
-// protocols are those on which Kong runs an external plugin's HTTP phases.
-var protocols = []string{"grpc", "grpcs", "http", "https"}
+// Protocols are those on which Kong runs an external plugin's HTTP phases.
+var Protocols = []string{"grpc", "grpcs", "http", "https"}
 
 // KongJSON returns the schema as Kong reads it from a plugin server's -dump.
 func (p Plugin) KongJSON() json.RawMessage {
@@ -22,8 +22,8 @@ func (p Plugin) KongJSON() json.RawMessage {
 				"type":        "set",
 				"description": "The protocols on which the plugin runs.",
 				"required":    true,
-				"default":     protocols,
-				"elements":    object{"type": String, "one_of": protocols},
+				"default":     Protocols,
+				"elements":    object{"type": String, "one_of": Protocols},
 			}},
 			{"config": p.record().kong()},
 		},

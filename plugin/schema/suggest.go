@@ -55,7 +55,8 @@ func suggestType(f Field, value any) string {
 	return ""
 }
 
-func didYouMean(word string, choices []string) string {
+// DidYouMean returns a question that offers the choice which word most likely stands for, or "".
+func DidYouMean(word string, choices []string) string {
 	if guess := closest(word, choices); guess != "" {
 		return "did you mean " + guess + "?"
 	}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -85,7 +86,7 @@ func (v *validator) meets(f Field, value any, at Path) bool {
 			message = "must be " + c.describe(f.Type)
 		}
 		word, _ := value.(string)
-		v.refuse(at, message, didYouMean(word, c.choices))
+		v.refuse(at, message, DidYouMean(word, c.choices))
 		return false
 	}
 	if value == "" && !slices.ContainsFunc(f.Must, func(c Constraint) bool { return c.bound }) {
@@ -104,7 +105,7 @@ func (v *validator) record(f Field, given object, at Path) object {
 		if v.fromKong {
 			filled[name] = given[name]
 		} else {
-			v.refuse(at.Field(name), "unknown field", suggestField(f, name))
+			v.refuse(at.Field(cmp.Or(name, `""`)), "unknown field", suggestField(f, name))
 		}
 	}
 

@@ -1,0 +1,110 @@
+// Package cli is ratelimitctl's command line: a file for each command, which reads flags and
+// prints results. The work itself is done in the packages beside this one.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+)
+
+// The exit codes.
+const (
+	exitOK       = 0
+	exitFindings = 1 // the command ran and found something wrong
+	exitTrouble  = 2 // it could not run: bad usage, an unreadable file, an unreachable server
+)
+
+// errFindings ends a command that has printed what it found wrong. Any other error is printed and
+// gives exitTrouble.
+var errFindings = errors.New("found problems")
+
+// Run runs one command line and returns its exit code.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	if len(args) == 1 && args[0] == "-version" { // as the plugin servers spell it
+		args = []string{"--version"}
+	}
+	root := newRoot()
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitOK
+	case errors.Is(err, errFindings):
+		return exitFindings
+	default:
+		fmt.Fprintln(stderr, "ratelimitctl:", err)
+		return exitTrouble
+	}
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "ratelimitctl",
+		Short: "Operate the rate-limiting-go plugin for Kong",
+		Long: `Operate the rate-limiting-go plugin for Kong.
+
+The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it could not run.`,
+		Example: `  ratelimitctl migrate kong.yml > kong.new.yml
+  ratelimitctl check kong.new.yml
+  source <(ratelimitctl completion bash)`,
+		Version:       "0.1.0",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().Bool("json", false, "print the result as JSON")
+	root.SetFlagErrorFunc(usageError)
+	root.AddCommand(
+		newCheck(),
+	)
+	return root
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return fmt.Errorf("%w\nUsage: %s\nRun '%s --help' for more", err, cmd.UseLine(), cmd.CommandPath())
+}
+
+// withUsage makes a rule for a command's arguments show the usage when it fails.
+func withUsage(rule cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := rule(cmd, args); err != nil {
+			return usageError(cmd, err)
+		}
+		return nil
+	}
+}
+
+// wantsJSON reports whether --json was given.
+func wantsJSON(cmd *cobra.Command) bool {
+	on, _ := cmd.Flags().GetBool("json")
+	return on
+}
+
+func printJSON(cmd *cobra.Command, result any) error {
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(result)
+}
+
+// openKongFile reads the named Kong file, or standard input for "-".
+func openKongFile(cmd *cobra.Command, name string) (*kongfile.File, error) {
+	if name == "-" {
+		return kongfile.Read("stdin", cmd.InOrStdin())
+	}
+	return kongfile.Open(name)
+}
+
+// completeKongFiles has the shell offer the files that may be Kong's.
+func completeKongFiles(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	return []string{"yml", "yaml", "json"}, cobra.ShellCompDirectiveFilterFileExt
+}

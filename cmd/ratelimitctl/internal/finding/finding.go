@@ -1,0 +1,102 @@
+// Package finding is what check and migrate have to say about a line of a file.
+package finding
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/plugin/schema"
+)
+
+// A Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"   // the file cannot be used as it is
+	Warning Severity = "warning" // it can, but may not do what its author means
+	Note    Severity = "note"    // something was changed, and its meaning kept
+)
+
+// A Finding is one remark on a file. It never quotes a value that may be a secret.
+type Finding struct {
+	File       string   `json:"file"`
+	Line       int      `json:"line"`
+	Severity   Severity `json:"severity"`
+	Field      string   `json:"field,omitempty"` // within the plugin's config, or else its entity
+	Message    string   `json:"message"`
+	Suggestion string   `json:"suggestion,omitempty"`
+}
+
+// String spells f as compilers do, so that editors and CI systems can link to the line.
+func (f Finding) String() string {
+	text := fmt.Sprintf("%s:%d: %s: ", f.File, f.Line, f.Severity)
+	if f.Field != "" {
+		text += f.Field + ": "
+	}
+	text += f.Message
+	if f.Suggestion != "" {
+		text += "\n    " + f.Suggestion
+	}
+	return text
+}
+
+// Count returns how many of the findings have the given severity.
+func Count(findings []Finding, severity Severity) (n int) {
+	for _, f := range findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// A Log collects the findings on one file.
+type Log struct {
+	File     *kongfile.File
+	findings []Finding
+}
+
+// Add records a finding on a line.
+func (l *Log) Add(severity Severity, line int, field, message, suggestion string) {
+	restore := l.File.Restore
+	l.findings = append(l.findings, Finding{l.File.Name, line, severity, restore(field), restore(message), restore(suggestion)})
+}
+
+// OnField records a finding on a field at the top of an instance's config.
+func (l *Log) OnField(severity Severity, p kongfile.Plugin, field, message, suggestion string) {
+	l.Add(severity, l.File.LineOf(p, schema.Path{}.Field(field)), field, message, suggestion)
+}
+
+// Refusal records each problem of an error from validating or resolving an instance's config.
+func (l *Log) Refusal(p kongfile.Plugin, err error) {
+	for _, problem := range Problems(err) {
+		l.Add(Error, l.File.LineOf(p, problem.Path), problem.Path.String(), problem.Message, problem.Suggestion)
+	}
+}
+
+// Problems takes apart an error from validating or resolving a config.
+func Problems(err error) schema.Problems {
+	if problems, ok := errors.AsType[schema.Problems](err); ok {
+		return problems
+	}
+	if problem, ok := errors.AsType[schema.Problem](err); ok {
+		return schema.Problems{problem}
+	}
+	return schema.Problems{{Message: err.Error()}}
+}
+
+// Findings returns what was recorded, by line. What several aliases of one anchor share is said once.
+func (l *Log) Findings() []Finding {
+	findings, seen := []Finding{}, map[Finding]bool{}
+	for _, f := range l.findings {
+		if !seen[f] {
+			findings, seen[f] = append(findings, f), true
+		}
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
+	return findings
+}

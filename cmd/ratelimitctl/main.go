@@ -1,0 +1,13 @@
+// Command ratelimitctl is the operator's tool for rate-limiting-go. Run it with --help.
+package main
+
+import (
+	"context"
+	"os"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
