@@ -28,7 +28,7 @@ var Schema = schema.Plugin{
 		responseFields,
 		compatibilityFields,
 	),
-	Checks: slices.Concat(windowChecks, IdentityChecks, []schema.Check{
+	Checks: slices.Concat(windowChecks(schema.Set), IdentityChecks, []schema.Check{
 		{
 			If: "sync_rate", Is: must{schema.Above(-1), schema.Not(0)},
 			Then: "sync_rate", Must: must{schema.Between(minSyncRate, maxSyncRate)},
@@ -115,7 +115,7 @@ var groupLimit = schema.Field{
 		},
 		burstSizeField,
 	},
-	Checks: windowChecks,
+	Checks: windowChecks(),
 }
 
 var rule = schema.Field{
@@ -140,7 +140,7 @@ var rule = schema.Field{
 			Doc: "How much of this rule's limit one request uses. It must fit in each of the rule's windows.",
 		},
 	}, windowFields, IdentityFields(ByConsumer)),
-	Checks: slices.Concat(windowChecks, IdentityChecks),
+	Checks: slices.Concat(windowChecks(schema.Set), IdentityChecks),
 }
 
 var bypassField = schema.Field{

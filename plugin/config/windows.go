@@ -60,22 +60,26 @@ const burstNeedsBucket = "burst_size needs window_type token_bucket or leaky_buc
 
 var logTooLong = fmt.Sprintf("with window_type sliding_log a limit is at most %d: use sliding or token_bucket above that", limiter.MaxLogLimit)
 
-var windowChecks = slices.Concat(
-	schema.SameLength("limit", "window_size", MaxWindows, "limit and window_size must have the same number of entries"),
-	schema.SameLength("limit", "burst_size", MaxWindows, "limit and burst_size must have the same number of entries"),
-	[]schema.Check{
-		{
-			If:   "burst_size",
-			Then: "window_type", Must: must{schema.OneOf("token_bucket", "leaky_bucket")},
-			Refusal: burstNeedsBucket,
+// windowChecks ties the window fields together. windowType is what more burst_size asks of window_type:
+// to be set, except in a group, which may take the main limit's.
+func windowChecks(windowType ...schema.Constraint) []schema.Check {
+	return slices.Concat(
+		schema.SameLength("limit", "window_size", MaxWindows, "limit and window_size must have the same number of entries"),
+		schema.SameLength("limit", "burst_size", MaxWindows, "limit and burst_size must have the same number of entries"),
+		[]schema.Check{
+			{
+				If:   "burst_size",
+				Then: "window_type", Must: append(must{schema.OneOf("token_bucket", "leaky_bucket")}, windowType...),
+				Refusal: burstNeedsBucket,
+			},
+			{
+				If: "window_type", Is: must{schema.OneOf("sliding_log")},
+				Then: "limit", Must: must{schema.Each(schema.Integer, schema.Between(1, limiter.MaxLogLimit))},
+				Refusal: logTooLong,
+			},
 		},
-		{
-			If: "window_type", Is: must{schema.OneOf("sliding_log")},
-			Then: "limit", Must: must{schema.Each(schema.Integer, schema.Between(1, limiter.MaxLogLimit))},
-			Refusal: logTooLong,
-		},
-	},
-)
+	)
+}
 
 // resolveWindows reads the windows of v. A group takes its calendar switch, and its algorithm if it
 // names none, from the main limit; for the main limit and for a rule, parent is v itself.

@@ -14,7 +14,7 @@ type Template string
 // Validate gives Kong's verdict on a config, which is made of what [encoding/json] decodes into an
 // interface, and of Templates. The error is [Problems].
 //
-// It is stricter than Kong in one way: null counts as the field's default, as it will on the server.
+// In a [Check], null counts as the field's default, as it will on the server; to Kong it is unset.
 func (p Plugin) Validate(config any) (Values, error) {
 	return (&validator{}).run(p, config)
 }

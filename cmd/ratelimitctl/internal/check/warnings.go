@@ -32,7 +32,7 @@ func (c *checker) warnOfMissingAuthentication(l limit) {
 	}
 	runs := func(matches func(name string) bool) bool {
 		return slices.ContainsFunc(c.plugins, func(p kongfile.Plugin) bool {
-			return p.Enabled && matches(p.Name) && p.Scope.Overlaps(l.Plugin.Scope)
+			return p.Enabled && p.Scope.Overlaps(l.Plugin.Scope) && matches(p.Name)
 		})
 	}
 	by := slices.Clone(l.Identity.By)

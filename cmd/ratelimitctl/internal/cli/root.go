@@ -64,6 +64,7 @@ The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it
 	root.PersistentFlags().Bool("json", false, "print the result as JSON")
 	root.SetFlagErrorFunc(usageError)
 	root.AddCommand(
+		newMigrate(),
 		newCheck(),
 	)
 	return root

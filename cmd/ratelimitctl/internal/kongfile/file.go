@@ -92,14 +92,17 @@ func (f *File) read(in io.Reader) error {
 var (
 	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
 
-	// jsonEscape finds the one piece of JSON that is not YAML, a surrogate pair. Escaped backslashes
+	// jsonEscape finds the JSON that the YAML parser refuses: \/ and surrogate pairs. Escaped backslashes
 	// match too, so that the search steps over them.
-	jsonEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+	jsonEscape = regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
 )
 
 func escapeForYAML(escape string) string {
-	if escape == `\\` {
+	switch escape {
+	case `\\`:
 		return escape
+	case `\/`:
+		return "/"
 	}
 	high, _ := strconv.ParseUint(escape[2:6], 16, 16)
 	low, _ := strconv.ParseUint(escape[8:], 16, 16)

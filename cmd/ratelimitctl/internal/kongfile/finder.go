@@ -17,19 +17,21 @@ type finder struct {
 }
 
 func (f *finder) visit(root, parent *yaml.Node, scope Scope) {
-	for _, entity := range Items(parent, "plugins") {
-		f.plugins = append(f.plugins, Plugin{
-			Name: Text(entity, "name"),
-			Scope: Scope{
-				Service:       cmp.Or(Reference(Get(entity, "service")), scope.Service),
-				Route:         cmp.Or(Reference(Get(entity, "route")), scope.Route),
-				Consumer:      cmp.Or(Reference(Get(entity, "consumer")), scope.Consumer),
-				ConsumerGroup: cmp.Or(Reference(Get(entity, "consumer_group")), scope.ConsumerGroup),
-			},
-			Enabled: f.Value(Get(entity, "enabled")) != false,
-			Line:    cmp.Or(Key(entity, "name"), entity).Line,
-			Entity:  entity, Parent: parent, Root: root,
-		})
+	for _, list := range []string{"plugins", "consumer_group_plugins"} {
+		for _, entity := range Items(parent, list) {
+			f.plugins = append(f.plugins, Plugin{
+				Name: Text(entity, "name"),
+				Scope: Scope{
+					Service:       cmp.Or(Reference(Get(entity, "service")), scope.Service),
+					Route:         cmp.Or(Reference(Get(entity, "route")), scope.Route),
+					Consumer:      cmp.Or(Reference(Get(entity, "consumer")), scope.Consumer),
+					ConsumerGroup: cmp.Or(Reference(Get(entity, "consumer_group")), scope.ConsumerGroup),
+				},
+				Enabled: f.Value(Get(entity, "enabled")) != false,
+				Line:    cmp.Or(Key(entity, "name"), entity).Line,
+				Entity:  entity, Parent: parent, List: list, Root: root,
+			})
+		}
 	}
 	for _, service := range Items(parent, "services") {
 		f.visit(root, service, Scope{Service: f.name("service", service)})

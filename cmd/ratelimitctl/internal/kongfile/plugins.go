@@ -19,7 +19,8 @@ type Plugin struct {
 	Line    int // of its name
 
 	Entity *yaml.Node // the mapping that holds its name and config
-	Parent *yaml.Node // the mapping whose plugins list holds Entity; nil for a Kubernetes resource
+	Parent *yaml.Node // the mapping in which a list holds Entity; nil for a Kubernetes resource
+	List   string     // the key of that list
 	Root   *yaml.Node // of its document; nil for a Kubernetes resource
 }
 
@@ -126,7 +127,7 @@ func (f *File) SharedConfig(p Plugin) *yaml.Node {
 // Fill copies into mapping, at any depth, the keys of from that it lacks.
 func Fill(mapping, from *yaml.Node) {
 	for key, value := range Pairs(from) {
-		if Key(mapping, key.Value) == nil {
+		if IsMapping(mapping) && Key(mapping, key.Value) == nil {
 			mapping.Content = append(mapping.Content, Copy(key), Copy(value))
 		} else if own := Get(mapping, key.Value); IsMapping(own) {
 			Fill(own, value)

@@ -187,7 +187,7 @@ func (f folder) mergeFor(n, anchor *yaml.Node) (merge, bool) {
 // foldMerge returns the content of mapping as m and the pairs that m does not supply.
 func (f folder) foldMerge(mapping *yaml.Node, m merge) []*yaml.Node {
 	supplied := func(key, value *yaml.Node) bool {
-		if written := !f.inherited[key] && f.aliases[mapping] == nil; written || key.HeadComment != "" {
+		if written := key.Line > 0 && !f.inherited[key] && f.aliases[mapping] == nil; written || key.HeadComment != "" {
 			return false
 		}
 		for _, source := range m.sources() {

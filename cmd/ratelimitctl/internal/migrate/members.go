@@ -1,0 +1,123 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+)
+
+// entities returns the top-level entities of one kind from all of the file's documents.
+func (m *migration) entities(kind string) (all []*yaml.Node) {
+	for _, root := range m.File.Configurations() {
+		all = append(all, kongfile.Items(root, kind)...)
+	}
+	return all
+}
+
+// find returns the entity that a reference names, or nil. A reference is a string or a mapping.
+func (m *migration) find(kind string, reference *yaml.Node) *yaml.Node {
+	keys := []string{"id", "name", "username", "custom_id"}
+	if m.index[kind] == nil {
+		m.index[kind] = map[[2]string]*yaml.Node{}
+		for _, entity := range m.entities(kind) {
+			for _, key := range keys {
+				m.index[kind][[2]string{key, kongfile.Text(entity, key)}] = entity
+			}
+		}
+	}
+	for _, key := range keys {
+		value := cmp.Or(kongfile.Text(reference), kongfile.Text(reference, key))
+		if entity := m.index[kind][[2]string{key, value}]; entity != nil && value != "" {
+			return entity
+		}
+	}
+	return nil
+}
+
+// A membership puts a consumer in a group. Files have three ways to write one.
+type membership struct {
+	group    string
+	consumer *yaml.Node // nil if it is not in the file
+
+	// item is the membership itself, in the list under key in parent.
+	parent, item *yaml.Node
+	key          string
+}
+
+func (m *migration) memberships() (all []membership) {
+	groupName := func(reference *yaml.Node) string {
+		return kongfile.Reference(cmp.Or(m.find("consumer_groups", reference), reference))
+	}
+	for _, consumer := range m.entities("consumers") {
+		for _, item := range kongfile.Items(consumer, "groups") {
+			all = append(all, membership{groupName(item), consumer, consumer, item, "groups"})
+		}
+	}
+	for _, group := range m.entities("consumer_groups") {
+		for _, item := range kongfile.Items(group, "consumers") {
+			all = append(all, membership{kongfile.Reference(group), m.find("consumers", item), group, item, "consumers"})
+		}
+	}
+	for _, root := range m.File.Configurations() {
+		for _, item := range kongfile.Items(root, "consumer_group_consumers") {
+			group, consumer := groupName(kongfile.Get(item, "consumer_group")), m.find("consumers", kongfile.Get(item, "consumer"))
+			all = append(all, membership{group, consumer, root, item, "consumer_group_consumers"})
+		}
+	}
+	return all
+}
+
+// convertMemberships tags each consumer with its groups, and removes the groups that nothing needs
+// any more, since open-source Kong refuses a file that has them.
+func (m *migration) convertMemberships() {
+	memberships, needed := m.memberships(), m.neededGroups()
+	for _, member := range memberships {
+		if member.consumer == nil {
+			m.Add(finding.Error, member.item.Line, member.key, "this consumer is not in the file, so it could not be tagged",
+				"tag it group:"+member.group+" where it is defined, and remove it here")
+			needed[member.group] = true
+			continue
+		}
+		tag := "group:" + member.group
+		if !slices.ContainsFunc(kongfile.Items(member.consumer, "tags"), func(n *yaml.Node) bool { return n.Value == tag }) {
+			kongfile.Append(member.consumer, "tags", kongfile.NewScalar(tag))
+		}
+	}
+	for _, member := range memberships {
+		if !needed[member.group] && member.key != "consumers" { // those go with their group
+			kongfile.DeleteItem(member.parent, member.key, member.item)
+		}
+	}
+
+	for _, root := range m.File.Configurations() {
+		for _, group := range kongfile.Items(root, "consumer_groups") {
+			if name := kongfile.Reference(group); needed[name] {
+				m.Add(finding.Warning, group.Line, "consumer_groups", name+" is still in use and is kept, but only Kong Enterprise accepts consumer groups", "")
+			} else {
+				m.Add(finding.Note, group.Line, "consumer_groups", name+" is now the tag group:"+name, "give that tag to any members that are defined elsewhere")
+				kongfile.DeleteItem(root, "consumer_groups", group)
+			}
+		}
+		if kongfile.Get(root, "consumer_groups") == nil && kongfile.Key(kongfile.Get(root, "_info"), "consumer_group_policy_overrides") != nil {
+			kongfile.Delete(kongfile.Get(root, "_info"), "consumer_group_policy_overrides")
+		}
+	}
+}
+
+// neededGroups returns the groups that a plugin still refers to.
+func (m *migration) neededGroups() map[string]bool {
+	needed := m.enforcedGroups()
+	for _, p := range m.File.Plugins() {
+		needed[p.Scope.ConsumerGroup] = true
+		if settings := m.File.Config(p); p.Name == "acl" && m.File.Value(kongfile.Get(settings, "include_consumer_groups")) == true {
+			for _, name := range append(kongfile.Items(settings, "allow"), kongfile.Items(settings, "deny")...) {
+				needed[name.Value] = true
+			}
+		}
+	}
+	return needed
+}
