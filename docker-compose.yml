@@ -19,7 +19,7 @@ x-kong: &kong
     KONG_DECLARATIVE_CONFIG: /etc/kong/kong.yml
     KONG_ANONYMOUS_REPORTS: "off"
     KONG_NGINX_WORKER_PROCESSES: "2"
-    KONG_PROXY_LISTEN: 0.0.0.0:8000
+    KONG_PROXY_LISTEN: 0.0.0.0:8000 reuseport
     KONG_ADMIN_LISTEN: 0.0.0.0:8001
     KONG_ADMIN_GUI_LISTEN: "off"
     # Requests from the host arrive from Docker's bridge. In production, list only your load balancers.
