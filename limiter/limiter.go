@@ -88,17 +88,25 @@ type Status struct {
 }
 
 // Tightest returns the window that a client should pace itself by: the one with least left, and
-// the longer on a tie. For a refusal it is always one that refused. It is nil without windows.
+// the longer on a tie. Windows that refused the request come before all others. It is nil if there
+// are no windows.
 func (d *Decision) Tightest() *Status {
 	var best *Status
 	for i := range d.Windows {
-		s := &d.Windows[i]
-		if !d.Allowed && s.Wait == 0 {
-			continue
-		}
-		if best == nil || s.Remaining < best.Remaining || s.Remaining == best.Remaining && s.Size > best.Size {
+		if s := &d.Windows[i]; best == nil || s.tighter(best) {
 			best = s
 		}
 	}
 	return best
+}
+
+func (s *Status) tighter(other *Status) bool {
+	switch {
+	case (s.Wait > 0) != (other.Wait > 0):
+		return s.Wait > 0
+	case s.Remaining != other.Remaining:
+		return s.Remaining < other.Remaining
+	default:
+		return s.Size > other.Size
+	}
 }

@@ -3,6 +3,7 @@ package limiter
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -39,6 +40,12 @@ const (
 var algorithmNames = [...]string{"sliding", "fixed", "calendar", "sliding_log", "token_bucket", "leaky_bucket"}
 
 func (a Algorithm) String() string { return algorithmNames[a] }
+
+// ParseAlgorithm is the inverse of [Algorithm.String].
+func ParseAlgorithm(name string) (Algorithm, bool) {
+	i := slices.Index(algorithmNames[:], name)
+	return Algorithm(max(i, 0)), i >= 0
+}
 
 // Bounds on a [Window], and the two sizes of a Calendar window.
 const (
