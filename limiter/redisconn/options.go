@@ -1,6 +1,15 @@
 package redisconn
 
-import "time"
+import (
+	"cmp"
+	"crypto/tls"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
 
 // Options say how to reach Redis. Cluster wins over Sentinel, and Sentinel over Addr.
 type Options struct {
@@ -40,3 +49,77 @@ type Options struct {
 
 // DefaultTimeout stands in for each timeout of [Options] that is zero.
 const DefaultTimeout = 2 * time.Second
+
+func (o Options) withDefaults() Options {
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, DefaultTimeout)
+	o.SendTimeout = cmp.Or(o.SendTimeout, DefaultTimeout)
+	o.ReadTimeout = cmp.Or(o.ReadTimeout, DefaultTimeout)
+	o.PoolSize = min(cmp.Or(o.PoolSize, maxPipelines), maxPipelines)
+	return o
+}
+
+// MaxWait returns the longest that a caller waits for Redis.
+func (o Options) MaxWait() time.Duration {
+	o = o.withDefaults()
+	return max(o.ConnectTimeout, o.SendTimeout, o.ReadTimeout)
+}
+
+// Sharded reports whether one script may touch only keys that have the same hash tag.
+func (o Options) Sharded() bool {
+	return len(o.ClusterAddrs) > 0 || len(o.SentinelAddrs) == 0 && o.Proxied
+}
+
+// KeyPrefix returns what keys begin with, for a prefix of the user's and a format version.
+func (o Options) KeyPrefix(prefix, version string) string {
+	if o.Sharded() && o.Database != 0 {
+		return prefix + ":" + version + ":db" + strconv.Itoa(o.Database) + ":"
+	}
+	return prefix + ":" + version + ":"
+}
+
+// String names the deployment, without credentials.
+func (o Options) String() string {
+	switch {
+	case len(o.ClusterAddrs) > 0:
+		return "cluster " + strings.Join(o.ClusterAddrs, ",")
+	case len(o.SentinelAddrs) > 0:
+		return "sentinel " + o.SentinelMaster
+	}
+	return o.Addr
+}
+
+// connect returns a go-redis client with its own retries off, since lanes and breakers see to
+// that, and with the plainest handshake, since proxies refuse the rest.
+func (o Options) connect() redis.UniversalClient {
+	u := &redis.UniversalOptions{
+		Addrs:                    []string{o.Addr},
+		Username:                 o.Username,
+		Password:                 o.Password,
+		DialTimeout:              o.ConnectTimeout,
+		WriteTimeout:             o.SendTimeout,
+		ReadTimeout:              o.ReadTimeout,
+		ContextTimeoutEnabled:    true,
+		MaxRetries:               -1,
+		DialerRetries:            1,
+		PipelinePoolSize:         -1,
+		Protocol:                 2,
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	if o.TLS {
+		u.TLSConfig = &tls.Config{ServerName: o.ServerName, InsecureSkipVerify: o.SkipVerify}
+	}
+	if !o.Sharded() {
+		u.DB = o.Database
+	}
+	switch {
+	case len(o.ClusterAddrs) > 0:
+		u.Addrs, u.MaxRedirects = o.ClusterAddrs, o.MaxRedirects
+		return redis.NewClusterClient(u.Cluster())
+	case len(o.SentinelAddrs) > 0:
+		u.Addrs, u.MasterName = o.SentinelAddrs, o.SentinelMaster
+		u.SentinelUsername, u.SentinelPassword = o.SentinelUsername, o.SentinelPassword
+		return redis.NewFailoverClient(u.Failover())
+	}
+	return redis.NewClient(u.Simple())
+}

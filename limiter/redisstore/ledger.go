@@ -1,0 +1,136 @@
+// Package redisstore keeps a fleet's shared counters in Redis.
+//
+// A request is one atomic script call. The exception is a request with several identities on a
+// Cluster or behind a proxy, where they may live on different servers: those are charged in turn,
+// and refunded if a later one refuses. That can briefly refuse another request wrongly, but admits
+// none wrongly.
+//
+// Redis replicates asynchronously, so a failover loses whatever had not reached the new primary.
+package redisstore
+
+import (
+	"context"
+	_ "embed" // the scripts
+	"slices"
+	"strconv"
+	"time"
+
+	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/redisconn"
+)
+
+var (
+	//go:embed take.lua
+	takeSource string
+	takeScript = redisconn.NewScript("take", takeSource)
+
+	//go:embed heartbeat.lua
+	heartbeatSource string
+	heartbeatScript = redisconn.NewScript("heartbeat", heartbeatSource)
+)
+
+// Options configure a Ledger.
+type Options struct {
+	// Prefix starts every key, to keep environments on one Redis apart. It must not contain braces.
+	// By default it is DefaultPrefix.
+	Prefix string
+
+	// Now replaces Redis's clock, for tests and simulations.
+	Now func() time.Time
+}
+
+// A Ledger is a [fleet.Ledger].
+type Ledger struct {
+	client *redisconn.Client
+	prefix string
+	now    func() time.Time
+}
+
+// New returns the ledger in client's Redis. The caller still owns the client.
+func New(client *redisconn.Client, opts Options) *Ledger {
+	if opts.Prefix == "" {
+		opts.Prefix = DefaultPrefix
+	}
+	return &Ledger{client, client.Options().KeyPrefix(opts.Prefix, formatVersion), opts.Now}
+}
+
+// micros returns the time that scripts go by, or 0 for Redis's own.
+func (l *Ledger) micros() int64 {
+	if l.now == nil {
+		return 0
+	}
+	return l.now().UnixMicro()
+}
+
+// Ask implements [fleet.Ledger].
+func (l *Ledger) Ask(ctx context.Context, ops []*fleet.Op) (bool, error) {
+	if len(ops) == 1 || !l.client.Options().Sharded() {
+		return l.askAtOnce(ctx, ops)
+	}
+	ctx, cancel := context.WithTimeout(ctx, l.client.Options().MaxWait())
+	defer cancel()
+	shards := byIdentity(ops)
+	for i, shard := range shards {
+		if allowed, err := l.askAtOnce(ctx, shard); !allowed {
+			// Refund the earlier ones, and learn the state of the later ones for Retry-After.
+			l.Settle(ctx, slices.Concat(slices.Delete(shards, i, i+1)...))
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (l *Ledger) askAtOnce(ctx context.Context, ops []*fleet.Op) (bool, error) {
+	call := l.encode(ask, ops...)
+	l.client.Do(ctx, call)
+	return decode(call, ops...)
+}
+
+// byIdentity groups ops by their hash tag, in order of first appearance.
+func byIdentity(ops []*fleet.Op) [][]*fleet.Op {
+	var groups [][]*fleet.Op
+	for _, op := range ops {
+		i := slices.IndexFunc(groups, func(g []*fleet.Op) bool {
+			return g[0].Key.Kind == op.Key.Kind && g[0].Key.Value == op.Key.Value
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], op)
+	}
+	return groups
+}
+
+// Settle implements [fleet.Ledger].
+func (l *Ledger) Settle(ctx context.Context, ops []*fleet.Op) {
+	calls := make([]*redisconn.Call, len(ops))
+	for i, op := range ops {
+		what := settleFree
+		if op.Admitted {
+			what = settleAdmitted
+		}
+		calls[i] = l.encode(what, op)
+	}
+	l.client.Do(ctx, calls...)
+	for i, op := range ops {
+		_, _ = decode(calls[i], op) // the op says whether it was answered
+	}
+}
+
+// Heartbeat implements [fleet.Ledger].
+func (l *Ledger) Heartbeat(ctx context.Context, namespace, node string, ttl time.Duration) (fleet.Membership, error) {
+	call := &redisconn.Call{
+		Script: heartbeatScript,
+		Keys:   []string{l.nodesKey(namespace)},
+		Args:   []string{node, strconv.FormatInt(ttl.Microseconds(), 10), strconv.FormatInt(l.micros(), 10)},
+	}
+	l.client.Do(ctx, call)
+	if err := checkReply(call, 3*numberSize); err != nil {
+		return fleet.Membership{}, err
+	}
+	return fleet.Membership{
+		Nodes:  int(number(call.Reply, 0)),
+		Joined: time.Duration(number(call.Reply, 1)) * time.Microsecond,
+		Now:    time.Duration(number(call.Reply, 2)) * time.Microsecond,
+	}, nil
+}

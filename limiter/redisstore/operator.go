@@ -1,0 +1,103 @@
+package redisstore
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/fleet"
+)
+
+var globSpecial = regexp.MustCompile(`[\\*?\[\]]`)
+
+// Find returns the keys that one identity has, in all namespaces and rules. It scans one server, so
+// it does not work through a proxy.
+func (l *Ledger) Find(ctx context.Context, kind, value string) ([]limiter.Key, error) {
+	prefix := l.identityPrefix(kind, value)
+	var server redis.Cmdable = l.client.Redis()
+	if cluster, ok := server.(*redis.ClusterClient); ok {
+		primary, err := cluster.MasterForKey(ctx, prefix)
+		if err != nil {
+			return nil, err
+		}
+		server = primary
+	}
+	var keys []limiter.Key
+	scan := server.Scan(ctx, 0, globSpecial.ReplaceAllString(prefix, `\$0`)+"*", 1000).Iterator()
+	for scan.Next(ctx) {
+		if key, ok := l.parseHashKey(scan.Val()); ok {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b limiter.Key) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Rule, b.Rule))
+	})
+	return slices.Compact(keys), scan.Err()
+}
+
+// windows returns the key's counters, shortest first, with the limits that were last applied to them.
+func (l *Ledger) windows(ctx context.Context, key limiter.Key) ([]limiter.Window, error) {
+	fields, err := l.client.Redis().HGetAll(ctx, l.hashKey(key)).Result()
+	var windows []limiter.Window
+	for field, value := range fields {
+		if w, ok := parseField(field); ok && len(value) == 5*numberSize {
+			w.Limit, w.Burst = number(value, 3), number(value, 4)
+			windows = append(windows, w)
+		}
+	}
+	slices.SortFunc(windows, func(a, b limiter.Window) int {
+		return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.Algorithm, b.Algorithm))
+	})
+	return windows, err
+}
+
+// Inspect returns the state of a key's counters, and whether one more request would pass, without
+// using any quota. A key that has no counters gives a decision without windows.
+func (l *Ledger) Inspect(ctx context.Context, key limiter.Key) (limiter.Decision, error) {
+	d := limiter.Decision{Allowed: true, Source: limiter.Remote}
+	windows, err := l.windows(ctx, key)
+	if len(windows) == 0 {
+		return d, err
+	}
+	op := &fleet.Op{Key: key, Cost: 1} // sequence 0 counts as seen before, so it changes nothing
+	for _, w := range windows {
+		op.Lines = append(op.Lines, fleet.Line{Window: w})
+	}
+	if _, err := l.askAtOnce(ctx, []*fleet.Op{op}); err != nil {
+		return d, err
+	}
+
+	now := op.Now.Milliseconds()
+	d.Begin(false, limiter.Remote, now)
+	for _, line := range op.Lines {
+		c := limiter.Counter{Window: line.Window}
+		c.Restore(line.State, now, op.Cost)
+		d.Describe(0, &c, now, op.Cost)
+	}
+	d.Allowed = d.RetryAfter == 0
+	return d, nil
+}
+
+// Reset clears a key's counters, and returns what Inspect said just before. A batching node stops
+// refusing the key within one sync interval; what it had not yet flushed is still added.
+func (l *Ledger) Reset(ctx context.Context, key limiter.Key) (limiter.Decision, error) {
+	d, err := l.Inspect(ctx, key)
+	if err != nil {
+		return d, err
+	}
+	hash := l.hashKey(key)
+	_, err = l.client.Redis().Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, s := range d.Windows {
+			if s.Algorithm == limiter.SlidingLog {
+				pipe.Del(ctx, logKey(hash, s.Window))
+			}
+			pipe.HDel(ctx, hash, string(appendField(nil, s.Window))) // the receipts stay
+		}
+		return nil
+	})
+	return d, err
+}
