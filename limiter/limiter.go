@@ -90,10 +90,13 @@ type Status struct {
 // Tightest returns the window that a client should pace itself by: the one with least left, and
 // the longer on a tie. Windows that refused the request come before all others. It is nil if there
 // are no windows.
-func (d *Decision) Tightest() *Status {
+func (d *Decision) Tightest() *Status { return d.TightestOf(0) }
+
+// TightestOf is Tightest among the windows of one size, or of any size for 0.
+func (d *Decision) TightestOf(size time.Duration) *Status {
 	var best *Status
 	for i := range d.Windows {
-		if s := &d.Windows[i]; best == nil || s.tighter(best) {
+		if s := &d.Windows[i]; (size == 0 || s.Size == size) && (best == nil || s.tighter(best)) {
 			best = s
 		}
 	}

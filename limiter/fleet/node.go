@@ -106,18 +106,22 @@ type Stats struct {
 	SyncAge  time.Duration // how long there have been some without any being acknowledged
 }
 
+// Plus returns the figures of s and other together.
+func (s Stats) Plus(other Stats) Stats {
+	return Stats{max(s.Nodes, other.Nodes), s.Unsynced + other.Unsynced, max(s.SyncAge, other.SyncAge)}
+}
+
 // Stats returns the figures of each namespace that is in use.
 func (n *Node) Stats() map[string]Stats {
 	n.keys.Lock()
 	defer n.keys.Unlock()
 	stats := map[string]Stats{}
 	for key, g := range n.groups {
-		s := stats[key.namespace]
-		s.Nodes, s.Unsynced = max(s.Nodes, g.nodes), s.Unsynced+g.unsynced
+		s := Stats{Nodes: g.nodes, Unsynced: g.unsynced}
 		if g.unsynced > 0 {
-			s.SyncAge = max(s.SyncAge, n.elapsed()-g.syncedAt)
+			s.SyncAge = n.elapsed() - g.syncedAt
 		}
-		stats[key.namespace] = s
+		stats[key.namespace] = stats[key.namespace].Plus(s)
 	}
 	return stats
 }

@@ -1,0 +1,117 @@
+package redispool
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/plugin/server"
+)
+
+// LatencyBuckets suit anything from a decision in memory to a Redis timeout, in seconds.
+var LatencyBuckets = []float64{.00001, .00005, .0001, .00025, .0005, .001, .0025, .005, .01, .025, .05, .1, .25, 1, 2.5}
+
+type metrics struct {
+	log      *slog.Logger
+	calls    *prometheus.CounterVec
+	errors   *prometheus.CounterVec
+	duration *prometheus.HistogramVec
+	degraded *prometheus.GaugeVec
+
+	mu        sync.Mutex
+	observers map[*observer]bool
+}
+
+func newMetrics(env *server.Env) *metrics {
+	with := promauto.With(env.Metrics)
+	return &metrics{
+		log: env.Log,
+		calls: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "redis_calls_total", Help: "Script calls sent to Redis.",
+		}, []string{"redis", "script"}),
+		errors: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "redis_errors_total", Help: "Script calls that failed, or that an open circuit breaker held back.",
+		}, []string{"redis", "cause"}),
+		duration: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "redis_duration_seconds", Help: "Round trips to Redis, each a pipeline of calls.", Buckets: LatencyBuckets,
+		}, []string{"redis"}),
+		degraded: with.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "degraded", Help: "1 while Redis, or one of a Cluster's primaries, cannot be used.",
+		}, []string{"redis"}),
+		observers: map[*observer]bool{},
+	}
+}
+
+// An observer is the [redisconn.Observer] of one client. Clients that differ only in credentials or
+// timeouts have the same name, and share their series.
+type observer struct {
+	*metrics
+	name string
+	down map[string]time.Time // servers, and since when
+}
+
+func (m *metrics) observe(name string) *observer {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	o := &observer{m, name, map[string]time.Time{}}
+	m.observers[o] = true
+	o.errors.WithLabelValues(name, string(redisconn.CauseConnection)) // so that rates start from 0
+	o.errors.WithLabelValues(name, string(redisconn.CauseTimeout))
+	o.update()
+	return o
+}
+
+func (o *observer) Called(script string) { o.calls.WithLabelValues(o.name, script).Inc() }
+
+func (o *observer) RoundTrip(d time.Duration) {
+	o.duration.WithLabelValues(o.name).Observe(d.Seconds())
+}
+
+func (o *observer) Failed(cause redisconn.Cause) {
+	o.errors.WithLabelValues(o.name, string(cause)).Inc()
+}
+
+func (o *observer) Changed(server string, err *redisconn.Error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	since, wasDown := o.down[server]
+	switch {
+	case err == nil:
+		delete(o.down, server)
+		o.log.Info("Redis is available again", "redis", server, "after", time.Since(since).Round(time.Millisecond))
+	case wasDown:
+		o.log.Error("Redis is still unavailable", "redis", server, "cause", err.Cause, "error", err.Err.Error())
+	default:
+		o.down[server] = time.Now()
+		o.log.Error("Redis is unavailable", "redis", server, "cause", err.Cause, "error", err.Err.Error())
+	}
+	o.update()
+}
+
+func (o *observer) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.observers, o)
+	o.update()
+}
+
+// update sets the degraded gauge of o's name, or drops the name's series if no client has it.
+func (o *observer) update() {
+	clients, down := 0, 0
+	for other := range o.observers {
+		if other.name == o.name {
+			clients, down = clients+1, down+len(other.down)
+		}
+	}
+	if clients > 0 {
+		o.degraded.WithLabelValues(o.name).Set(float64(min(down, 1)))
+		return
+	}
+	for _, vec := range []*prometheus.MetricVec{o.calls.MetricVec, o.errors.MetricVec, o.duration.MetricVec, o.degraded.MetricVec} {
+		vec.DeletePartialMatch(prometheus.Labels{"redis": o.name})
+	}
+}

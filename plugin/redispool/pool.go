@@ -1,0 +1,123 @@
+// Package redispool shares Redis clients, and what is built on them, between a plugin's instances,
+// and reports on them in the server's log and metrics.
+package redispool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9/logging"
+
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/plugin/idle"
+	"rate-limiting-go/plugin/server"
+)
+
+const (
+	// A client that no request has used for between one and two intervals is closed,
+	sweepInterval = 5 * time.Minute
+
+	// unless its user is busy, in which case it gets this many sweeps more.
+	busySweeps = 12
+)
+
+// A User is what a plugin builds on a client.
+type User interface {
+	// Busy reports whether closing now would lose something.
+	Busy() bool
+
+	// Close is called before the client is closed, and must return when ctx ends.
+	Close(ctx context.Context) error
+}
+
+// A Target is a set of Redis options, prepared for looking up on every request.
+type Target struct {
+	opts redisconn.Options
+	id   string
+}
+
+// NewTarget returns the target for opts.
+func NewTarget(opts redisconn.Options) *Target { return &Target{opts, fmt.Sprintf("%#v", opts)} }
+
+// A Pool holds one client and one U for each distinct [Target] that is in use.
+type Pool[U User] struct {
+	open    func(*redisconn.Client) U
+	metrics *metrics
+	members idle.Map[string, *member[U]]
+}
+
+type member[U User] struct {
+	user     U
+	client   *redisconn.Client
+	observer *observer
+	spared   int
+}
+
+// New returns an empty pool. open must do no I/O.
+func New[U User](env *server.Env, open func(*redisconn.Client) U) *Pool[U] {
+	quietGoRedis()
+	p := &Pool[U]{open: open, metrics: newMetrics(env)}
+	env.Every(sweepInterval, func() {
+		ctx, cancel := context.WithTimeout(context.Background(), redisconn.DefaultTimeout)
+		defer cancel()
+		if err := closeAll(ctx, p.members.Sweep((*member[U]).spare)); err != nil {
+			env.Log.Warn("gave up on a Redis that is no longer used", "error", err)
+		}
+	})
+	return p
+}
+
+// quietGoRedis stops go-redis from logging each failed dial. The observer logs an outage once.
+var quietGoRedis = sync.OnceFunc(logging.Disable)
+
+func (m *member[U]) spare() bool {
+	if !m.user.Busy() {
+		return false
+	}
+	m.spared++
+	return m.spared <= busySweeps
+}
+
+// Get returns the target's U. Ask again for each use: one that is left idle is closed.
+func (p *Pool[U]) Get(t *Target) U {
+	return p.members.GetOrMake(t.id, func() *member[U] {
+		m := &member[U]{observer: p.metrics.observe(t.opts.String())}
+		m.client = redisconn.New(t.opts, m.observer)
+		m.user = p.open(m.client)
+		return m
+	}).user
+}
+
+// All returns every U in the pool.
+func (p *Pool[U]) All() []U {
+	var users []U
+	for _, m := range p.members.Values() {
+		users = append(users, m.user)
+	}
+	return users
+}
+
+// Close closes every U and its client.
+func (p *Pool[U]) Close(ctx context.Context) error { return closeAll(ctx, p.members.Values()) }
+
+// closeAll works on all members at once, so that a stalled Redis does not use up the others' time.
+func closeAll[U User](ctx context.Context, members []*member[U]) error {
+	errs := make([]error, len(members))
+	var wg sync.WaitGroup
+	for i, m := range members {
+		wg.Go(func() {
+			if err := m.user.Close(ctx); err != nil {
+				errs[i] = fmt.Errorf("%s: %w", m.observer.name, err)
+			}
+			go func() { // this can wait for a dial, and shutdown must not
+				m.client.Close()
+				m.observer.close()
+			}()
+		})
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}

@@ -1,0 +1,62 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+func newRegistry(prefix string) (*prometheus.Registry, prometheus.Registerer) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	prefixed := prometheus.WrapRegistererWithPrefix(prefix, registry)
+	promauto.With(prefixed).NewGauge(prometheus.GaugeOpts{
+		Name: "build_info", Help: "Always 1, with the server's version.", ConstLabels: prometheus.Labels{"version": Version},
+	}).Set(1)
+	return registry, prefixed
+}
+
+// serveMetrics serves metrics and health in the background until ctx ends. A port that is in use is
+// tried again, since the server that this one replaces may still hold it.
+//
+// Health does not depend on Redis: restarting the server would not bring Redis back, and would lose
+// the counts that it keeps meanwhile.
+func (s *server) serveMetrics(ctx context.Context, addr string, registry *prometheus.Registry) error {
+	mux := http.NewServeMux()
+	ok := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("GET /healthz", ok)
+	mux.HandleFunc("GET /readyz", ok)
+	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	context.AfterFunc(ctx, func() { web.Close() })
+
+	listener, err := net.Listen("tcp", addr)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		s.log.Warn("the metrics port is in use; trying until it is free", "address", addr)
+	} else if err != nil {
+		return fmt.Errorf("-metrics-listen: %w", err)
+	}
+	go func() {
+		for err != nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(500 * time.Millisecond):
+				listener, err = net.Listen("tcp", addr)
+			}
+		}
+		if err := web.Serve(listener); ctx.Err() == nil {
+			s.log.Error("stopped serving metrics", "error", err)
+		}
+	}()
+	return nil
+}
