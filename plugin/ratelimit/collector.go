@@ -1,0 +1,59 @@
+package ratelimit
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/keytable"
+	"rate-limiting-go/plugin/redispool"
+)
+
+var (
+	keysDesc      = prometheus.NewDesc("keys", "Keys held in memory.", nil, nil)
+	keysMaxDesc   = prometheus.NewDesc("keys_max", "The most keys that will be held: -max-keys.", nil, nil)
+	evictionsDesc = prometheus.NewDesc("evictions_total", "Keys dropped from memory before they expired.", nil, nil)
+	overflowsDesc = prometheus.NewDesc("key_overflows_total", "Times that a new key found no room in memory.", nil, nil)
+	heldDesc      = prometheus.NewDesc("held_requests", "Requests waiting in a throttling queue or a leaky bucket.", nil, nil)
+
+	byNamespace  = []string{"namespace"}
+	nodesDesc    = prometheus.NewDesc("nodes", "Nodes that share the batching credit; 0 without batching.", byNamespace, nil)
+	unsyncedDesc = prometheus.NewDesc("unsynced_hits", "Hits counted here that Redis has not acknowledged.", byNamespace, nil)
+	syncAgeDesc  = prometheus.NewDesc("sync_age_seconds", "How long there have been unsynced hits without any reaching Redis.", byNamespace, nil)
+)
+
+// A collector reads the runtime's state when it is scraped, which costs requests nothing.
+type collector struct {
+	keys   *keytable.Table
+	nodes  *redispool.Pool[node]
+	queues *queues
+}
+
+func (c *collector) Describe(ch chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{keysDesc, keysMaxDesc, evictionsDesc, overflowsDesc, heldDesc, nodesDesc, unsyncedDesc, syncAgeDesc} {
+		ch <- desc
+	}
+}
+
+func (c *collector) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	keys := c.keys.Stats()
+	gauge(keysDesc, float64(keys.Keys))
+	gauge(keysMaxDesc, float64(keys.Max))
+	gauge(heldDesc, float64(c.queues.held.Load()))
+	ch <- prometheus.MustNewConstMetric(evictionsDesc, prometheus.CounterValue, float64(keys.Evictions))
+	ch <- prometheus.MustNewConstMetric(overflowsDesc, prometheus.CounterValue, float64(keys.Overflows))
+
+	total := map[string]fleet.Stats{}
+	for _, n := range c.nodes.All() {
+		for namespace, s := range n.Stats() {
+			total[namespace] = total[namespace].Plus(s)
+		}
+	}
+	for namespace, s := range total {
+		gauge(nodesDesc, float64(s.Nodes), namespace)
+		gauge(unsyncedDesc, float64(s.Unsynced), namespace)
+		gauge(syncAgeDesc, s.SyncAge.Seconds(), namespace)
+	}
+}
