@@ -32,7 +32,7 @@ func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string) {
 		}
 	}
 	if len(repeated) > 0 {
-		fmt.Fprintf(out, "\nIt also has its own %s, as in the first table.\n", codeList(repeated))
+		fmt.Fprintf(out, "\nEach entry also has these fields of the first table: %s.\n", codeList(repeated))
 	}
 
 	for _, f := range record.Fields {
@@ -84,7 +84,7 @@ func (f Field) accepts() string {
 	}
 	switch {
 	case f.Type == Array:
-		return strings.TrimSpace("list of "+bounds) + ": " + f.Elements.accepts()
+		return strings.TrimSuffix("list of "+bounds, " of ") + ": " + f.Elements.accepts()
 	case kind == "" && bounds != "":
 		kind = "string of " + bounds + " bytes"
 	}
