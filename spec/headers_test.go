@@ -3,6 +3,7 @@ package spec
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"testing"
@@ -13,12 +14,14 @@ import (
 
 func nextHour() time.Time { return time.Now().Truncate(time.Hour).Add(time.Hour) }
 
-// expectSecondsUntil checks that a header of a response just received counts whole seconds up to
-// moment, rounded up, from some instant of the request.
-func expectSecondsUntil(r gatewaytest.Response, header string, moment time.Time) {
-	const slack = 250 * time.Millisecond // between the response and this call
-	left := time.Until(moment)
-	r.ExpectBetween(header, int(left/time.Second)+1, int((left+r.Took+slack)/time.Second)+1)
+// expectSecondsUntil checks that a header is the time up to moment, in seconds rounded up, as it
+// was at some instant of the request.
+func expectSecondsUntil(t *testing.T, r gatewaytest.Response, header string, moment time.Time) {
+	t.Helper()
+	// A batching node tells the time by Redis's last reply, so it is behind by that reply's journey.
+	const lag = 500 * time.Millisecond
+	most := moment.Sub(r.Sent)
+	r.ExpectBetween(header, int(math.Ceil((most - r.Took).Seconds())), int(math.Ceil((most + lag).Seconds())))
 }
 
 func TestHeadersOfAnAdmissionAndARefusal(t *testing.T) {
@@ -30,14 +33,14 @@ func TestHeadersOfAnAdmissionAndARefusal(t *testing.T) {
 				"RateLimit-Limit: 5", fmt.Sprint("RateLimit-Remaining: ", left),
 				"X-RateLimit-Limit-Hour: 5", fmt.Sprint("X-RateLimit-Remaining-Hour: ", left),
 				"Retry-After:", "X-RateLimit-Limit:", "RateLimit-Policy:")
-			expectSecondsUntil(r, "RateLimit-Reset", nextHour())
+			expectSecondsUntil(t, r, "RateLimit-Reset", nextHour())
 		}
 
 		r := gw.Get("/a").Expect(429,
 			"RateLimit-Limit: 5", "RateLimit-Remaining: 0", "X-RateLimit-Limit-Hour: 5", "X-RateLimit-Remaining-Hour: 0",
 			"X-RateLimit-Limit: 5", "X-RateLimit-Remaining: 0", fmt.Sprint("X-RateLimit-Reset: ", nextHour().Unix()))
-		expectSecondsUntil(r, "RateLimit-Reset", nextHour())
-		expectSecondsUntil(r, "Retry-After", nextHour())
+		expectSecondsUntil(t, r, "RateLimit-Reset", nextHour())
+		expectSecondsUntil(t, r, "Retry-After", nextHour())
 		expectMessage(t, r, "API rate limit exceeded")
 	})
 }
@@ -72,7 +75,7 @@ func TestUnsuffixedHeadersDescribeTheWindowWithLeastLeft(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			gw := gatewaytest.Load(t, openAPI("window_type: fixed, window_size: [3600, 86400], limit: "+tc.limits))
-			expectSecondsUntil(gw.Get("/a").Expect(200, "RateLimit-Limit: 3", "RateLimit-Remaining: 2"), "RateLimit-Reset", tc.reset())
+			expectSecondsUntil(t, gw.Get("/a").Expect(200, "RateLimit-Limit: 3", "RateLimit-Remaining: 2"), "RateLimit-Reset", tc.reset())
 		})
 	}
 }
@@ -95,13 +98,13 @@ func TestRetryAfterOfASlidingWindowReachesIntoTheNext(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode string) {
 		// This hour's 4 requests weigh 3, and leave room for one, a quarter into the next.
 		r := gatewaytest.Load(t, openAPI(hourly(4)+mode)).On(0).ExpectAdmitted(4, "/a")
-		expectSecondsUntil(r, "Retry-After", nextHour().Add(15*time.Minute))
+		expectSecondsUntil(t, r, "Retry-After", nextHour().Add(15*time.Minute))
 	})
 }
 
 func TestRetryAfterWaitsForEveryFullWindow(t *testing.T) {
 	gw := gatewaytest.Load(t, openAPI("limit: [1, 1, 9], window_size: [60, 3600, 86400], window_type: fixed"))
-	expectSecondsUntil(gw.ExpectAdmitted(1, "/a"), "Retry-After", nextHour())
+	expectSecondsUntil(t, gw.ExpectAdmitted(1, "/a"), "Retry-After", nextHour())
 }
 
 func TestJitterIsAddedToRetryAfterOnly(t *testing.T) {
@@ -110,7 +113,7 @@ func TestJitterIsAddedToRetryAfterOnly(t *testing.T) {
 	seen := map[int]bool{}
 	for range 40 {
 		r := gw.Get("/a").Expect(429)
-		expectSecondsUntil(r, "RateLimit-Reset", nextHour())
+		expectSecondsUntil(t, r, "RateLimit-Reset", nextHour())
 		reset := r.Int("RateLimit-Reset")
 		seen[r.ExpectBetween("Retry-After", reset, reset+20).Int("Retry-After")-reset] = true
 	}

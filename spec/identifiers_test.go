@@ -17,8 +17,10 @@ type visit struct {
 func counted(counter, path string, headers ...string) visit { return visit{counter, path, headers} }
 
 // expectCounters checks that visits share a counter exactly when they name the same one. The
-// gateway's limit is 100.
-func expectCounters(gw *gatewaytest.Gateway, visits ...visit) {
+// limit in config is 100.
+func expectCounters(t *testing.T, config string, visits ...visit) {
+	t.Helper()
+	gw := gatewaytest.Load(t, config)
 	used := map[string]int{}
 	for _, v := range visits {
 		used[v.counter]++
@@ -96,7 +98,7 @@ func TestIdentifiers(t *testing.T) {
 		}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			expectCounters(gatewaytest.Load(t, keyedAPI(hourly(100)+", "+tc.fields)), tc.visits...)
+			expectCounters(t, keyedAPI(hourly(100)+", "+tc.fields), tc.visits...)
 		})
 	}
 }
@@ -104,7 +106,7 @@ func TestIdentifiers(t *testing.T) {
 func TestWithoutAuthenticationTheAddressCounts(t *testing.T) {
 	for _, identifier := range []string{"consumer", "credential", "consumer-group"} {
 		t.Run(identifier, func(t *testing.T) {
-			expectCounters(gatewaytest.Load(t, openAPI(hourly(100)+", identifier: "+identifier)),
+			expectCounters(t, openAPI(hourly(100)+", identifier: "+identifier),
 				counted("here", "/a", fromIP("192.0.2.1")),
 				counted("here", "/b", fromIP("192.0.2.1")),
 				counted("there", "/a", fromIP("192.0.2.2")),
@@ -115,12 +117,12 @@ func TestWithoutAuthenticationTheAddressCounts(t *testing.T) {
 
 func TestConsumerFallsBackToCredential(t *testing.T) {
 	gatewaytest.NeedKong(t) // for a credential without a consumer, as ldap-auth makes
-	gw := gatewaytest.Load(t, openAPI(hourly(100))+`
+	config := openAPI(hourly(100)) + `
   - name: pre-function
     service: first
     config: {access: ["kong.client.authenticate(nil, {id = kong.request.get_header('user')})"]}
-`)
-	expectCounters(gw,
+`
+	expectCounters(t, config,
 		counted("ann", "/a", "User: ann", fromIP("192.0.2.1")),
 		counted("ann", "/a", "User: ann", fromIP("192.0.2.2")),
 		counted("ben", "/a", "User: ben", fromIP("192.0.2.1")),
@@ -128,7 +130,7 @@ func TestConsumerFallsBackToCredential(t *testing.T) {
 }
 
 func TestAddressForms(t *testing.T) {
-	expectCounters(gatewaytest.Load(t, openAPI(hourly(100)+", identifier: ip")),
+	expectCounters(t, openAPI(hourly(100)+", identifier: ip"),
 		counted("a /64", "/a", fromIP("2001:db8:0:1::1")),
 		counted("a /64", "/a", fromIP("2001:db8:0:1:ffff:ffff:ffff:ffff")),
 		counted("the next /64", "/a", fromIP("2001:db8:0:2::1")),
@@ -163,7 +165,7 @@ func TestCounterKeyDecidesWhatACountFollows(t *testing.T) {
 }
 
 func TestConsumersWithoutTheCounterKeyCountApart(t *testing.T) {
-	expectCounters(gatewaytest.Load(t, keyedAPI(hourly(100)+", counter_key: consumer.custom_id")),
+	expectCounters(t, keyedAPI(hourly(100)+", counter_key: consumer.custom_id"),
 		counted("pam", "/a", "apikey: pam"),
 		counted("pam", "/a", "apikey: pam"),
 		counted("pat", "/a", "apikey: pat"),

@@ -72,6 +72,11 @@ plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [3600], ide
 services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}], plugins: [{name: key-auth}, LIMIT]}]
 consumers: [{custom_id: org-1, keyauth_credentials: [{key: one}]}, {custom_id: org-2, keyauth_credentials: [{key: two}]}]`,
 			[]string{"/", "apikey: one"}, []string{"/", "apikey: two"}},
+		{"credentials as the identifier", `
+services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}]}]
+consumers: [{username: alice, keyauth_credentials: [{key: one}, {key: two}]}]
+plugins: [{name: key-auth}, {name: rate-limiting-go, config: {limit: [4], window_size: [3600], identifier: credential}}]`,
+			[]string{"/", "apikey: one"}, []string{"/", "apikey: two"}},
 		{"limits on consumers with only a custom_id", `
 services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}], plugins: [{name: key-auth}]}]
 consumers:

@@ -27,6 +27,7 @@ type Response struct {
 	Header http.Header
 	Body   string
 	Err    error
+	Sent   time.Time
 	Took   time.Duration
 }
 
@@ -90,14 +91,14 @@ func (r Request) send(transport *http.Transport, base string) Response {
 	start := time.Now()
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return Response{Err: err, Took: time.Since(start)}
+		return Response{Err: err, Sent: start, Took: time.Since(start)}
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err != nil {
-		return Response{Err: err, Took: time.Since(start)}
+		return Response{Err: err, Sent: start, Took: time.Since(start)}
 	}
-	return Response{Status: resp.StatusCode, Header: resp.Header, Body: string(body), Took: time.Since(start)}
+	return Response{Status: resp.StatusCode, Header: resp.Header, Body: string(body), Sent: start, Took: time.Since(start)}
 }
 
 // A Tally counts responses by status. Requests that got none are under 0.

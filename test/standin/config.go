@@ -3,8 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -99,7 +97,7 @@ func parseConfig(text []byte, kinds map[string]kind) (*config, error) {
 	if err := decodeStrictly(text, c); err != nil {
 		return nil, err
 	}
-	ids := idTable{}
+	ids := newIDTable()
 	if err := c.flatten(ids); err != nil {
 		return nil, err
 	}
@@ -152,11 +150,11 @@ func (c *config) flatten(ids idTable) error {
 	for _, owner := range c.Consumers {
 		ids.assign(&owner.ID, "consumer", owner.Username)
 		for _, key := range owner.Keys {
-			ids.assign(&key.ID, "key", key.Key)
+			ids.assign(&key.ID, "credential", "") // Kong derives no id from a key
 			key.consumer, c.keys[key.Key] = owner, key
 		}
 		for _, secret := range owner.Secrets {
-			ids.assign(&secret.ID, "secret", secret.Key)
+			ids.assign(&secret.ID, "credential", "")
 			secret.consumer, c.secrets[secret.Key] = owner, secret
 		}
 		adopt(owner.Plugins, func(p *plugin) { p.Consumer = owner.ID })
@@ -191,7 +189,7 @@ func (c *config) attach(p *plugin, ids idTable, kinds map[string]kind) error {
 	if c.scoped[at] != nil {
 		return errors.New("uniqueness violation: configured twice in one scope")
 	}
-	ids.assign(&p.ID, "plugin", fmt.Sprint(at)) // random too if its scope's id is
+	ids.assignPlugin(&p.ID, at)
 	if p.handlers, err = k.configure(p); err != nil || p.Enabled != nil && !*p.Enabled {
 		return err
 	}
@@ -216,30 +214,4 @@ func (c *config) pick(name, route, service, consumer string) *plugin {
 		c.scoped[scope{name, "", service, ""}],
 		c.scoped[scope{name, "", "", ""}],
 	)
-}
-
-// An idTable finds an entity's id by its type and its name or id.
-type idTable map[[2]string]string
-
-// assign fills in a missing id as DB-less Kong does: the same everywhere for an entity with a name,
-// and random at each load for one without.
-func (t idTable) assign(id *string, entity, name string) {
-	if *id == "" {
-		sum := sha256.Sum256([]byte(entity + ":" + cmp.Or(name, rand.Text())))
-		*id = fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
-	}
-	t[[2]string{entity, name}], t[[2]string{entity, *id}] = *id, *id
-}
-
-// resolve replaces a reference, unless it is empty, with the id that it stands for.
-func (t idTable) resolve(reference *string, entity string) error {
-	if *reference == "" {
-		return nil
-	}
-	id, found := t[[2]string{entity, *reference}]
-	if !found {
-		return fmt.Errorf("no %s %q", entity, *reference)
-	}
-	*reference = id
-	return nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 
@@ -71,9 +70,19 @@ func (c *consumer) message() *wire.Consumer {
 	return &wire.Consumer{Id: c.ID, Username: c.Username, CustomId: c.CustomID, Tags: c.Tags}
 }
 
+func (c *credential) table() object {
+	if c == nil {
+		return nil
+	}
+	return compact(object{"id": c.ID, "key": c.Key, "secret": c.Secret, "consumer": object{"id": c.consumer.ID}})
+}
+
 // message has no consumer id: Kong holds it under another name than the protocol's.
 func (c *credential) message() *wire.AuthenticatedCredential {
-	return &wire.AuthenticatedCredential{Id: cmp.Or(c, &credential{}).ID}
+	if c == nil {
+		return nil
+	}
+	return &wire.AuthenticatedCredential{Id: c.ID}
 }
 
 // compact removes empty strings, lists and tables: in Kong, an unset field is absent.

@@ -70,7 +70,7 @@ func (s *server) configure(p *plugin) (handlers, error) {
 	}
 	seq := s.loaded.Add(1)
 	maps.Copy(config, compact(object{
-		"__plugin_id": p.ID, "__seq__": seq, "__key__": "plugins:" + p.ID, "plugin_instance_name": p.InstanceName,
+		"__plugin_id": p.ID, "__seq__": seq, "__ws_id": workspaceID, "__key__": "plugins:" + p.ID, "plugin_instance_name": p.InstanceName,
 		"route_id": p.Route, "service_id": p.Service, "consumer_id": p.Consumer,
 	}))
 	handler := func(phase string) func(*request) {

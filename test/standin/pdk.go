@@ -118,6 +118,10 @@ func (k pdk) context(key string) ([]byte, error) {
 		value = k.route.table()
 	case "service":
 		value = k.service.table()
+	case "authenticated_credential":
+		value = k.credential.table()
+	case "workspace":
+		value = workspaceID
 	case "KONG_WAITING_TIME":
 		if k.waited > 0 {
 			value = k.waited.Milliseconds()

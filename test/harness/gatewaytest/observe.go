@@ -2,12 +2,16 @@ package gatewaytest
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
 	"rate-limiting-go/test/harness"
 )
+
+// cachePurge matches the lines that Kong logs at every change of configuration.
+var cachePurge = regexp.MustCompile(`(?m)^.*\[DB cache\] purging.*\n`)
 
 // watch fails the test if a process reports a data race, and shows the logs if the test fails.
 func watch(t testing.TB, s *harness.Stack) *Gateway {
@@ -22,7 +26,7 @@ func watch(t testing.TB, s *harness.Stack) *Gateway {
 		for name, log := range g.logs() {
 			if i := strings.Index(log, "WARNING: DATA RACE"); i >= 0 {
 				t.Errorf("%s:\n%.*s", name, shown, log[i:])
-			} else if t.Failed() && log != "" {
+			} else if log = cachePurge.ReplaceAllString(log, ""); t.Failed() && log != "" {
 				t.Logf("%s:\n%s", name, log[max(0, len(log)-shown):])
 			}
 		}
