@@ -1,0 +1,144 @@
+package check_test
+
+import (
+	"strings"
+	"testing"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/check"
+	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/plugin/config"
+	"rate-limiting-go/test/publicconfigs"
+)
+
+func run(t *testing.T, text string) []finding.Finding {
+	t.Helper()
+	f, err := kongfile.Read("kong.yml", strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	findings, _ := check.File(f)
+	return findings
+}
+
+// expect checks that the findings on text begin, one by one, with want.
+func expect(t *testing.T, text string, want ...string) {
+	t.Helper()
+	findings := run(t, text)
+	for i, f := range findings {
+		if len(findings) != len(want) || !strings.HasPrefix(f.String(), "kong.yml:"+want[i]) {
+			t.Errorf("%s\n got %q\nwant %q", text, findings, want)
+			return
+		}
+	}
+	if len(findings) < len(want) {
+		t.Errorf("%s\n got nothing, want %q", text, want)
+	}
+}
+
+// instance is one line of a plugins list. Its config draws no remark unless fields do.
+func instance(entity, fields string) string {
+	return "- {name: rate-limiting-go, " + entity + " config: {<<: {limit: [5], window_size: [60], identifier: ip, strategy: redis}, " + fields + "}}\n"
+}
+
+func TestErrorsHaveALineAndASuggestion(t *testing.T) {
+	expect(t, `plugins:
+  - name: rate-limiting-go
+    sync_rate: 1
+    protocols: [tcp]
+    enabld: true
+    config:
+      limit:
+        - 5
+        - "6"
+      window_type: slidng
+      redis_host: a
+`,
+		"3: error: sync_rate: is outside config\n    indent it under config",
+		"4: error: protocols: must be among grpc, grpcs, http, https",
+		"5: error: enabld: unknown field of a plugin\n    did you mean enabled?",
+		"6: error: window_size: is required",
+		"9: error: limit[1]: must be a whole number\n    remove the quotes",
+		"10: error: window_type: must be one of sliding, fixed, sliding_log, token_bucket, leaky_bucket\n    did you mean sliding?",
+		"11: error: redis_host: unknown field\n    did you mean host under redis?")
+}
+
+func TestWhatKongCannotSee(t *testing.T) {
+	expect(t, "plugins:\n"+instance("", "limit: [1, 2], window_size: [60, 60]"), "2: error: window_size: has 60 twice")
+	expect(t, "plugins:\n"+instance("", `limit: [1, 2], window_size: [${{ env "A" }}, ${{ env "B" }}]`))
+	expect(t, "plugins:\n"+instance("", `limit: [1, 2], window_size: [${{ env "A" }}]`), "2: error: window_size: limit and window_size")
+}
+
+func TestOneInstancePerScope(t *testing.T) {
+	expect(t, "plugins:\n"+instance("route: a,", "")+instance("route: b,", "")+instance("route: {name: a},", ""),
+		"4: error: Kong allows one rate-limiting-go per scope, and line 2 has the same (route a)")
+}
+
+func TestAMistakeUnderAnAnchorIsReportedOnce(t *testing.T) {
+	expect(t, `plugins:
+- {name: rate-limiting-go, route: a, config: &shared {limit: [0], window_size: [1]}}
+- {name: rate-limiting-go, route: b, config: *shared}
+`, "2: error: limit[0]")
+}
+
+func TestSharedConfigsAreRead(t *testing.T) {
+	expect(t, `_plugin_configs:
+  base: {limit: [5], error_code: 7}
+plugins: [{name: rate-limiting-go, _config: base, config: {window_size: [1]}}]
+`, "2: error: error_code")
+	expect(t, "{kind: KongPlugin, plugin: rate-limiting-go, configFrom: {secretKeyRef: {name: s}}}", "1: warning: configFrom")
+}
+
+func TestWarnings(t *testing.T) {
+	const routes = "routes: [{name: a, service: s}, {name: b, service: other}]\n"
+	const group = "{group: g, limit: [1], window_size: [1]}"
+	for _, tc := range []struct{ plugins, want string }{
+		{instance("", "strategy: local"), "2: warning: strategy: with local"},
+		{instance("", "strategy: null"), "2: warning: strategy: is unset"},
+		{instance("enabled: false,", "strategy: local"), ""},
+		{instance("", "identifier: consumer"), "2: warning: identifier: this limit counts by consumer"},
+		{instance("route: a,", "identifier: consumer") + "- {name: key-auth, service: s}\n" + routes, ""},
+		{instance("route: b,", "identifier: consumer") + "- {name: key-auth, service: s}\n" + routes, "2: warning: identifier"},
+		{instance("", "identifier: jwt_claim") + "- {name: key-auth}", "2: warning: identifier: this limit counts by JWT claim"},
+		{instance("", "calendar: true"), "2: warning: calendar: has no effect"},
+		{instance("", "group_limits: ["+group+", "+group+"]"), "2: warning: group_limits[1]: never applies"},
+		{instance("consumer_group: g,", ""), "2: warning: only Kong Enterprise"},
+		{"- {name: rate-limiting-advanced}", "2: warning: rate-limiting-advanced was not checked"},
+		{"- {name: rate-limitng-go}", "2: warning: rate-limitng-go was not checked\n    did you mean rate-limiting-go?"},
+	} {
+		if tc.want == "" {
+			expect(t, "plugins:\n"+tc.plugins)
+		} else {
+			expect(t, "plugins:\n"+tc.plugins, tc.want)
+		}
+	}
+}
+
+func TestNamespaceConflicts(t *testing.T) {
+	first := "plugins:\n" + instance("route: a,", "namespace: n")
+	expect(t, first+instance("route: b,", "namespace: n, error_code: 503"))
+	expect(t, first+instance("consumer: ada,", "namespace: n, limit: [50]"))
+	for fields, want := range map[string]string{
+		"redis: {database: 1}": "which counts in another place",
+		"sync_rate: 1":         "whose sync_rate or max_overshoot differs",
+		"identifier: service":  "whose identifier differs",
+		"limit: [6]":           "which holds the same 60 s counter to another limit",
+		"window_type: fixed":   "which has no window of the same size and type",
+	} {
+		expect(t, first+instance("route: b,", "namespace: n, "+fields), "3: warning: namespace: is also that of the instance on line 2, "+want)
+	}
+}
+
+func TestPublicConfigs(t *testing.T) {
+	for _, c := range publicconfigs.Advanced(t) {
+		var fields []string
+		for _, f := range run(t, c.InFile(config.Name)) {
+			if f.Severity == finding.Error {
+				fields = append(fields, f.Field)
+			}
+		}
+		if !c.Expects(fields) {
+			t.Errorf("%s is refused for %v, want %v", c.Name, fields, c.RefusedFor)
+		}
+	}
+}

@@ -1,0 +1,209 @@
+package migrate_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/check"
+	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
+	"rate-limiting-go/test/publicconfigs"
+)
+
+var update = flag.Bool("update", false, "rewrite the .want files")
+
+func read(t *testing.T, text string) *kongfile.File {
+	t.Helper()
+	f, err := kongfile.Read("kong.yml", strings.NewReader(text))
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return f
+}
+
+func run(t *testing.T, text string) (string, []finding.Finding) {
+	t.Helper()
+	f := read(t, text)
+	findings, _ := migrate.File(f)
+	output, err := f.Bytes()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return string(output), findings
+}
+
+// data returns what the Kong documents of a file hold, whatever their form.
+func data(t *testing.T, text string) (documents []any) {
+	f := read(t, text)
+	for _, root := range append(f.Configurations(), f.Resources()...) {
+		documents = append(documents, f.Value(root))
+	}
+	return documents
+}
+
+func errorFields(findings []finding.Finding) (fields []string) {
+	for _, f := range findings {
+		if f.Severity == finding.Error {
+			fields = append(fields, f.Field)
+		}
+	}
+	return fields
+}
+
+// samples returns the input files by path.
+func samples(t testing.TB) map[string]string {
+	paths, _ := filepath.Glob("testdata/*")
+	texts := map[string]string{}
+	for _, path := range paths {
+		if text, err := os.ReadFile(path); err == nil && !strings.HasSuffix(path, ".want") {
+			texts[path] = string(text)
+		}
+	}
+	if len(texts) == 0 {
+		t.Fatal("no samples")
+	}
+	return texts
+}
+
+// Beside each sample, a .want file holds the output and then the findings.
+func TestSamples(t *testing.T) {
+	for path, text := range samples(t) {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			output, findings := run(t, text)
+			got := output + "\n==== findings\n"
+			for _, f := range findings {
+				got += f.String() + "\n"
+			}
+			if *update {
+				if err := os.WriteFile(path+".want", []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if want, _ := os.ReadFile(path + ".want"); got != string(want) {
+				t.Errorf("got\n%s\nwant\n%s", got, want)
+			}
+
+			for _, comment := range regexp.MustCompile(`# .*`).FindAllString(text, -1) {
+				if !strings.Contains(output, comment) {
+					t.Errorf("lost the comment %q", comment)
+				}
+			}
+			if again, _ := run(t, output); again != output {
+				t.Errorf("a second run gives\n%s", again)
+			}
+			if checked, _ := check.File(read(t, output)); errorFields(checked) != nil {
+				t.Errorf("the output is not valid: %v", checked)
+			}
+		})
+	}
+}
+
+func TestEncodingsGiveTheSameOutputAndLines(t *testing.T) {
+	for path, clean := range samples(t) {
+		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
+		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+		want, wantFindings := run(t, clean)
+		for name, text := range map[string]string{"CRLF": crlf, "BOM": "\ufeff" + clean, "UTF-16": utf16} {
+			if got, findings := run(t, text); got != want || !slices.Equal(findings, wantFindings) {
+				t.Errorf("%s with %s gives\n%s%v", path, name, got, findings)
+			}
+		}
+	}
+}
+
+func TestFormsGiveTheSameData(t *testing.T) {
+	const clean = `_format_version: "3.0"
+plugins:
+  - {name: rate-limiting, route: a, config: {minute: 5, policy: redis, redis_host: h, redis: {ssl: true}}}
+  - {name: rate-limiting, route: b, config: {minute: 6, policy: redis, redis_host: h, redis: {ssl: true}}}
+  - {name: rate-limiting, route: c, config: {minute: 5, policy: redis, redis_host: h, redis: {ssl: true}}}
+  - {name: response-ratelimiting, config: {redis: {ssl: true}}}
+`
+	asJSON, _ := json.Marshal(data(t, clean)[0])
+	output, _ := run(t, clean)
+	want := data(t, output)[0]
+	for name, text := range map[string]string{
+		"JSON":              string(asJSON),
+		"comments":          regexp.MustCompile(`(?m)^.+$`).ReplaceAllString(clean, "# above\n$0 # beside"),
+		"several documents": "---\n# nothing\n---\n" + clean + "---\nkind: Secret\n",
+		"anchors": `_format_version: "3.0"
+plugins:
+  - &first {name: rate-limiting, route: a, config: &config {minute: 5, policy: redis, redis_host: h, redis: &tls {ssl: true}}}
+  - {name: rate-limiting, route: b, config: {<<: [*config], minute: 6}}
+  - {<<: *first, route: c}
+  - {name: response-ratelimiting, config: {redis: *tls}}
+`,
+	} {
+		if output, _ := run(t, text); !reflect.DeepEqual(data(t, output)[0], want) {
+			t.Errorf("%s give\n%s", name, output)
+		}
+	}
+}
+
+func TestWhatCannotBeCarriedIsLeftAsItWas(t *testing.T) {
+	const limit = "limit: [5], window_size: [60]"
+	for field, text := range map[string]string{
+		"policy":     "plugins: [{name: rate-limiting, config: {minute: 5, policy: cluster}}]",
+		"config":     "plugins: [{name: rate-limiting, config: {minute: null}}]",
+		"partials":   "plugins: [{name: rate-limiting-advanced, partials: [{name: gone}], config: {" + limit + "}}]",
+		"_config":    "plugins: [{name: rate-limiting-advanced, _config: gone}]",
+		"configFrom": "{kind: KongPlugin, plugin: rate-limiting, configFrom: {secretKeyRef: {name: s, key: k}}}",
+		"enabled":    "plugins: [{name: rate-limiting-advanced, consumer_group: g, enabled: false, config: {" + limit + "}}]",
+		"consumers":  "consumer_groups: [{name: g, consumers: [{username: elsewhere}]}]",
+		"identifier": "plugins: [{name: rate-limiting-go, config: {identifier: ip, " + limit + "}},\n" +
+			"  {name: rate-limiting-advanced, consumer_group: g, config: {" + limit + "}}]",
+		"": "plugins: [{name: rate-limiting-go, route: r, config: {" + limit + "}}, {name: rate-limiting, config: {day: 5}}]",
+	} {
+		if output, findings := run(t, text); output != text || !slices.Equal(errorFields(findings), []string{field}) {
+			t.Errorf("%s\ngives %s\n%v", text, output, findings)
+		}
+	}
+}
+
+func TestPublicConfigs(t *testing.T) {
+	for _, c := range publicconfigs.All(t) {
+		output, findings := run(t, c.InFile(c.Plugin))
+		if !c.Expects(errorFields(findings)) {
+			t.Errorf("%s should be refused for %v: %v", c.Name, c.RefusedFor, findings)
+		}
+		if checked, instances := check.File(read(t, output)); len(c.RefusedFor) == 0 && (instances != 1 || errorFields(checked) != nil) {
+			t.Errorf("%s gives\n%s%v", c.Name, output, checked)
+		}
+		if again, _ := run(t, output); again != output {
+			t.Errorf("%s: a second run gives\n%s", c.Name, again)
+		}
+	}
+}
+
+// FuzzMigrate checks that no file crashes migrate or check, and that a second run changes nothing.
+func FuzzMigrate(f *testing.F) {
+	for _, text := range samples(f) {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		file, err := kongfile.Read("kong.yml", bytes.NewReader(text))
+		if err != nil {
+			return
+		}
+		check.File(file)
+		migrate.File(file)
+		output, err := file.Bytes()
+		if err != nil {
+			return
+		}
+		if again, _ := run(t, string(output)); again != string(output) {
+			t.Errorf("the first run gives\n%s\nand the second\n%s", output, again)
+		}
+	})
+}
