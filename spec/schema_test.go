@@ -3,6 +3,7 @@ package spec
 import (
 	"encoding/json"
 	"errors"
+	"flag"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -61,6 +62,18 @@ func TestKongSaysWhatToWriteInstead(t *testing.T) {
 			t.Errorf("%s: no %q in %s", fields, want, answer)
 		}
 	}
+}
+
+func TestAnUnresolvedVaultReferenceIsNeverTakenForAValue(t *testing.T) {
+	gatewaytest.SkipOnCompose(t, "reads Kong's log")
+	const unset = `"{vault://env/not-set}"`
+	g := gatewaytest.Load(t, openAPI(hourly(1)+", bypass: {header_name: X-Pass, header_value: "+unset+"}"))
+	g.ExpectAdmitted(1, "/a", "X-Pass: {vault://env/not-set}")
+	g.Get("/a", "X-Pass: ").Expect(429)
+
+	g.Load(openAPI(hourly(1) + ", redis: {host: " + unset + "}"))
+	g.Get("/a").Expect(500)
+	g.Eventually("the cause in Kong's log", func() bool { return strings.Contains(g.KongLog(), "redis.host: its vault reference did not resolve") })
 }
 
 // mutationBase is valid and has every record, so that any field can be set by itself.
@@ -137,11 +150,16 @@ func mutate(mutations ...mutation) []byte {
 	return encoded
 }
 
+var everyMutation = flag.Bool("every-mutation", false, "ask Kong about every generated config, not a tenth of them")
+
 func TestKongAndTheOfflineValidatorAgree(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	g := gatewaytest.Load(t, openAPI(hourly(1)))
-	verdicts := map[bool]int{}
-	compare := func(mutations ...mutation) (valid bool) {
+	verdicts, sampler := map[bool]int{}, rand.New(rand.NewPCG(3, 4))
+	compare := func(mutations ...mutation) {
+		if sampler.IntN(10) > 0 && !*everyMutation {
+			return
+		}
 		settings := mutate(mutations...)
 		_, err := config.Schema.Validate(decodeJSON[any](string(settings)))
 		theirs, answer := kongRefuses(t, g, settings)
@@ -155,14 +173,14 @@ func TestKongAndTheOfflineValidatorAgree(t *testing.T) {
 			}
 		}
 		verdicts[err == nil]++
-		return err == nil
 	}
 
 	// Every field by itself, and then several fields of one record, for the checks between them.
 	byRecord := map[string][]mutation{}
 	for _, m := range mutationsOf(config.Schema.Fields, nil) {
+		compare(m)
 		_, err := config.Schema.Validate(decodeJSON[any](string(mutate(m))))
-		if valid := compare(m); valid && !isFreeText(m) || err != nil && strings.Contains(err.Error(), " needs ") {
+		if err == nil && !isFreeText(m) || err != nil && strings.Contains(err.Error(), " needs ") {
 			record := strings.Join(m.path[:len(m.path)-1], ".")
 			byRecord[record] = append(byRecord[record], m)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/plugin/server"
 )
 
 // The exit codes.
@@ -57,7 +58,7 @@ The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it
 		Example: `  ratelimitctl migrate kong.yml > kong.new.yml
   ratelimitctl check kong.new.yml
   source <(ratelimitctl completion bash)`,
-		Version:       "0.1.0",
+		Version:       server.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

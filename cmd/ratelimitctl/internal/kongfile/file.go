@@ -66,7 +66,7 @@ func (f *File) read(in io.Reader) error {
 	}
 	f.text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 
-	source := f.templates.hide(f.text)
+	source := strings.TrimSuffix(f.templates.hide(f.text), "\n") + "\n" // or a last comment would join the entry above it
 	if f.isJSON = jsonStart.MatchString(source); f.isJSON {
 		source = jsonEscape.ReplaceAllStringFunc(source, escapeForYAML)
 	}
@@ -92,9 +92,9 @@ func (f *File) read(in io.Reader) error {
 var (
 	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
 
-	// jsonEscape finds the JSON that the YAML parser refuses: \/ and surrogate pairs. Escaped backslashes
-	// match too, so that the search steps over them.
-	jsonEscape = regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+	// jsonEscape finds the JSON that the YAML parser refuses or misreads: \/, surrogate pairs and the
+	// characters that it takes for controls. Escaped backslashes match too, so as to step over them.
+	jsonEscape = regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|[\x7f-\x9f\x{2028}\x{2029}]`)
 )
 
 func escapeForYAML(escape string) string {
@@ -103,6 +103,9 @@ func escapeForYAML(escape string) string {
 		return escape
 	case `\/`:
 		return "/"
+	}
+	if escape[0] != '\\' {
+		return fmt.Sprintf(`\u%04X`, []rune(escape)[0])
 	}
 	high, _ := strconv.ParseUint(escape[2:6], 16, 16)
 	low, _ := strconv.ParseUint(escape[8:], 16, 16)

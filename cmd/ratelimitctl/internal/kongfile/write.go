@@ -62,7 +62,7 @@ func (f *File) encodeYAML() (string, error) {
 	return blankLines.ReplaceAllString(out.String(), "\n"), err
 }
 
-// indentation returns how far the file indents a mapping, and whether its lists start in the
+// indentation returns how far the file first indents, and whether its lists start in the
 // column of their key.
 func (f *File) indentation() (indent int, compactLists bool) {
 	var sawList bool
@@ -74,7 +74,8 @@ func (f *File) indentation() (indent int, compactLists bool) {
 				}
 				if value.Kind == yaml.SequenceNode && !sawList {
 					sawList, compactLists = true, value.Column == key.Column
-				} else if value.Kind == yaml.MappingNode && indent == 0 {
+				}
+				if value.Kind != yaml.ScalarNode && indent == 0 {
 					indent = value.Column - key.Column
 				}
 			}

@@ -74,8 +74,7 @@ func (c *conversion) joinGroupLimits() {
 
 	c.warnOfConsumerInstances()
 	if len(namespaces) > 1 {
-		c.sayOfEntity(finding.Warning, "", fmt.Sprintf("the group had one count, and now has one in each of the %d instances that it joins", len(hosts)),
-			"give them one namespace to share it")
+		c.sayOfEntity(finding.Warning, "", fmt.Sprintf("the group had one count, and now has one in each of the %d instances that it joins", len(hosts)), "")
 	}
 	c.sayOfEntity(finding.Note, "", "the limit of group "+p.Scope.ConsumerGroup+" is now in group_limits", "")
 	if needsHost {
@@ -113,8 +112,8 @@ func (c *conversion) hosts() []kongfile.Plugin {
 	})
 }
 
-// newHost returns an instance for the group instance's route or service, or a global one, that
-// treats consumers outside the group as they were treated before.
+// newHost returns an instance for the group instance's route or service, or a global one, that gives
+// consumers outside the group the limit that they had.
 func (c *conversion) newHost() kongfile.Plugin {
 	host := c.plugin
 	host.Scope.ConsumerGroup, host.List, host.Entity = "", "plugins", kongfile.NewMapping()
@@ -140,11 +139,12 @@ func (c *conversion) newHost() kongfile.Plugin {
 		kongfile.Set(host.Entity, "config", c.unlimited())
 		c.sayOfEntity(finding.Note, "", fmt.Sprintf("consumers outside the group had no limit, so the new instance (%s) gives them the largest", host.Scope), "")
 	} else if c.mayEdit(*wider) {
-		// The copy and the original must go on counting the others together.
-		settings := kongfile.Get(wider.Entity, "config")
-		setDefault(settings, "namespace", "migrated "+wider.Scope.String())
-		kongfile.Set(host.Entity, "config", kongfile.Copy(settings))
-		c.sayOfEntity(finding.Note, "", fmt.Sprintf("the new instance (%s) is a copy of that on line %d, and shares its namespace", host.Scope, wider.Line), "")
+		// In one namespace, a member's requests elsewhere would use up the group's limit here.
+		settings := kongfile.Copy(kongfile.Get(wider.Entity, "config"))
+		kongfile.Delete(settings, "namespace")
+		kongfile.Set(host.Entity, "config", settings)
+		c.sayOfEntity(finding.Warning, "", fmt.Sprintf("the new instance (%s) is a copy of that on line %d, "+
+			"so consumers outside the group keep their limit but have a separate count here", host.Scope, wider.Line), "")
 	}
 	return host
 }

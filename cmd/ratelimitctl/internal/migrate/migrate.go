@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -44,6 +45,7 @@ func File(f *kongfile.File) (findings []finding.Finding, converted int) {
 		}
 	}
 	converted += m.dropOverrides()
+	m.warnOfOtherLimiters()
 	m.convertMemberships()
 	m.dropInlined()
 	return m.Findings(), converted
@@ -64,6 +66,16 @@ type migration struct {
 
 func (m *migration) instancesOf(name string) []kongfile.Plugin {
 	return slices.DeleteFunc(slices.Clone(m.plugins), func(p kongfile.Plugin) bool { return p.Name != name })
+}
+
+// warnOfOtherLimiters names the instances that a reader might expect to be converted.
+func (m *migration) warnOfOtherLimiters() {
+	for _, p := range m.plugins {
+		known := slices.Contains([]string{advanced, bundled, config.Name}, p.Name)
+		if guess := schema.DidYouMean(p.Name, []string{bundled, advanced}); !known && (guess != "" || strings.Contains(p.Name, bundled)) {
+			m.Add(finding.Warning, p.Line, "", fmt.Sprintf("%q is another plugin, and is left as it was", p.Name), guess)
+		}
+	}
 }
 
 // isOurs reports whether p is an instance of rate-limiting-go by now.

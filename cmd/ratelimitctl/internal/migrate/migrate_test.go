@@ -114,7 +114,7 @@ func TestEncodingsGiveTheSameOutputAndLines(t *testing.T) {
 		crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 		want, wantFindings := run(t, clean)
-		for name, text := range map[string]string{"CRLF": crlf, "BOM": "\ufeff" + clean, "UTF-16": utf16} {
+		for name, text := range map[string]string{"no final newline": strings.TrimSuffix(clean, "\n"), "CRLF": crlf, "BOM": "\ufeff" + clean, "UTF-16": utf16} {
 			if got, findings := run(t, text); got != want || !slices.Equal(findings, wantFindings) {
 				t.Errorf("%s with %s gives\n%s%v", path, name, got, findings)
 			}

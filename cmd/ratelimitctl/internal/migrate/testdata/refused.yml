@@ -21,6 +21,10 @@ services:
           policy: redis
           redis_host: one.internal
           redis: {host: another.internal}
+  - name: models
+    url: http://e.internal
+    plugins:
+      - name: ai-rate-limiting-advanced
   - name: lost-group
     url: http://d.internal
     plugins:
