@@ -96,6 +96,8 @@ func (k pdk) variable(name string) ([]byte, error) {
 	switch {
 	case name == "kong_request_id":
 		return encodeString(k.id)
+	case name == "content_type":
+		return encodeString(k.Header.Get("Content-Type"))
 	case name == "http_host":
 		return encodeString(k.Host)
 	case !isHeader:
