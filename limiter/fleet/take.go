@@ -67,7 +67,7 @@ func (s *store) decideOrLaunch(checks []limiter.Check, d *limiter.Decision) []pa
 	defer s.keys.Unlock()
 	elapsed := s.elapsed()
 
-	admit, refuse := true, false
+	trusted, admit, refuse := true, true, false
 	s.parts = s.parts[:0]
 	for i := range checks {
 		key := checks[i].Key
@@ -75,7 +75,7 @@ func (s *store) decideOrLaunch(checks []limiter.Check, d *limiter.Decision) []pa
 		p.open(elapsed)
 		switch {
 		case !s.batches(p):
-			admit = false
+			trusted = false
 		case p.entry.counters.Fits(p.check, p.now):
 			admit = admit && p.entry.held()+p.check.Units() <= s.credit(p, elapsed)
 		default:
@@ -86,7 +86,7 @@ func (s *store) decideOrLaunch(checks []limiter.Check, d *limiter.Decision) []pa
 		}
 		s.parts = append(s.parts, p)
 	}
-	if admit || refuse {
+	if trusted && (admit || refuse) {
 		s.decideLocally(s.parts, admit, elapsed, d)
 		return nil
 	}
@@ -156,7 +156,7 @@ func (s *store) decideLocally(parts []part, allowed bool, elapsed time.Duration,
 	d.Begin(allowed, limiter.Local, (elapsed + s.offset).Milliseconds())
 	for i, p := range parts {
 		e := p.entry
-		if !e.guest && e.counters.Conclude(p.check, p.now, allowed) {
+		if e.counters.Conclude(p.check, p.now, allowed) {
 			a := s.record(p, allowed, elapsed)
 			p.group.dirty.push(e)
 			if allowed && 2*a.waiting.admitted >= s.credit(p, elapsed) {

@@ -7,6 +7,7 @@ package keytable
 
 import (
 	"hash/maphash"
+	"maps"
 	"math/rand/v2"
 	"sync"
 
@@ -43,7 +44,8 @@ type Table struct {
 	rand  *rand.Rand
 	stats Stats
 
-	spaces int
+	overflow map[id]Entry // apart from the slots, so that they are never evicted
+	spaces   int
 }
 
 // An id stands for a key, so that the table's size does not depend on the keys' lengths. It is a
@@ -70,6 +72,8 @@ func New(maxKeys int) *Table {
 		index: map[id]int32{},
 		rand:  rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 		stats: Stats{Max: maxKeys},
+
+		overflow: map[id]Entry{},
 	}
 }
 
@@ -103,11 +107,9 @@ func (t *Table) Sweep() {
 		}
 		t.Unlock()
 	}
-}
-
-func (t *Table) insert(id id, e Entry) {
-	t.index[id] = int32(len(t.slots))
-	t.slots = append(t.slots, slot{id, e, t.turn})
+	t.Lock()
+	defer t.Unlock()
+	maps.DeleteFunc(t.overflow, func(_ id, e Entry) bool { return e.Load() == 0 })
 }
 
 func (t *Table) remove(i int) {
@@ -159,16 +161,17 @@ func NewSpace[E Entry](t *Table) Space[E] {
 	return Space[E]{t, t.spaces}
 }
 
-func (t *Table) id(space int, key limiter.Key) id {
+func (s Space[E]) id(key limiter.Key) id {
 	name := struct {
 		space int
 		key   limiter.Key
-	}{space, key}
-	return id{maphash.Comparable(t.seeds[0], name), maphash.Comparable(t.seeds[1], name)}
+	}{s.number, key}
+	return id{maphash.Comparable(s.seeds[0], name), maphash.Comparable(s.seeds[1], name)}
 }
 
-func (s Space[E]) lookup(id id) (e E, ok bool) {
-	i, ok := s.index[id]
+// Get returns key's entry, if it has one.
+func (s Space[E]) Get(key limiter.Key) (e E, ok bool) {
+	i, ok := s.index[s.id(key)]
 	if !ok {
 		return e, false
 	}
@@ -176,26 +179,24 @@ func (s Space[E]) lookup(id id) (e E, ok bool) {
 	return s.slots[i].entry.(E), true
 }
 
-// Get returns key's entry, if it has one.
-func (s Space[E]) Get(key limiter.Key) (E, bool) { return s.lookup(s.id(s.number, key)) }
-
 // Add stores an entry for a key that has none. It reports false if there is no room.
 func (s Space[E]) Add(key limiter.Key, e E) bool {
 	if len(s.slots) >= s.stats.Max && !s.evict() {
 		s.stats.Overflows++
 		return false
 	}
-	s.insert(s.id(s.number, key), e)
+	id := s.id(key)
+	s.index[id] = int32(len(s.slots))
+	s.slots = append(s.slots, slot{id, e, s.turn})
 	return true
 }
 
 // Overflow returns the entry that all keys of one namespace and rule share when they find no room.
-// If there is none yet, spare becomes it, even in a full table.
+// If there is none yet, spare becomes it.
 func (s Space[E]) Overflow(key limiter.Key, spare E) E {
-	id := s.id(-s.number, limiter.Key{Namespace: key.Namespace, Rule: key.Rule})
-	if e, ok := s.lookup(id); ok {
-		return e
+	id := s.id(limiter.Key{Namespace: key.Namespace, Rule: key.Rule})
+	if s.overflow[id] == nil {
+		s.overflow[id] = spare
 	}
-	s.insert(id, spare)
-	return spare
+	return s.overflow[id].(E)
 }

@@ -69,15 +69,25 @@ func (l *Ledger) Ask(ctx context.Context, ops []*fleet.Op) (bool, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, l.client.Options().MaxWait())
 	defer cancel()
-	shards := byIdentity(ops)
-	for i, shard := range shards {
-		if allowed, err := l.askAtOnce(ctx, shard); !allowed {
-			// Refund the earlier ones, and learn the state of the later ones for Retry-After.
-			l.Settle(ctx, slices.Concat(slices.Delete(shards, i, i+1)...))
-			return false, err
+	var failure error
+	var others []*fleet.Op // to refund, or whose state is wanted for Retry-After
+	allowed := true
+	for _, shard := range byIdentity(ops) {
+		mayPenalize := failure == nil && slices.ContainsFunc(shard, func(op *fleet.Op) bool { return op.Penalty })
+		if allowed || mayPenalize {
+			if ok, err := l.askAtOnce(ctx, shard); !ok {
+				if allowed { // a refusal stands, whatever fails after it
+					allowed, failure = false, err
+				}
+				continue
+			}
 		}
+		others = append(others, shard...)
 	}
-	return true, nil
+	if !allowed {
+		l.Settle(ctx, others)
+	}
+	return allowed, failure
 }
 
 func (l *Ledger) askAtOnce(ctx context.Context, ops []*fleet.Op) (bool, error) {
