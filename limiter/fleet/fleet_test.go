@@ -1,0 +1,154 @@
+package fleet_test
+
+import (
+	"context"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/memory"
+)
+
+// How nodes behave together is tested against Redis, in package redisstore and in test/simulation.
+// These tests are about what a node costs.
+
+// A lenientLedger allows everything, and reports that one unit has been used.
+type lenientLedger struct {
+	settled atomic.Int64 // ops
+	lose    atomic.Bool  // replies
+}
+
+func (l *lenientLedger) answer(ops []*fleet.Op) {
+	for _, op := range ops {
+		op.Sent, op.Answered, op.Now = true, !l.lose.Load(), time.Duration(time.Now().UnixNano())
+		for i := range op.Lines {
+			c := limiter.Counter{Window: op.Lines[i].Window}
+			c.Advance(op.Now.Milliseconds())
+			op.Lines[i].State = limiter.State{At: c.At, Count: 1}
+		}
+	}
+}
+
+func (l *lenientLedger) Ask(_ context.Context, ops []*fleet.Op) (bool, error) {
+	if l.answer(ops); l.lose.Load() {
+		return false, context.DeadlineExceeded
+	}
+	return true, nil
+}
+
+func (l *lenientLedger) Settle(_ context.Context, ops []*fleet.Op) {
+	l.settled.Add(int64(len(ops)))
+	l.answer(ops)
+}
+
+func (*lenientLedger) Heartbeat(_ context.Context, _, _ string, ttl time.Duration) (fleet.Membership, error) {
+	return fleet.Membership{Nodes: 1, Joined: 1, Now: 1 + ttl}, nil
+}
+
+var daily = []limiter.Window{{Algorithm: limiter.Sliding, Size: 24 * time.Hour, Limit: 1e9}}
+
+func request(who string) []limiter.Check {
+	return []limiter.Check{{Key: limiter.Key{Namespace: "payments", Kind: "consumer", Value: who}, Windows: daily}}
+}
+
+// batching returns a warm node, which does not tick during a test.
+func batching(tb testing.TB) (*fleet.Node, limiter.Store) {
+	node := fleet.NewNode(&lenientLedger{}, fleet.Options{})
+	tb.Cleanup(func() { _ = node.Close(context.Background()) })
+	store := node.Store(fleet.Policy{SyncRate: time.Hour, MaxOvershoot: 1})
+	for d := (limiter.Decision{Source: limiter.Remote}); d.Source != limiter.Local; runtime.Gosched() {
+		_ = store.Take(tb.Context(), request("warm-up"), &d)
+	}
+	return node, store
+}
+
+func TestABatchedDecisionOnAKnownKeyAllocatesNothing(t *testing.T) {
+	node, store := batching(t)
+	checks := request("warm-up")
+	var d limiter.Decision
+	_ = store.Take(t.Context(), checks, &d)
+
+	for range 3 { // the first decision after a flush is the one that could
+		if err := node.Flush(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		calls := 0
+		allocs := testing.AllocsPerRun(1, func() {
+			for calls++; calls > 1 && calls < 100; calls++ { // AllocsPerRun does not measure its first call
+				_ = store.Take(t.Context(), checks, &d)
+			}
+		})
+		if allocs != 0 || !d.Allowed || d.Source != limiter.Local {
+			t.Errorf("%v allocations; the last decision was %+v", allocs, d)
+		}
+	}
+}
+
+func TestADoubtIsDroppedOnceItsReceiptMayBeGone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ledger := &lenientLedger{}
+		node := fleet.NewNode(ledger, fleet.Options{})
+		defer node.Close(t.Context())
+		ledger.lose.Store(true)
+		var d limiter.Decision
+		if err := node.Store(fleet.Policy{}).Take(t.Context(), request("a"), &d); err != nil || d.Source != limiter.Fallback {
+			t.Fatalf("got %+v, %v", d, err)
+		}
+
+		time.Sleep(time.Hour - time.Second)
+		if got := node.Stats()["payments"].Unsynced; got != 1 {
+			t.Errorf("%d unsynced within the receipt's life, want 1", got)
+		}
+		time.Sleep(2 * time.Second)
+		sent := ledger.settled.Load()
+		ledger.lose.Store(false)
+		time.Sleep(time.Minute)
+		if ledger.settled.Load() != sent || len(node.Stats()) != 0 {
+			t.Errorf("sent %d more times; still held: %+v", ledger.settled.Load()-sent, node.Stats())
+		}
+	})
+}
+
+var stores = map[string]func(testing.TB) limiter.Store{
+	"local": func(testing.TB) limiter.Store { return memory.New(memory.Options{}) },
+	"batched": func(tb testing.TB) limiter.Store {
+		_, store := batching(tb)
+		return store
+	},
+}
+
+func fill(tb testing.TB, store limiter.Store, keys int) {
+	var d limiter.Decision
+	for i := range keys {
+		if err := store.Take(tb.Context(), request(strconv.Itoa(i)), &d); err != nil {
+			tb.Fatal(err)
+		}
+	}
+}
+
+func liveHeap() uint64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return stats.HeapInuse
+}
+
+func TestAMillionKeysFitIn300MB(t *testing.T) {
+	const keys = 1_000_000 - 1 // and the warm-up's
+	for name, newStore := range stores {
+		t.Run(name, func(t *testing.T) {
+			before, store := liveHeap(), newStore(t)
+			fill(t, store, keys)
+			used := liveHeap() - before
+			runtime.KeepAlive(store)
+			if t.Logf("%d MB", used/1e6); used > 300e6 || used < 50e6 {
+				t.Errorf("a million keys take %d bytes", used)
+			}
+		})
+	}
+}

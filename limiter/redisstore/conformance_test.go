@@ -1,0 +1,93 @@
+package redisstore_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/limiter/redisstore"
+	"rate-limiting-go/limiter/storetest"
+	"rate-limiting-go/test/redistest"
+)
+
+func connect(t *testing.T, opts redisconn.Options) *redisconn.Client {
+	opts.ReadTimeout = 30 * time.Second
+	client := redisconn.New(opts, nil)
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+func single(t *testing.T) *redisconn.Client {
+	return connect(t, redisconn.Options{Addr: redistest.New(t, redistest.Options{}).Addr()})
+}
+
+func cluster(t *testing.T) *redisconn.Client {
+	c := redistest.NewCluster(t, redistest.Options{}, false)
+	return connect(t, redisconn.Options{ClusterAddrs: redistest.Addrs(c.Primaries)})
+}
+
+func newNode(t *testing.T, ledger fleet.Ledger, now func() time.Time) *fleet.Node {
+	node := fleet.NewNode(ledger, fleet.Options{Now: now})
+	t.Cleanup(func() {
+		if err := node.Close(context.Background()); err != nil {
+			t.Error(err)
+		}
+	})
+	return node
+}
+
+func TestConformance(t *testing.T) {
+	for name, topology := range map[string]func(*testing.T) *redisconn.Client{"single": single, "cluster": cluster} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			client := topology(t)
+			storetest.Run(t, func(t *testing.T, now func() time.Time) limiter.Store {
+				ledger := redisstore.New(client, redisstore.Options{Now: now})
+				return newNode(t, ledger, now).Store(fleet.Policy{Fallback: fleet.FallbackFail})
+			})
+		})
+	}
+}
+
+// A lone node that batches must give the same answers as an exact store, as long as its deltas reach
+// Redis before the clock moves.
+func TestConformanceWhileBatching(t *testing.T) {
+	t.Parallel()
+	client := single(t)
+	var local atomic.Int64
+	storetest.Run(t, func(t *testing.T, now func() time.Time) limiter.Store {
+		node := newNode(t, longWarm{redisstore.New(client, redisstore.Options{Now: now})}, now)
+		policy := fleet.Policy{SyncRate: 10 * limiter.Year, MaxOvershoot: 0.05, Fallback: fleet.FallbackFail}
+		return flushing{node.Store(policy), node, &local}
+	})
+	if local.Load() < 20 {
+		t.Errorf("only %d requests were admitted on credit", local.Load())
+	}
+}
+
+// longWarm spares a node its warm-up.
+type longWarm struct{ fleet.Ledger }
+
+func (longWarm) Heartbeat(_ context.Context, _, _ string, ttl time.Duration) (fleet.Membership, error) {
+	return fleet.Membership{Nodes: 1, Joined: 1, Now: 1 + ttl}, nil
+}
+
+type flushing struct {
+	limiter.Store
+	node  *fleet.Node
+	local *atomic.Int64
+}
+
+func (f flushing) Take(ctx context.Context, checks []limiter.Check, d *limiter.Decision) error {
+	if err := f.Store.Take(ctx, checks, d); err != nil {
+		return err
+	}
+	if d.Allowed && d.Source == limiter.Local {
+		f.local.Add(1)
+	}
+	return f.node.Flush(ctx)
+}

@@ -1,0 +1,94 @@
+// Package storetest is the conformance suite that every [limiter.Store] passes: short timelines with
+// known answers, and seeded random ones that are checked against a naive model.
+package storetest
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"rate-limiting-go/limiter"
+)
+
+// A Factory returns a store that goes by the given clock. Stores may share their counters, since each
+// test uses a namespace of its own.
+type Factory func(t *testing.T, now func() time.Time) limiter.Store
+
+// Run runs the suite.
+func Run(t *testing.T, newStore Factory) {
+	for _, tl := range timelines {
+		t.Run(tl.name, func(t *testing.T) { tl.run(newSubject(t, newStore)) })
+	}
+	for name, test := range map[string]func(*subject){
+		"a refused request uses up no check":          allOrNothing,
+		"distinct keys never share a counter":         distinctKeys,
+		"editing a limit keeps the count":             editedLimit,
+		"a clock that steps back gives nothing back":  clockStepsBack,
+		"concurrent requests admit exactly the limit": concurrent,
+	} {
+		t.Run(name, func(t *testing.T) { test(newSubject(t, newStore)) })
+	}
+	for algorithm := limiter.Sliding; algorithm <= limiter.LeakyBucket; algorithm++ {
+		t.Run("agrees with the model/"+algorithm.String(), func(t *testing.T) { agreesWithModel(t, newStore, algorithm) })
+	}
+}
+
+// A Clock is a time that tests move by hand.
+type Clock struct{ nanos atomic.Int64 }
+
+// Epoch is where a Clock from NewClock starts: the beginning of a minute, a day, a month and a leap year.
+var Epoch = time.Date(2028, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// NewClock returns a clock at Epoch.
+func NewClock() *Clock {
+	c := &Clock{}
+	c.Set(0)
+	return c
+}
+
+// Now returns the clock's time.
+func (c *Clock) Now() time.Time { return time.Unix(0, c.nanos.Load()) }
+
+// Set moves the clock to the given time after Epoch.
+func (c *Clock) Set(d time.Duration) { c.nanos.Store(Epoch.Add(d).UnixNano()) }
+
+// Add moves the clock on.
+func (c *Clock) Add(d time.Duration) { c.nanos.Add(int64(d)) }
+
+type subject struct {
+	*testing.T
+	store limiter.Store
+	clock *Clock
+}
+
+func newSubject(t *testing.T, newStore Factory) *subject {
+	clock := NewClock()
+	return &subject{t, newStore(t, clock.Now), clock}
+}
+
+func (s *subject) check(who string, windows ...limiter.Window) limiter.Check {
+	return limiter.Check{Key: limiter.Key{Namespace: s.Name(), Kind: "test", Value: who}, Windows: windows}
+}
+
+func (s *subject) take(checks ...limiter.Check) limiter.Decision {
+	s.Helper()
+	var d limiter.Decision
+	if err := s.store.Take(s.Context(), checks, &d); err != nil {
+		s.Errorf("Take: %v", err)
+	}
+	return d
+}
+
+// expect takes, and compares the verdict and what is left in each window.
+func (s *subject) expect(checks []limiter.Check, allowed bool, remaining ...int64) {
+	s.Helper()
+	d := s.take(checks...)
+	if d.Allowed != allowed || len(d.Windows) != len(remaining) {
+		s.Fatalf("got %+v, want allowed %v with %v left", d, allowed, remaining)
+	}
+	for i, want := range remaining {
+		if d.Windows[i].Remaining != want {
+			s.Fatalf("window %d of %+v: want %d left", i, d, want)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/limiter/redisstore"
+	"rate-limiting-go/test/redistest"
+)
+
+// A backend is a real Redis that lives outside the bubble of simulated time. Simulated time stands
+// still during a call to it, and the scripts are told what time it is.
+type backend struct {
+	mu    sync.Mutex
+	calls chan func(*redisstore.Ledger)
+	done  chan struct{}
+	now   atomic.Int64
+}
+
+func newBackend(t *testing.T) *backend {
+	b := &backend{calls: make(chan func(*redisstore.Ledger)), done: make(chan struct{})}
+	client := redisconn.New(redisconn.Options{Addr: redistest.New(t, redistest.Options{}).Addr(), ReadTimeout: time.Minute}, nil)
+	ledger := redisstore.New(client, redisstore.Options{Now: func() time.Time { return time.Unix(0, b.now.Load()) }})
+	go func() {
+		for call := range b.calls {
+			call(ledger)
+			b.done <- struct{}{}
+		}
+	}()
+	t.Cleanup(func() {
+		close(b.calls)
+		client.Close()
+	})
+	return b
+}
+
+func (b *backend) do(call func(*redisstore.Ledger)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.now.Store(time.Now().UnixNano())
+	b.calls <- call
+	<-b.done
+}
+
+const (
+	roundTrip = 500 * time.Microsecond // on average
+	timeout   = 50 * time.Millisecond
+)
+
+var errNetwork = errors.New("no reply")
+
+// A link is one node's way to the backend.
+type link struct {
+	backend *backend
+	loss    float64         // the share of messages that meet a fault
+	strays  *sync.WaitGroup // messages that are still on their way
+	down    atomic.Bool     // nothing is sent
+	calls   atomic.Int64
+
+	mu  sync.Mutex
+	rng *rand.Rand
+}
+
+func (l *link) random() float64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.rng.Float64()
+}
+
+func (l *link) travel() { time.Sleep(time.Duration((0.25 + l.random()/2) * float64(roundTrip))) }
+
+// send carries a message. deliver runs it for a caller who sees the reply, and stray for nobody.
+func (l *link) send(deliver, stray func(*redisstore.Ledger)) (sent bool, err error) {
+	if l.down.Load() {
+		return false, errNetwork
+	}
+	l.calls.Add(1)
+	l.travel()
+	later := func() {
+		delay := time.Duration(l.random() * float64(10*timeout))
+		l.strays.Go(func() {
+			time.Sleep(delay)
+			l.backend.do(stray)
+		})
+	}
+	switch fault := l.random() / l.loss; {
+	case fault < 0.25: // the request is lost
+	case fault < 0.5: // the reply is lost
+		l.backend.do(stray)
+	case fault < 0.75: // the request arrives after its sender has given up
+		later()
+	case fault < 1: // something on the way sends it again
+		later()
+		fallthrough
+	default:
+		l.backend.do(deliver)
+		l.travel()
+		return true, nil
+	}
+	time.Sleep(timeout)
+	return true, errNetwork
+}
+
+func (l *link) exchange(ops []*fleet.Op, run func(*redisstore.Ledger, []*fleet.Op)) error {
+	copies := make([]*fleet.Op, len(ops))
+	for i, op := range ops {
+		clone := *op
+		clone.Lines = slices.Clone(op.Lines)
+		copies[i] = &clone
+	}
+	sent, err := l.send(func(r *redisstore.Ledger) { run(r, ops) }, func(r *redisstore.Ledger) { run(r, copies) })
+	for _, op := range ops {
+		op.Sent = op.Sent || sent
+	}
+	return err
+}
+
+func (l *link) Ask(_ context.Context, ops []*fleet.Op) (allowed bool, err error) {
+	var redisErr error
+	err = l.exchange(ops, func(r *redisstore.Ledger, sent []*fleet.Op) {
+		if verdict, err := r.Ask(context.Background(), sent); sent[0] == ops[0] {
+			allowed, redisErr = verdict, err
+		}
+	})
+	return allowed, errors.Join(err, redisErr)
+}
+
+func (l *link) Settle(_ context.Context, ops []*fleet.Op) {
+	_ = l.exchange(ops, func(r *redisstore.Ledger, sent []*fleet.Op) { r.Settle(context.Background(), sent) })
+}
+
+func (l *link) Heartbeat(_ context.Context, namespace, node string, ttl time.Duration) (m fleet.Membership, err error) {
+	var redisErr error
+	_, err = l.send(
+		func(r *redisstore.Ledger) { m, redisErr = r.Heartbeat(context.Background(), namespace, node, ttl) },
+		func(r *redisstore.Ledger) { _, _ = r.Heartbeat(context.Background(), namespace, node, ttl) })
+	return m, errors.Join(err, redisErr)
+}
