@@ -3,40 +3,51 @@ package redisstore
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/redis/go-redis/v9"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/redisconn"
 )
 
-var globSpecial = regexp.MustCompile(`[\\*?\[\]]`)
+var (
+	globSpecial = regexp.MustCompile(`[\\*?\[\]]`)
+	unescaped   = regexp.MustCompile(`[A-Za-z0-9._~-]+`) // what percent-encoding leaves alone
+)
 
-// Find returns the keys that one identity has, in all namespaces and rules. It scans one server, so
-// it does not work through a proxy.
-func (l *Ledger) Find(ctx context.Context, kind, value string) ([]limiter.Key, error) {
-	prefix := l.identityPrefix(kind, value)
-	var server redis.Cmdable = l.client.Redis()
-	if cluster, ok := server.(*redis.ClusterClient); ok {
-		primary, err := cluster.MasterForKey(ctx, prefix)
-		if err != nil {
-			return nil, err
+// Search returns, in no set order, every key whose Value holds text, as it is or percent-encoded,
+// and perhaps some others. It scans each primary, so it does not work through a proxy.
+func (l *Ledger) Search(ctx context.Context, text string) ([]limiter.Key, error) {
+	longest := slices.MaxFunc(append(unescaped.FindAllString(text, -1), ""), func(a, b string) int { return len(a) - len(b) })
+	pattern := globSpecial.ReplaceAllString(l.prefix, `\$0`) + "{*" + longest + "*}:*"
+
+	var mu sync.Mutex
+	found := map[limiter.Key]bool{} // SCAN may repeat a key
+	err := EachPrimary(ctx, l.client, func(ctx context.Context, server *redis.Client) error {
+		scan := server.Scan(ctx, 0, pattern, 1000).Iterator()
+		for scan.Next(ctx) {
+			if key, ok := l.parseHashKey(scan.Val()); ok {
+				mu.Lock()
+				found[key] = true
+				mu.Unlock()
+			}
 		}
-		server = primary
-	}
-	var keys []limiter.Key
-	scan := server.Scan(ctx, 0, globSpecial.ReplaceAllString(prefix, `\$0`)+"*", 1000).Iterator()
-	for scan.Next(ctx) {
-		if key, ok := l.parseHashKey(scan.Val()); ok {
-			keys = append(keys, key)
-		}
-	}
-	slices.SortFunc(keys, func(a, b limiter.Key) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Rule, b.Rule))
+		return scan.Err()
 	})
-	return slices.Compact(keys), scan.Err()
+	return slices.Collect(maps.Keys(found)), err
+}
+
+// EachPrimary calls visit for each server that holds a part of the client's keys, all at once.
+func EachPrimary(ctx context.Context, client *redisconn.Client, visit func(context.Context, *redis.Client) error) error {
+	if cluster, ok := client.Redis().(*redis.ClusterClient); ok {
+		return cluster.ForEachMaster(ctx, visit)
+	}
+	return visit(ctx, client.Redis().(*redis.Client))
 }
 
 // windows returns the key's counters, shortest first, with the limits that were last applied to them.
