@@ -18,11 +18,9 @@ const (
 // A breaker opens at a lane's first failure. Calls then fail at once, and a probe in the background,
 // never a caller, finds out when the server is back.
 type breaker struct {
-	outage atomic.Pointer[Error] // nil while closed
-
-	// The one probe that runs at a time owns these.
-	backoff     time.Duration
-	recoveredAt time.Time
+	outage      atomic.Pointer[Error]     // nil while closed
+	recoveredAt atomic.Pointer[time.Time] // nil before the first outage
+	backoff     time.Duration             // owned by the one probe that runs at a time
 }
 
 // probeScript writes, because a server that is read-only or out of memory still answers PING.
@@ -31,9 +29,16 @@ redis.call('HSET', KEYS[1], 'probe', '')
 redis.call('PEXPIRE', KEYS[1], 1000)
 return ''`)
 
-// trip opens the breaker after a call about key has failed.
-func (l *lane) trip(err *Error, key string) {
-	if l.client.ctx.Err() == nil && l.outage.CompareAndSwap(nil, err) {
+// recoveredSince reports whether an outage has ended since t.
+func (b *breaker) recoveredSince(t time.Time) bool {
+	at := b.recoveredAt.Load()
+	return at != nil && at.After(t)
+}
+
+// trip opens the breaker after a call about key has failed, unless the call was a straggler from an
+// outage that is over.
+func (l *lane) trip(err *Error, key string, sentAt time.Time) {
+	if l.client.ctx.Err() == nil && !l.recoveredSince(sentAt) && l.outage.CompareAndSwap(nil, err) {
 		l.client.observer.Changed(l.server, err)
 		l.client.workers.Go(func() { l.probe(key + ":probe") })
 	}
@@ -43,7 +48,7 @@ func (l *lane) trip(err *Error, key string) {
 // follows a failover to the new primary.
 func (l *lane) probe(key string) {
 	c := l.client
-	if time.Since(l.recoveredAt) > provenAfter {
+	if !l.recoveredSince(time.Now().Add(-provenAfter)) {
 		l.backoff = 0
 	}
 	for {
@@ -62,8 +67,8 @@ func (l *lane) probe(key string) {
 		switch {
 		case c.ctx.Err() != nil:
 			return
-		case j.err == nil:
-			l.recoveredAt = time.Now()
+		case j.err == nil, l.blame(key) != l: // or the layout is known now, and the shard has its own breaker
+			l.recoveredAt.Store(new(time.Now()))
 			c.observer.Changed(l.server, nil)
 			l.outage.Store(nil)
 			return

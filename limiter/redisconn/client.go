@@ -11,8 +11,8 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
+	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -67,8 +67,7 @@ type Client struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
-	main   *lane       // serves everything but a Cluster whose layout is known
-	mapped atomic.Bool // a call has succeeded, so looking up a key's primary needs no I/O
+	main   *lane // serves everything but a Cluster whose layout is known
 	mu     sync.Mutex
 	shards map[string]*lane // by the primary's address
 }
@@ -102,14 +101,42 @@ func (c *Client) Close() error {
 	return err
 }
 
+// While a Cluster moves a slot, a script cannot run if only some of its keys have arrived. That is
+// usually over in milliseconds, so such a call is tried again, after pauses that double.
+const (
+	firstReshardingPause = 2 * time.Millisecond
+	lastReshardingPause  = 128 * time.Millisecond
+)
+
 // Do runs the calls, in no set order, and fills in their outcomes. It returns within
 // [Options.MaxWait], or when ctx ends.
 func (c *Client) Do(ctx context.Context, calls ...*Call) {
+	deadline := time.Now().Add(c.opts.MaxWait())
+	for _, call := range calls {
+		call.Sent = false
+	}
+	moving := c.attempt(ctx, deadline, calls)
+	for pause := firstReshardingPause; len(moving) > 0 && pause <= min(lastReshardingPause, time.Until(deadline)/2); pause *= 2 {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		moving = c.attempt(ctx, deadline, moving)
+	}
+	for _, call := range calls {
+		if err, failed := errors.AsType[*Error](call.Err); failed {
+			c.observer.Failed(err.Cause)
+		}
+	}
+}
+
+// attempt gives each call to its lane and waits for them. It returns those whose keys are moving.
+func (c *Client) attempt(ctx context.Context, deadline time.Time, calls []*Call) (moving []*Call) {
 	b := newBatch(calls)
-	timer := time.NewTimer(c.opts.MaxWait())
+	timer := time.NewTimer(time.Until(deadline))
 	defer timer.Stop()
 	for i := range b.jobs {
-		c.lane(ctx, calls[i].Keys[0]).submit(ctx, &b.jobs[i])
+		c.lane(calls[i].Keys[0]).submit(ctx, &b.jobs[i])
 	}
 	select {
 	case <-b.done:
@@ -118,31 +145,11 @@ func (c *Client) Do(ctx context.Context, calls ...*Call) {
 	case <-c.ctx.Done():
 	}
 	for i, call := range calls {
-		if err := b.jobs[i].collect(call); err != nil {
-			c.observer.Failed(err.Cause)
+		if err := b.jobs[i].collect(call); err != nil && err.Cause == CauseResharding {
+			moving = append(moving, call)
 		}
 	}
-}
-
-// lane returns the lane of the server that holds key.
-func (c *Client) lane(ctx context.Context, key string) *lane {
-	if c.cluster == nil || !c.mapped.Load() {
-		return c.main
-	}
-	primary, err := c.cluster.MasterForKey(ctx, key)
-	if err != nil {
-		return c.main
-	}
-	addr := primary.Options().Addr
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.shards[addr] == nil {
-		if c.ctx.Err() != nil {
-			return c.main
-		}
-		c.shards[addr] = c.newLane(addr)
-	}
-	return c.shards[addr]
+	return moving
 }
 
 type unobserved struct{}

@@ -67,7 +67,7 @@ func (j *job) collect(call *Call) *Error {
 	if state == refused || state == finished {
 		reply, err = j.reply, j.err
 	}
-	call.Reply, call.Err, call.Sent = reply, nil, state == claimed || state == finished
+	call.Reply, call.Err, call.Sent = reply, nil, call.Sent || state == claimed || state == finished
 	if err != nil {
 		call.Err = err
 	}

@@ -57,15 +57,25 @@ func (l *lane) send() {
 		case first := <-l.jobs:
 			jobs = l.gather(first, jobs[:0])
 		}
+		sentAt := time.Now()
 		l.run(jobs, l.client.opts.MaxWait())
 		for _, j := range jobs {
 			if j.err != nil && j.err.Cause.isOutage() {
-				l.trip(j.err, j.keys[0])
+				l.blame(j.keys[0]).trip(j.err, j.keys[0], sentAt)
 			}
 			j.end(finished)
 		}
 		clear(jobs)
 	}
+}
+
+// blame returns the lane that a failed call counts against. A Cluster's first calls all take the
+// main lane, and one bad shard among them must not shut out the keys of the others.
+func (l *lane) blame(key string) *lane {
+	if l == l.client.main {
+		return l.client.lane(key)
+	}
+	return l
 }
 
 // gather claims j and the jobs queued behind it.
@@ -86,8 +96,8 @@ func (l *lane) gather(j *job, jobs []*job) []*job {
 	}
 }
 
-// run sends jobs as one pipeline and gives each its reply or error. Two failures are routine and get
-// another try: Redis has lost a script, or an idle connection has been closed.
+// run sends jobs as one pipeline and gives each its reply or error. Routine failures get another
+// try: there are enough to use up each open connection and then a new one.
 func (l *lane) run(jobs []*job, timeout time.Duration) {
 	if len(jobs) == 0 {
 		return
@@ -95,11 +105,11 @@ func (l *lane) run(jobs []*job, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(l.client.ctx, timeout)
 	defer cancel()
 	withSource := false
-	for tries := 3; tries > 0 && len(jobs) > 0; tries-- {
+	for tries := maxPipelines + 1; tries > 0 && len(jobs) > 0; tries-- {
 		l.pipeline(ctx, jobs, withSource)
 		var again []*job
 		for _, j := range jobs {
-			if j.err != nil && (j.err.Cause == causeNoScript || j.err.Cause == CauseConnection) {
+			if j.err != nil && j.err.Cause.mayBeRoutine() {
 				again, withSource = append(again, j), true
 			}
 		}
@@ -122,9 +132,6 @@ func (l *lane) pipeline(ctx context.Context, jobs []*job, withSource bool) {
 	for i, j := range jobs {
 		reply, err := cmds[i].Text()
 		j.reply, j.err = reply, classify(err, c.cluster != nil)
-		if err == nil {
-			c.mapped.Store(true)
-		}
 		if err == nil || j.err.Cause != causeNoScript {
 			c.observer.Called(j.script.name)
 		}

@@ -2,13 +2,9 @@ package redisconn
 
 import (
 	"cmp"
-	"crypto/tls"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 // Options say how to reach Redis. Cluster wins over Sentinel, and Sentinel over Addr.
@@ -86,40 +82,4 @@ func (o Options) String() string {
 		return "sentinel " + o.SentinelMaster
 	}
 	return o.Addr
-}
-
-// connect returns a go-redis client with its own retries off, since lanes and breakers see to
-// that, and with the plainest handshake, since proxies refuse the rest.
-func (o Options) connect() redis.UniversalClient {
-	u := &redis.UniversalOptions{
-		Addrs:                    []string{o.Addr},
-		Username:                 o.Username,
-		Password:                 o.Password,
-		DialTimeout:              o.ConnectTimeout,
-		WriteTimeout:             o.SendTimeout,
-		ReadTimeout:              o.ReadTimeout,
-		ContextTimeoutEnabled:    true,
-		MaxRetries:               -1,
-		DialerRetries:            1,
-		PipelinePoolSize:         -1,
-		Protocol:                 2,
-		DisableIdentity:          true,
-		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
-	}
-	if o.TLS {
-		u.TLSConfig = &tls.Config{ServerName: o.ServerName, InsecureSkipVerify: o.SkipVerify}
-	}
-	if !o.Sharded() {
-		u.DB = o.Database
-	}
-	switch {
-	case len(o.ClusterAddrs) > 0:
-		u.Addrs, u.MaxRedirects = o.ClusterAddrs, o.MaxRedirects
-		return redis.NewClusterClient(u.Cluster())
-	case len(o.SentinelAddrs) > 0:
-		u.Addrs, u.MasterName = o.SentinelAddrs, o.SentinelMaster
-		u.SentinelUsername, u.SentinelPassword = o.SentinelUsername, o.SentinelPassword
-		return redis.NewFailoverClient(u.Failover())
-	}
-	return redis.NewClient(u.Simple())
 }

@@ -18,9 +18,11 @@ func FreePort() int {
 		if _, taken := handedOut.LoadOrStore(port, true); taken {
 			continue
 		}
-		if l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+		if l, err := net.Listen("tcp", loopback(port)); err == nil {
 			l.Close()
 			return port
 		}
 	}
 }
+
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }

@@ -93,7 +93,7 @@ func (s *Server) config() string {
 }
 
 // Addr returns the server's host and port.
-func (s *Server) Addr() string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(s.Port)) }
+func (s *Server) Addr() string { return loopback(s.Port) }
 
 // Client returns a client that is logged in as the default user. The server owns it.
 func (s *Server) Client() *redis.Client { return s.client }

@@ -33,16 +33,11 @@ func NewSentinelGroup(t testing.TB, data, sentinel Options) *SentinelGroup {
 	g.Replica = New(t, data.with(fmt.Sprint("replicaof 127.0.0.1 ", g.Primary.Port)))
 	awaitReplication(t, g.Replica)
 
-	sentinel = sentinel.with(
-		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", SentinelMaster, g.Primary.Port),
-		"sentinel down-after-milliseconds "+SentinelMaster+" 1000",
-		"sentinel failover-timeout "+SentinelMaster+" 2000")
 	if data.Password != "" {
 		sentinel = sentinel.with("sentinel auth-pass " + SentinelMaster + " " + strconv.Quote(data.Password))
 	}
-	sentinel.sentinel = true
 	for range 3 {
-		g.Sentinels = append(g.Sentinels, New(t, sentinel))
+		g.Sentinels = append(g.Sentinels, NewSentinel(t, g.Primary.Port, sentinel))
 	}
 	for _, s := range g.Sentinels {
 		must(t, await("the Sentinels to meet", func() bool {
@@ -52,15 +47,28 @@ func NewSentinelGroup(t testing.TB, data, sentinel Options) *SentinelGroup {
 	return g
 }
 
+// NewSentinel starts one Sentinel of the primary at port. Alone, it never fails over.
+func NewSentinel(t testing.TB, port int, opts Options) *Server {
+	t.Helper()
+	opts.sentinel = true
+	opts.Config = append([]string{
+		fmt.Sprintf("sentinel monitor %s 127.0.0.1 %d 2", SentinelMaster, port),
+		"sentinel down-after-milliseconds " + SentinelMaster + " 1000",
+		"sentinel failover-timeout " + SentinelMaster + " 2000",
+	}, opts.Config...)
+	return New(t, opts)
+}
+
 // A Cluster is three primaries, which hold a third of the slots each in order, and their replicas.
 type Cluster struct {
 	Primaries, Replicas []*Server // as they started; Replicas[i] follows Primaries[i]
 }
 
+const shards, slots = 3, 16384
+
 // NewCluster starts a Cluster that ends with the test. With replicas it is ready to fail over.
 func NewCluster(t testing.TB, opts Options, replicas bool) *Cluster {
 	t.Helper()
-	const shards, slots = 3, 16384
 	ctx := t.Context()
 	var all []*Server
 	var busPorts []int
@@ -97,6 +105,62 @@ func NewCluster(t testing.TB, opts Options, replicas bool) *Cluster {
 		awaitReplication(t, s)
 	}
 	return c
+}
+
+// Shard returns the index of the primary that held key when the Cluster started.
+func (c *Cluster) Shard(t testing.TB, key string) int {
+	t.Helper()
+	slot := c.Slot(t, key)
+	return ((slot+1)*shards - 1) / slots
+}
+
+// Slot returns key's slot. The first primary must be running.
+func (c *Cluster) Slot(t testing.TB, key string) int {
+	t.Helper()
+	slot, err := c.Primaries[0].client.ClusterKeySlot(t.Context(), key).Result()
+	must(t, err)
+	return int(slot)
+}
+
+// Move moves a slot between two primaries as redis-cli does, but one key at a time. It calls
+// meanwhile before each step, so that a test can hold the Cluster in every state on the way.
+func (c *Cluster) Move(t testing.TB, slot, from, to int, meanwhile func()) {
+	t.Helper()
+	ctx, source, target := t.Context(), c.Primaries[from], c.Primaries[to]
+	sourceID, targetID := source.client.ClusterMyID(ctx).Val(), target.client.ClusterMyID(ctx).Val()
+	step := func(s *Server, command ...any) {
+		t.Helper()
+		meanwhile()
+		must(t, s.client.Do(ctx, command...).Err())
+	}
+	step(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", sourceID)
+	step(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", targetID)
+	for _, key := range source.client.ClusterGetKeysInSlot(ctx, slot, 1<<20).Val() {
+		migrate := []any{"MIGRATE", "127.0.0.1", target.Port, key, 0, startTimeout.Milliseconds()}
+		if password := target.opts.Password; password != "" {
+			migrate = append(migrate, "AUTH", password)
+		}
+		step(source, migrate...)
+	}
+	step(target, "CLUSTER", "SETSLOT", slot, "NODE", targetID)
+	step(source, "CLUSTER", "SETSLOT", slot, "NODE", targetID)
+}
+
+// Proxy puts a proxy before each primary, and makes the Cluster send its clients there.
+func (c *Cluster) Proxy(t testing.TB) []*Proxy {
+	t.Helper()
+	var proxies []*Proxy
+	for _, s := range c.Primaries {
+		p := NewProxy(t, s)
+		must(t, s.client.ConfigSet(t.Context(), "cluster-announce-port", strconv.Itoa(p.Port)).Err())
+		for _, peer := range c.Primaries {
+			must(t, await("the Cluster to learn of a proxy", func() bool {
+				return strings.Contains(peer.client.ClusterNodes(t.Context()).Val(), p.Addr())
+			}))
+		}
+		proxies = append(proxies, p)
+	}
+	return proxies
 }
 
 func (o Options) with(lines ...string) Options {

@@ -1,0 +1,175 @@
+package redisconn_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/test/redistest"
+)
+
+func TestConcurrentCallsSharePipelinesAndGetTheirOwnReplies(t *testing.T) {
+	t.Parallel()
+	c := connect(t, redisconn.Options{Addr: redistest.New(t, redistest.Options{}).Addr()}, patient)
+	c.expectOK("{first}")
+	var wg sync.WaitGroup
+	for i := range 200 {
+		wg.Go(func() {
+			for range 10 {
+				if key := fmt.Sprintf("{%d}", i); c.call(key).Reply != key {
+					t.Errorf("%s did not get its reply", key)
+				}
+			}
+		})
+	}
+	wg.Wait()
+	if c.calls != 2001 || c.roundTrips > c.calls/2 {
+		t.Errorf("%d calls in %d round trips, want 2001 in far fewer", c.calls, c.roundTrips)
+	}
+}
+
+func TestRoutineFailuresReachNoCaller(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t, redistest.Options{})
+	c := connect(t, redisconn.Options{Addr: server.Addr()}, patient)
+	c.expectOK("{k}")
+	must(t, server.Client().ScriptFlush(t.Context()).Err())
+	c.expectOK("{k}")
+	must(t, server.Client().ClientKillByFilter(t.Context(), "TYPE", "normal").Err())
+	c.expectOK("{k}")
+	must(t, server.Restart())
+	c.expectOK("{k}")
+	c.expectChanges()
+}
+
+func TestAnOutageIsReportedOnceWithItsCause(t *testing.T) {
+	t.Parallel()
+	type command = []any
+	for _, tc := range []struct {
+		name        string
+		cause       redisconn.Cause
+		begin, undo command
+	}{
+		{"full", redisconn.CauseOOM, command{"CONFIG", "SET", "maxmemory", 1}, command{"CONFIG", "SET", "maxmemory", 0}},
+		{"demoted", redisconn.CauseReadOnly, command{"REPLICAOF", "127.0.0.1", redistest.FreePort()}, command{"REPLICAOF", "NO", "ONE"}},
+		{"short of replicas", redisconn.CauseReadOnly, command{"CONFIG", "SET", "min-replicas-to-write", 1}, command{"CONFIG", "SET", "min-replicas-to-write", 0}},
+		{"password changed", redisconn.CauseAuth, command{"ACL", "SETUSER", "app", "resetpass", ">new"}, command{"ACL", "SETUSER", "app", ">old"}},
+		{"scripts forbidden", redisconn.CauseAuth, command{"ACL", "SETUSER", "app", "-@scripting"}, command{"ACL", "SETUSER", "app", "+@all"}},
+		{"a script's command forbidden", redisconn.CauseAuth, command{"ACL", "SETUSER", "app", "-hset"}, command{"ACL", "SETUSER", "app", "+@all"}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			server := redistest.New(t, redistest.Options{Config: []string{"user app on >old ~* +@all"}})
+			c := connect(t, redisconn.Options{Addr: server.Addr(), Username: "app", Password: "old"}, patient)
+			must(t, server.Client().Do(t.Context(), tc.begin...).Err())
+			c.expectFailure("{k}", tc.cause)
+			if c.expectFailure("{k}", tc.cause).Sent {
+				t.Error("a call was sent although the breaker is open")
+			}
+			must(t, server.Client().Do(t.Context(), tc.undo...).Err())
+			c.awaitOK("{k}")
+			c.expectChanges(server.Addr()+" "+string(tc.cause), server.Addr()+" up")
+		})
+	}
+}
+
+func TestAnUntrustedCertificateIsNamed(t *testing.T) {
+	t.Parallel()
+	cert, err := redistest.NewCertificate(t.TempDir())
+	must(t, err)
+	addr := redistest.New(t, redistest.Options{Cert: cert}).Addr()
+	connect(t, redisconn.Options{Addr: addr, TLS: true}, patient).expectFailure("{k}", redisconn.CauseTLS)
+	connect(t, redisconn.Options{Addr: addr, TLS: true, SkipVerify: true}, patient).expectOK("{k}")
+}
+
+func TestAnotherProgramsKeyFailsAlone(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t, redistest.Options{})
+	must(t, server.Client().Set(t.Context(), "{taken}", "text", 0).Err())
+	c := connect(t, redisconn.Options{Addr: server.Addr()}, patient)
+	c.expectFailure("{taken}", redisconn.CauseWrongType)
+	c.expectOK("{k}")
+	c.expectChanges()
+}
+
+func TestCallersLeaveAStalledServer(t *testing.T) {
+	t.Parallel()
+	server := redistest.New(t, redistest.Options{})
+	c := connect(t, redisconn.Options{Addr: server.Addr()}, time.Hour)
+	c.expectOK("{k}")
+	must(t, server.Stall())
+
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	call := &redisconn.Call{Script: echo, Keys: []string{"{k}"}, Args: []string{""}}
+	if c.Do(ctx, call); call.Err == nil || !call.Sent {
+		t.Errorf("when its context ends: error %v, sent %v", call.Err, call.Sent)
+	}
+	if c.Do(ctx, call); call.Err == nil || call.Sent {
+		t.Errorf("after its context has ended: error %v, sent %v", call.Err, call.Sent)
+	}
+	time.AfterFunc(50*time.Millisecond, func() { c.Close() })
+	if c.call("{k}").Err == nil {
+		t.Error("when the client is closed: no error")
+	}
+}
+
+func TestAFailureFromBeforeARecoveryIsNoNewOutage(t *testing.T) {
+	t.Parallel()
+	const timeout = 2 * time.Second
+	proxy := redistest.NewProxy(t, redistest.New(t, redistest.Options{}))
+	c := connect(t, redisconn.Options{Addr: proxy.Addr()}, timeout)
+	c.expectOK("{k}")
+
+	// Two connections go silent, one long after the other.
+	proxy.Lose(redistest.Silence)
+	var wg sync.WaitGroup
+	wg.Go(func() { c.call("{k}") })
+	time.Sleep(timeout / 2)
+	wg.Go(func() { c.call("{k}") })
+	eventually(t, "both replies are lost", func() bool { return proxy.Lost() >= 2 })
+	proxy.Lose(redistest.NoLoss)
+	wg.Wait()
+	time.Sleep(100 * time.Millisecond) // a caller gives up just before its pipeline does
+
+	c.expectOK("{k}")
+	c.expectChanges(proxy.Addr()+" timeout", proxy.Addr()+" up")
+}
+
+func TestConnectionsToADemotedPrimaryAreReplacedAtOnce(t *testing.T) {
+	t.Parallel()
+	old, promoted := redistest.New(t, redistest.Options{}), redistest.New(t, redistest.Options{})
+	name := redistest.NewProxy(t, old)
+	c := connect(t, redisconn.Options{Addr: name.Addr()}, patient)
+	c.expectOK("{k}")
+	name.Retarget(promoted)
+	must(t, old.Client().Do(t.Context(), "REPLICAOF", "127.0.0.1", redistest.FreePort()).Err())
+	c.expectOK("{k}")
+	c.expectChanges()
+}
+
+func TestAProxyGetsOnlyAuthAndScripts(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.NewProxy(t, redistest.New(t, redistest.Options{Password: "secret"}))
+	proxy.Refuse("hello", "client", "select", "script", "command", "ping")
+	connect(t, redisconn.Options{Addr: proxy.Addr(), Proxied: true, Password: "secret", Database: 2}, patient).expectOK("{k}")
+}
+
+func TestKeyPrefixHoldsTheDatabaseWhereThereIsOnlyOne(t *testing.T) {
+	for _, tc := range []struct {
+		opts redisconn.Options
+		want string
+	}{
+		{redisconn.Options{Addr: "a:1", Database: 2}, "rl:v1:"},
+		{redisconn.Options{SentinelAddrs: []string{"a:1"}, Proxied: true, Database: 2}, "rl:v1:"},
+		{redisconn.Options{ClusterAddrs: []string{"a:1"}}, "rl:v1:"},
+		{redisconn.Options{ClusterAddrs: []string{"a:1"}, Database: 2}, "rl:v1:db2:"},
+		{redisconn.Options{Addr: "a:1", Proxied: true, Database: 2}, "rl:v1:db2:"},
+	} {
+		if got := tc.opts.KeyPrefix("rl", "v1"); got != tc.want {
+			t.Errorf("%#v: %q, want %q", tc.opts, got, tc.want)
+		}
+	}
+}

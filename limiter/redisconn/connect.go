@@ -1,0 +1,81 @@
+package redisconn
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+)
+
+// connect returns a go-redis client with its own retries and pauses off, since lanes and breakers
+// see to that, and with the plainest handshake, since proxies refuse the rest.
+func (o Options) connect() redis.UniversalClient {
+	u := &redis.UniversalOptions{
+		Addrs:                    []string{o.Addr},
+		Username:                 o.Username,
+		Password:                 o.Password,
+		Dialer:                   o.dial,
+		DialTimeout:              o.ConnectTimeout,
+		WriteTimeout:             o.SendTimeout,
+		ReadTimeout:              o.ReadTimeout,
+		ContextTimeoutEnabled:    true,
+		MaxRetries:               -1,
+		MinRetryBackoff:          -1,
+		MaxRetryBackoff:          -1,
+		DialerRetries:            1,
+		PipelinePoolSize:         -1,
+		Protocol:                 2,
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	if !o.Sharded() {
+		u.DB = o.Database
+	}
+	switch {
+	case len(o.ClusterAddrs) > 0:
+		u.Addrs, u.MaxRedirects = o.ClusterAddrs, o.MaxRedirects
+		return newClusterClient(u)
+	case len(o.SentinelAddrs) > 0:
+		u.Addrs, u.MasterName = o.SentinelAddrs, o.SentinelMaster
+		u.SentinelUsername, u.SentinelPassword = o.SentinelUsername, o.SentinelPassword
+		// Here a dial includes asking the Sentinels. go-redis waits three times for a silent one
+		// before it goes on with another, and keeps the silent one if the dial's time is up first.
+		u.DialTimeout = 4 * o.MaxWait()
+		return redis.NewFailoverClient(u.Failover())
+	}
+	client := redis.NewClient(u.Simple())
+	if o.Proxied {
+		client.AddHook(withoutHello{})
+	}
+	return client
+}
+
+func (o Options) dial(ctx context.Context, network, addr string) (net.Conn, error) {
+	plain := &net.Dialer{Timeout: o.ConnectTimeout}
+	if !o.TLS {
+		return plain.DialContext(ctx, network, addr)
+	}
+	config := &tls.Config{ServerName: o.ServerName, InsecureSkipVerify: o.SkipVerify}
+	return (&tls.Dialer{NetDialer: plain, Config: config}).DialContext(ctx, network, addr)
+}
+
+// withoutHello refuses HELLO on the server's behalf, upon which go-redis logs in with AUTH. It has no
+// option for that, and twemproxy hangs up on a command that it does not know.
+type withoutHello struct{}
+
+func (withoutHello) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if cmd.Name() == "hello" {
+			return redis.Nil // any reply that is an error will do
+		}
+		return next(ctx, cmd)
+	}
+}
+
+func (withoutHello) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (withoutHello) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}

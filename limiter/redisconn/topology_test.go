@@ -1,0 +1,115 @@
+package redisconn_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/test/redistest"
+)
+
+var partialCoverage = redistest.Options{Config: []string{"cluster-require-full-coverage no"}}
+
+func TestADeadShardIsOneOutageAndSparesTheOthers(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, partialCoverage, false)
+	dead := cluster.Primaries[1]
+	warm, cold := connect(t, clusterOptions(cluster), patient), connect(t, clusterOptions(cluster), patient)
+	warm.expectOK(shardKeys[1])
+	dead.Kill()
+
+	check := func() {
+		for _, c := range []*client{warm, cold} {
+			c.expectFailure(shardKeys[1], redisconn.CauseConnection)
+			c.expectOK(shardKeys[0])
+			c.expectOK(shardKeys[2])
+			c.expectChanges(dead.Addr() + " connection")
+		}
+	}
+	check()
+	eventually(t, "the Cluster agrees that the shard has failed", func() bool {
+		return strings.Contains(cluster.Primaries[0].Client().ClusterNodes(t.Context()).Val(), "master,fail ")
+	})
+	for end := time.Now().Add(3 * time.Second); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		check()
+	}
+
+	must(t, dead.Restart())
+	warm.awaitOK(shardKeys[1])
+}
+
+func TestAStalledSeedDelaysNoOtherShard(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, partialCoverage, false)
+	must(t, cluster.Primaries[1].Stall())
+	for range 10 { // seeds are tried in random order
+		connect(t, clusterOptions(cluster), 5*time.Second).expectOK(shardKeys[0])
+	}
+}
+
+func TestAClusterIsFollowedAfterItsOnlySeedHasDied(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, redistest.Options{}, true)
+	c := connect(t, redisconn.Options{ClusterAddrs: []string{cluster.Primaries[0].Addr()}}, patient)
+	c.expectOK(shardKeys[0])
+	cluster.Primaries[0].Kill()
+	c.awaitOK(shardKeys[0])
+}
+
+func TestAClusterThatCannotBeMappedIsNamedWithTheCause(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, redistest.Options{Password: "right"}, false)
+	opts := clusterOptions(cluster)
+	opts.Password = "new"
+	c := connect(t, opts, patient)
+	c.expectFailure("{k}", redisconn.CauseAuth)
+	for _, s := range cluster.Primaries {
+		must(t, s.Client().Do(t.Context(), "ACL", "SETUSER", "default", ">new").Err())
+	}
+	c.awaitOK("{k}")
+	c.expectChanges(opts.String()+" auth", opts.String()+" up")
+}
+
+func TestACallWaitsBrieflyForItsKeysToBeTogetherAgain(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.NewCluster(t, redistest.Options{}, false)
+	c := connect(t, clusterOptions(cluster), patient)
+	keys := []string{shardKeys[0] + "1", shardKeys[0] + "2"}
+	c.expectOK(keys...)
+
+	source := cluster.Primaries[0].Client()
+	slot, split := cluster.Slot(t, keys[0]), make(chan error, 1)
+	cluster.Move(t, slot, 0, 1, func() {
+		if source.ClusterCountKeysInSlot(t.Context(), slot).Val() != 1 {
+			c.expectOK(keys...)
+			return
+		}
+		if err := c.call(keys...).Err; err == nil || !strings.HasPrefix(err.Error(), "resharding") {
+			t.Errorf("while the move is stuck: %v, want a failure", err)
+		}
+		go func() { split <- c.call(keys...).Err }()
+		time.Sleep(10 * time.Millisecond)
+	})
+	must(t, <-split)
+	c.expectOK(keys...)
+	c.expectChanges()
+}
+
+// A machine that vanishes often takes a Sentinel along with the primary.
+func TestASentinelThatStallsIsGivenUp(t *testing.T) {
+	t.Parallel()
+	primary := redistest.New(t, redistest.Options{})
+	sentinels := []*redistest.Server{
+		redistest.NewSentinel(t, primary.Port, redistest.Options{}),
+		redistest.NewSentinel(t, primary.Port, redistest.Options{}),
+	}
+	sentinels[1].Kill() // so that the first is the one in use
+	c := connect(t, redisconn.Options{SentinelAddrs: redistest.Addrs(sentinels), SentinelMaster: redistest.SentinelMaster}, 500*time.Millisecond)
+	c.awaitOK("{k}")
+
+	must(t, sentinels[1].Restart())
+	must(t, sentinels[0].Stall())
+	must(t, primary.Restart()) // the next connection needs a Sentinel
+	c.awaitOK("{k}")
+}
