@@ -163,3 +163,9 @@ func (r *Request) Header(name string) ([]string, bool) {
 	}
 	return h.values, len(strings.Join(h.values, separator)) == len(h.joined)
 }
+
+// OnRoute reports whether the request's route has the given name or id.
+func (r *Request) OnRoute(nameOrID string) bool {
+	r.Fetch(policy.Needs{Route: true})
+	return nameOrID == r.route.GetName() || nameOrID == r.route.GetId()
+}

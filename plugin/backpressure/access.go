@@ -1,0 +1,181 @@
+package backpressure
+
+import (
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/permits"
+	"rate-limiting-go/plugin/facts"
+	"rate-limiting-go/plugin/kong"
+	"rate-limiting-go/plugin/policy"
+)
+
+// An outcome is what became of a request, as metrics and audit records name it.
+type outcome string
+
+const (
+	allowed     outcome = "allowed"
+	delayed     outcome = "delayed" // allowed after waiting for a permit
+	shed        outcome = "shed"
+	dryRun      outcome = "dry_run"     // it would have been refused
+	forbidden   outcome = "forbidden"   // for its identity
+	unavailable outcome = "unavailable" // Redis is, and the config is not fault-tolerant
+	failed      outcome = "error"
+)
+
+// The reasons for a refusal, besides those of package permits.
+const (
+	byBreaker  permits.Refusal = "breaker"
+	byIdentity permits.Refusal = "identity"
+)
+
+// auditKey is where a refusal's record appears in what Kong's logging plugins deliver.
+const auditKey = "backpressure"
+
+// An access is one request's passage through the access phase.
+type access struct {
+	*instance
+	event   *kong.Event
+	request facts.Request
+	arrived time.Time
+
+	namespace string
+	priority  int
+	identity  policy.Identity
+	limits    permits.Limits
+	decision  permits.Decision
+}
+
+func (in *instance) admit(e *kong.Event) error {
+	a := &access{instance: in, event: e, arrived: time.Now()}
+	a.request.Reset(e, in.names)
+	result, err := a.run()
+	in.metrics.count(a, result)
+	return err
+}
+
+func (a *access) run() (outcome, error) {
+	a.request.Fetch(a.needs)
+	a.namespace, a.priority = a.request.Namespace(), a.lane()
+	identities, objection := a.identify()
+	if err := a.request.Err(); err != nil {
+		return failed, err
+	}
+	u := a.upstream(a.namespace)
+	if objection != nil {
+		a.decision.Refusal = byIdentity
+		return a.refuse(forbidden, http.StatusForbidden, "Forbidden: "+objection.Error()), nil
+	}
+
+	now := time.Now()
+	if a.redis != nil {
+		u.agree(a.serving, now, a.table(), a.cfg)
+	}
+	var passes bool
+	if a.limits, passes = u.admit(now, a.priority, a.cfg); !passes {
+		a.identity, a.decision.Refusal = identities[0], byBreaker
+		return a.refuse(shed, a.cfg.ErrorCode, a.cfg.ErrorMessage), nil
+	}
+
+	t := ticket{Namespace: a.namespace, Admitted: now, Permits: a.acquire(identities)}
+	if a.decision.Refusal == "" && a.decision.Queued && u.openedSince(now) {
+		a.decision.Refusal = byBreaker
+	}
+	if a.decision.Refusal != "" {
+		a.settle(t, result{ending: notSent})
+		if a.decision.Refusal == permits.Unavailable {
+			return a.refuse(unavailable, http.StatusServiceUnavailable, "Backpressure is unavailable"), nil
+		}
+		return a.refuse(shed, a.cfg.ErrorCode, a.cfg.ErrorMessage), nil
+	}
+
+	// Unless Kong has the ticket, no log event will bring it back.
+	if err := t.hand(a.event); err != nil {
+		a.settle(t, result{ending: notSent})
+		return failed, err
+	}
+	if a.decision.Queued {
+		return delayed, nil
+	}
+	return allowed, nil
+}
+
+func (a *access) lane() int {
+	for _, l := range a.cfg.Lanes {
+		if (len(l.Groups) == 0 || slices.ContainsFunc(l.Groups, a.request.Consumer().InGroup)) &&
+			(len(l.Routes) == 0 || slices.ContainsFunc(l.Routes, a.request.OnRoute)) {
+			return l.Priority
+		}
+	}
+	return a.cfg.Priority
+}
+
+// identify returns whose permits the request needs. An error is a reason to refuse it outright.
+func (a *access) identify() ([]policy.Identity, error) {
+	if len(a.cfg.Identity.By) == 0 {
+		return []policy.Identity{{}}, nil
+	}
+	resolver := policy.Resolver{Request: &a.request, RejectMissing: a.cfg.RejectMissing}
+	return resolver.Resolve(&a.cfg.Identity, nil)
+}
+
+// acquire takes a permit for each identity, and returns those that it got before any refusal.
+func (a *access) acquire(identities []policy.Identity) (granted []permits.Permit) {
+	for _, a.identity = range identities {
+		r := permits.Request{
+			Key:      limiter.Key{Namespace: a.namespace, Kind: a.identity.Kind, Value: a.identity.Value},
+			Limits:   a.limits,
+			Priority: a.priority,
+			Hold:     a.cfg.MaxHold,
+		}
+		if !a.cfg.DryRun && len(granted) == 0 { // nobody waits with a permit in hand
+			r.Wait = a.cfg.MaxWait
+			if a.priority > 0 {
+				r.Patience = a.cfg.PriorityWait
+			}
+		}
+		if a.decision = a.table().Acquire(a.serving, r); a.decision.Refusal != "" {
+			break
+		}
+		granted = append(granted, a.decision.Permit)
+	}
+	return granted
+}
+
+// refuse records a refusal and, except in a dry run, carries it out.
+func (a *access) refuse(result outcome, status int, message string) outcome {
+	var retryAfter int64
+	if result != forbidden {
+		retryAfter = a.cfg.RetryAfter + rand.Int64N(a.cfg.RetryJitterMax+1)
+	}
+	if a.cfg.DryRun {
+		a.audit(dryRun, retryAfter)
+		return dryRun
+	}
+	a.audit(result, retryAfter)
+	var headers kong.Headers
+	if retryAfter > 0 {
+		headers.AddInt("Retry-After", retryAfter)
+	}
+	a.request.Refuse(status, message, &headers)
+	return result
+}
+
+func (a *access) audit(result outcome, retryAfter int64) {
+	waited := time.Since(a.arrived)
+	record := a.request.Audit(string(result), a.namespace)
+	record.Text("reason", string(a.decision.Refusal))
+	record.Number("priority", int64(a.priority))
+	if a.decision.Refusal != byIdentity {
+		record.Text("identifier", a.identity.Kind)
+		record.Text("identity", a.identity.Shown)
+		record.Number("limit", int64(a.limits.Concurrent))
+		record.Number("waited", waited.Milliseconds())
+		record.Number("retry_after", retryAfter)
+		record.Text("source", a.decision.Source.String())
+	}
+	a.event.Serialize(auditKey, record)
+}

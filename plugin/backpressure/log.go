@@ -1,0 +1,101 @@
+package backpressure
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"rate-limiting-go/limiter/permits"
+	"rate-limiting-go/plugin/kong"
+)
+
+// An ending is what the upstream had to do with a response, as metrics name it.
+type ending string
+
+const (
+	notSent  ending = "not_sent" // Kong or a later plugin answered instead
+	answered ending = "answered"
+	errored  ending = "failed" // with a failure's status, or by a broken connection
+	timedOut ending = "timed_out"
+	aborted  ending = "aborted" // by the client, before the upstream had answered
+)
+
+// A result is how an admitted request ended.
+type result struct {
+	ending  ending
+	latency time.Duration // until the upstream's headers came, or Kong stopped waiting for them
+}
+
+func (r result) failure() bool   { return r.ending == errored || r.ending == timedOut }
+func (r result) abandoned() bool { return r.ending == aborted || r.ending == timedOut }
+
+// statusClientLeft is what nginx records when a client hangs up before the response.
+const statusClientLeft = 499
+
+// finish handles a log event. Kong sends one for every request, even if this plugin shed it or never saw it.
+func (in *instance) finish(e *kong.Event) error {
+	var (
+		kept, waited structpb.Value
+		status       pb.Int
+		source       string
+	)
+	e.Ask("kong.ctx.shared.get", &pb.String{V: ticketKey}, &kept)
+	e.Ask("kong.nginx.get_ctx", &pb.String{V: "KONG_WAITING_TIME"}, &waited) // X-Kong-Upstream-Latency
+	e.Ask("kong.response.get_status", nil, &status)
+	e.AskText("kong.response.get_source", nil, &source)
+	if err := e.Wait(); kept.GetStringValue() == "" {
+		return err
+	}
+	var t ticket
+	if err := json.Unmarshal([]byte(kept.GetStringValue()), &t); err != nil {
+		return fmt.Errorf("another plugin has changed kong.ctx.shared.%s: %w", ticketKey, err)
+	}
+
+	r := result{ending: notSent}
+	if ms, proxied := waited.GetKind().(*structpb.Value_NumberValue); proxied {
+		r.ending = in.cfg.ending(source, status.GetV())
+		if r.ending != notSent {
+			r.latency = time.Duration(ms.NumberValue * float64(time.Millisecond))
+		}
+	}
+	in.settle(t, r)
+	in.metrics.observe(t.Namespace, r)
+	return nil
+}
+
+// ending judges a request that Kong set out to proxy. source is "service" unless a plugin ("exit") or
+// Kong itself ("error") made the response.
+func (c *Config) ending(source string, status int32) ending {
+	switch {
+	case source == "exit": // from a cache, for one
+		return notSent
+	case status == statusClientLeft:
+		return aborted
+	case source == "service" && c.isFailure(status):
+		return errored
+	case source == "service":
+		return answered
+	case status == http.StatusGatewayTimeout:
+		return timedOut
+	case status == http.StatusBadGateway:
+		return errored
+	}
+	return notSent // such as a body that the client never finished
+}
+
+// settle returns a ticket's permits and learns from its result.
+func (in *instance) settle(t ticket, r result) {
+	grace := in.upstream(t.Namespace).learn(time.Now(), t.Admitted, r, in.cfg)
+	own := in.table()
+	for _, p := range t.Permits {
+		release := func(table *permits.Table) bool { return table.Release(p, grace) }
+		if !release(own) && !slices.ContainsFunc(in.tables(), release) {
+			own.Revoke(p) // it has expired, or is from before this server started
+		}
+	}
+}

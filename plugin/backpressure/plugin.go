@@ -1,0 +1,137 @@
+// Package backpressure is the backpressure-go plugin, which protects a slow or failing upstream. The
+// access phase admits a request with a permit or sheds it. The log phase returns the permit and learns
+// from what the upstream did.
+package backpressure
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/permits"
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/plugin/config"
+	"rate-limiting-go/plugin/facts"
+	"rate-limiting-go/plugin/idle"
+	"rate-limiting-go/plugin/kong"
+	"rate-limiting-go/plugin/policy"
+	"rate-limiting-go/plugin/redispool"
+	"rate-limiting-go/plugin/server"
+)
+
+// Plugin returns the plugin.
+func Plugin() server.Plugin {
+	return server.Plugin{
+		Name:          Name,
+		Priority:      890, // after this project's rate limiter and Kong's own, so that their refusals take no permit
+		Phases:        []string{"access", "log"},
+		Schema:        Schema.KongJSON(),
+		MetricsPrefix: "backpressure_",
+		Start:         start,
+	}
+}
+
+// A namespace that has had no request for between one and two intervals is forgotten.
+const namespaceSweepInterval = time.Hour
+
+// A runtime holds the permits and what is known of each upstream, so that they outlive the instances.
+type runtime struct {
+	log       *slog.Logger
+	serving   context.Context // ends when shutdown begins
+	redisURL  string
+	local     *permits.Table
+	shared    *redispool.Pool[*permits.Table]
+	upstreams idle.Map[string, *upstream] // by namespace
+	metrics   *metrics
+}
+
+func start(env *server.Env) (server.Runtime, error) {
+	redisURL := os.Getenv(config.RedisURLEnv)
+	if redisURL != "" {
+		if _, err := config.ParseRedisURL(redisURL); err != nil {
+			return nil, fmt.Errorf("%s: %w", config.RedisURLEnv, err)
+		}
+	}
+	serving, drain := context.WithCancel(context.Background())
+	go func() {
+		<-env.Draining
+		drain()
+	}()
+
+	rt := &runtime{log: env.Log, serving: serving, redisURL: redisURL}
+	rt.metrics = newMetrics(env, rt)
+	opts := permits.Options{
+		MaxKeys: env.MaxKeys,
+		Room:    &permits.Room{Size: int64(env.MaxHeld)},
+		Expired: func(key limiter.Key) { rt.metrics.expired.WithLabelValues(key.Namespace).Inc() },
+	}
+	rt.local = permits.New(nil, opts)
+	rt.shared = redispool.New(env, func(client *redisconn.Client) *permits.Table {
+		return permits.New(permits.NewRedis(client, env.KeyPrefix), opts)
+	})
+	env.Every(namespaceSweepInterval, func() {
+		for _, u := range rt.upstreams.Sweep(nil) {
+			rt.metrics.forget(u.namespace)
+		}
+	})
+	return rt, nil
+}
+
+func (rt *runtime) Close(ctx context.Context) error { return rt.shared.Close(ctx) }
+
+func (rt *runtime) tables() []*permits.Table { return append(rt.shared.All(), rt.local) }
+
+// An instance is the plugin with one config.
+type instance struct {
+	*runtime
+	cfg   *Config
+	needs policy.Needs
+	names *facts.Names
+	redis *redispool.Target // nil for strategy local
+}
+
+func (rt *runtime) NewInstance(raw []byte) (server.Instance, error) {
+	v, err := Schema.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := Resolve(v, rt.redisURL)
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{runtime: rt, cfg: cfg, names: facts.NewNames(cfg.Scope, cfg.Namespace)}
+	in.needs.Add(&cfg.Identity)
+	for _, lane := range cfg.Lanes {
+		in.needs.Consumer = in.needs.Consumer || len(lane.Groups) > 0
+		in.needs.Route = in.needs.Route || len(lane.Routes) > 0
+	}
+	if cfg.Redis != nil {
+		in.redis = redispool.NewTarget(*cfg.Redis)
+	}
+	return in, nil
+}
+
+// Handle implements [server.Instance].
+func (in *instance) Handle(_ context.Context, e *kong.Event) error {
+	if e.Phase == "log" {
+		return in.finish(e)
+	}
+	return in.admit(e)
+}
+
+func (in *instance) table() *permits.Table {
+	if in.redis == nil {
+		return in.local
+	}
+	return in.shared.Get(in.redis)
+}
+
+func (in *instance) upstream(namespace string) *upstream {
+	return in.upstreams.GetOrMake(namespace, func() *upstream {
+		in.metrics.introduce(namespace, in.cfg.Priority)
+		return newUpstream(namespace, in.cfg, in.log)
+	})
+}
