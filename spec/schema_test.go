@@ -65,7 +65,7 @@ func TestKongSaysWhatToWriteInstead(t *testing.T) {
 }
 
 func TestAnUnresolvedVaultReferenceIsNeverTakenForAValue(t *testing.T) {
-	gatewaytest.SkipOnCompose(t, "reads Kong's log")
+	gatewaytest.NeedKong(t)
 	const unset = `"{vault://env/not-set}"`
 	g := gatewaytest.Load(t, openAPI(hourly(1)+", bypass: {header_name: X-Pass, header_value: "+unset+"}"))
 	g.ExpectAdmitted(1, "/a", "X-Pass: {vault://env/not-set}")

@@ -127,7 +127,7 @@ var percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 func normalizePath(path string) string {
 	return percentEscape.ReplaceAllStringFunc(path, func(escape string) string {
 		decoded, err := url.PathUnescape(escape)
-		if err != nil || strings.Contains("!*'();:@&=+$,/?%#[]", decoded) {
+		if err != nil || strings.ContainsAny(decoded, "!*'();:@&=+$,/?%#[]") {
 			return strings.ToUpper(escape)
 		}
 		return decoded

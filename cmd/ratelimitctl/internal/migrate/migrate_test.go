@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/check"
@@ -183,6 +184,39 @@ func TestPublicConfigs(t *testing.T) {
 		if again, _ := run(t, output); again != output {
 			t.Errorf("%s: a second run gives\n%s", c.Name, again)
 		}
+	}
+}
+
+// Each value of each sample is replaced in turn by one of another shape.
+func TestMisshapenFilesAreMigratedOnceOrNotAtAll(t *testing.T) {
+	shapes := []*yaml.Node{{Kind: yaml.ScalarNode, Value: "null"}, kongfile.NewScalar("x"), kongfile.NewList(kongfile.NewScalar("x")), kongfile.NewMapping()}
+	for path, text := range samples(t) {
+		var document yaml.Node
+		if yaml.Unmarshal([]byte(text), &document) != nil {
+			continue // it has templates
+		}
+		var visit func(parent *yaml.Node)
+		visit = func(parent *yaml.Node) {
+			for i, original := range parent.Content {
+				if kongfile.IsMapping(parent) && i%2 == 0 {
+					continue
+				}
+				for _, parent.Content[i] = range shapes {
+					misshapen, _ := yaml.Marshal(&document)
+					if _, err := kongfile.Read(path, bytes.NewReader(misshapen)); err != nil {
+						continue
+					}
+					check.File(read(t, string(misshapen)))
+					output, _ := run(t, string(misshapen))
+					if again, _ := run(t, output); again != output {
+						t.Fatalf("%s\nthe first run gives\n%s\nand the second\n%s", misshapen, output, again)
+					}
+				}
+				parent.Content[i] = original
+				visit(original)
+			}
+		}
+		visit(document.Content[0])
 	}
 }
 
