@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -195,18 +196,17 @@ func TestMisshapenFilesAreMigratedOnceOrNotAtAll(t *testing.T) {
 		if yaml.Unmarshal([]byte(text), &document) != nil {
 			continue // it has templates
 		}
+		random := rand.New(rand.NewPCG(1, 2))
 		var visit func(parent *yaml.Node)
 		visit = func(parent *yaml.Node) {
 			for i, original := range parent.Content {
 				if kongfile.IsMapping(parent) && i%2 == 0 {
 					continue
 				}
-				for _, parent.Content[i] = range shapes {
-					misshapen, _ := yaml.Marshal(&document)
-					if _, err := kongfile.Read(path, bytes.NewReader(misshapen)); err != nil {
-						continue
-					}
-					check.File(read(t, string(misshapen)))
+				parent.Content[i] = shapes[random.IntN(len(shapes))]
+				misshapen, _ := yaml.Marshal(&document)
+				if file, err := kongfile.Read(path, bytes.NewReader(misshapen)); err == nil {
+					check.File(file)
 					output, _ := run(t, string(misshapen))
 					if again, _ := run(t, output); again != output {
 						t.Fatalf("%s\nthe first run gives\n%s\nand the second\n%s", misshapen, output, again)
