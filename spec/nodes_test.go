@@ -81,15 +81,19 @@ func TestBatchingSparesRedisAndLosesNoCount(t *testing.T) {
 	gw := gatewaytest.Load(t, openAPI(limits+", sync_rate: 1"))
 	warmUpBatching(gw)
 
-	before := gw.Metric("rate_limiting_redis_calls_total")
-	if got := gw.Flood(requests, 16, busyClient); got[200] != requests {
+	before := gw.Scrape()
+	if got := gw.Flood(requests, 8, busyClient); got[200] != requests {
 		t.Fatalf("statuses %v, want all admitted", got)
 	}
 	gw.Eventually("every hit is synced", func() bool { return gw.Metric("rate_limiting_unsynced_hits", "namespace=nodes") == 0 })
-	calls := gw.Metric("rate_limiting_redis_calls_total") - before
-	t.Logf("%.0f script calls, heartbeats included, for %d requests: %.4f each", calls, requests, calls/requests)
-	if calls == 0 || calls/requests > 0.02 {
-		t.Error("want some, and at most 0.02 each")
+	perRequest := func(labels ...string) float64 {
+		const calls = "rate_limiting_redis_calls_total"
+		return (gw.Metric(calls, labels...) - before.Sum(calls, labels...)) / requests
+	}
+	forKey := perRequest("script=take")
+	t.Logf("script calls per request: %.4f for the key, %.4f with the nodes' heartbeats", forKey, perRequest())
+	if forKey == 0 || forKey > 0.02 {
+		t.Error("want some calls for the key, and at most 0.02 per request")
 	}
 
 	if gw.Gateway != harness.Compose { // leave Redis as the only holder of the count

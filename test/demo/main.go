@@ -66,7 +66,8 @@ func run() (err error) {
 			return err
 		}
 	}
-	fmt.Println("\nDone. To share these counts between two Kong nodes through Redis: docker compose up")
+	fmt.Println("\nWindows slide: some of this minute's requests count in the next, so Retry-After lies past the reset.")
+	fmt.Println("To share these counts between two Kong nodes through Redis: docker compose up")
 	return nil
 }
 

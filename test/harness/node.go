@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
+	"sync"
 )
 
 // A Node is one gateway with its plugin servers.
@@ -117,21 +117,46 @@ func (n *Node) Start() error {
 	return err
 }
 
-func (n *Node) startGateway() (err error) {
+func (n *Node) startGateway() error {
 	if n.proc.running() {
 		return nil
 	}
-	path := "kong"
 	if n.stack.Gateway == StandIn {
-		if path, err = Build("test/standin"); err != nil {
-			return err
+		path, err := Build("test/standin")
+		if err == nil {
+			n.proc, err = spawn(n.logFile(), n.env(), path)
 		}
-	}
-	if err := os.RemoveAll(n.pidFile()); err != nil { // left by a killed Kong
 		return err
 	}
-	n.proc, err = spawn(n.logFile(), n.env(), path, "start")
+	// As in Kong's own image, nginx runs directly: kong start would stay between us and the master.
+	nginx, err := kongsNginx()
+	if err != nil {
+		return err
+	}
+	stale := filepath.Join(n.Dir, "sockets") // of a Kong that was killed
+	if err := errors.Join(os.RemoveAll(stale), n.runKong("prepare")); err != nil {
+		return err
+	}
+	n.proc, err = spawn(n.logFile(), n.env(), nginx, "-p", n.Dir, "-c", "nginx.conf")
 	return err
+}
+
+// kongsNginx asks Kong which nginx it runs on.
+var kongsNginx = sync.OnceValues(func() (string, error) {
+	path, err := exec.Command("resty", "-e", `io.write(assert(require("kong.cmd.utils.nginx_signals").find_nginx_bin()))`).Output()
+	if err != nil {
+		return "", fmt.Errorf("is Kong installed? %w", err)
+	}
+	return string(path), nil
+})
+
+func (n *Node) runKong(command string) error {
+	cmd := exec.Command("kong", command)
+	cmd.Dir, cmd.Env = n.Dir, environ(n.env())
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("kong %s: %w\n%s", command, err, out)
+	}
+	return nil
 }
 
 // Reload runs kong reload and waits until new workers serve. The old ones may linger.
@@ -146,10 +171,8 @@ func (n *Node) Reload() error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("kong", "reload")
-	cmd.Dir, cmd.Env = n.Dir, environ(n.env())
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("kong reload: %w\n%s", err, out)
+	if err := n.runKong("reload"); err != nil {
+		return err
 	}
 	_, err = n.awaitWorkers(old)
 	return err
@@ -157,17 +180,7 @@ func (n *Node) Reload() error {
 
 // Stop shuts down the gateway and then its plugin servers, each in good order.
 func (n *Node) Stop() error {
-	if !n.proc.running() {
-		return errNotOurs
-	}
-	pid := n.proc.cmd.Process.Pid
-	if n.stack.Gateway == Kong {
-		var err error
-		if pid, err = strconv.Atoi(strings.TrimSpace(readLog(n.pidFile()))); err != nil {
-			return err
-		}
-	}
-	err := errors.Join(syscall.Kill(pid, syscall.SIGTERM), n.proc.wait())
+	err := n.proc.stop()
 	for _, s := range n.servers {
 		if s.proc.running() {
 			err = errors.Join(err, s.Stop())
@@ -197,4 +210,3 @@ func (n *Node) Log() string {
 }
 
 func (n *Node) logFile() string { return filepath.Join(n.Dir, "gateway.log") }
-func (n *Node) pidFile() string { return filepath.Join(n.Dir, "pids", "nginx.pid") }

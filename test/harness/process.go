@@ -108,8 +108,14 @@ func (p *process) kill() {
 	}
 }
 
-// wait returns how the process ended, and kills it if that takes too long.
-func (p *process) wait() error {
+// stop sends SIGTERM and returns how the process ended. It kills one that takes too long.
+func (p *process) stop() error {
+	if !p.running() {
+		return errNotOurs
+	}
+	if err := p.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
 	select {
 	case <-p.ended:
 		return p.err

@@ -5,7 +5,6 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
-	"syscall"
 )
 
 // The plugins that this module builds.
@@ -14,7 +13,7 @@ const (
 	backpressureName = "backpressure-go"
 )
 
-var errNotOurs = errors.New("the harness did not start this process")
+var errNotOurs = errors.New("the harness is not running this process")
 
 // A Server is one node's plugin server. When Kong or Compose runs it, only Metrics works.
 type Server struct {
@@ -90,12 +89,7 @@ func dial(network, addr string) error {
 }
 
 // Stop sends SIGTERM and waits. It returns an error unless the server exits with status 0.
-func (s *Server) Stop() error {
-	if !s.proc.running() {
-		return errNotOurs
-	}
-	return errors.Join(s.proc.cmd.Process.Signal(syscall.SIGTERM), s.proc.wait())
-}
+func (s *Server) Stop() error { return s.proc.stop() }
 
 // Kill ends the server as a crash would.
 func (s *Server) Kill() { s.proc.kill() }

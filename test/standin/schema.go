@@ -32,8 +32,8 @@ func (f field) fill(path string, value any, given bool) (any, error) {
 			return nil, fmt.Errorf("%s: required field missing", path)
 		}
 	case string:
-		if name, ok := strings.CutPrefix(value, "{vault://env/"); ok && f.Referenceable {
-			return os.Getenv(envName(strings.TrimSuffix(name, "}"))), nil
+		if variable, ok := f.reference(value); ok {
+			return os.Getenv(variable), nil
 		}
 	case []any:
 		if f.Elements != nil {
@@ -45,6 +45,13 @@ func (f field) fill(path string, value any, given bool) (any, error) {
 		}
 	}
 	return value, nil
+}
+
+// reference returns the environment variable that value refers to, if it is a vault reference.
+func (f field) reference(value any) (variable string, ok bool) {
+	text, _ := value.(string)
+	name, ok := strings.CutPrefix(text, "{vault://env/")
+	return envName(strings.TrimSuffix(name, "}")), ok && f.Referenceable
 }
 
 func (f field) fillEach(path string, items []any) (filled []any, err error) {
@@ -63,6 +70,9 @@ func (f field) fillRecord(path string, record object) (object, error) {
 		for name, child := range entry {
 			known[name] = true
 			value, given := record[name]
+			if _, ok := child.reference(value); ok {
+				set(filled, "$refs."+name, value)
+			}
 			value, err := child.fill(path+"."+name, value, given)
 			if err != nil {
 				return nil, err
