@@ -46,6 +46,9 @@ type Scope struct {
 	RouteID    string
 	ServiceID  string
 	ConsumerID string
+
+	// DBLess says that Kong loaded the config from a file, and made up the ids that the file lacks.
+	DBLess bool
 }
 
 // An Identifier is one kind of identity, spelled as in the config.

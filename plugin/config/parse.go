@@ -75,8 +75,13 @@ func ResolveScope(v schema.Values) Scope {
 		RouteID:    v.Extra("route_id"),
 		ServiceID:  v.Extra("service_id"),
 		ConsumerID: v.Extra("consumer_id"),
+		DBLess:     v.Extra("__ws_id") == dblessWorkspace,
 	}
 }
+
+// dblessWorkspace is the fixed id of DB-less Kong's workspace. With Postgres, and on a hybrid data
+// plane, that id is random.
+const dblessWorkspace = "0dc6f45b-8f8d-40d2-a504-473544ee190b"
 
 func resolvePolicy(v schema.Values) fleet.Policy {
 	p := fleet.Policy{SyncRate: seconds(max(v.Number("sync_rate"), 0)), MaxOvershoot: v.Number("max_overshoot")}

@@ -15,18 +15,13 @@ import (
 )
 
 // Names gives one plugin instance names for things that are the same on every node and across
-// reloads. Kong's ids mostly are. But DB-less Kong derives an id from a name, and gives an unnamed
-// route or service a random one at each load, and so each plugin on it too. Those go by a digest of
-// what they match or point to.
+// reloads. With Postgres, Kong's ids are. DB-less Kong derives an id from a name, and at each load
+// gives a random one to whatever has none: an unnamed route or service, each plugin on it, and every
+// key-auth or JWT credential. Those go by a digest of what they match, point to or hold.
 type Names struct {
 	scope     config.Scope
 	namespace atomic.Pointer[string]
-	unnamed   sync.Map // from an entity's id to its derivedName
-}
-
-type derivedName struct {
-	updatedAt int64
-	name      string
+	derived   sync.Map // from ids to names; an instance lasts only until the next load
 }
 
 // NewNames returns the names for an instance. namespace is the configured one, or empty.
@@ -53,7 +48,7 @@ func (r *Request) Namespace() string {
 
 func (r *Request) defaultNamespace() string {
 	scope := r.names.scope
-	if !isDerived(scope.PluginID) { // it is stored in Postgres, or written in the file
+	if !scope.DBLess {
 		return scope.PluginID
 	}
 	stable := scope
@@ -72,16 +67,13 @@ func (r *Request) defaultNamespace() string {
 	return "unnamed-" + limiter.Digest(stable.RouteID+":"+stable.ServiceID+":"+stable.ConsumerID)
 }
 
-// isDerived reports whether id is a version 5 UUID, which DB-less Kong derives from other values.
-func isDerived(id string) bool { return len(id) == 36 && id[14] == '5' }
-
 // Route implements [policy.Request].
 func (r *Request) Route() string {
 	r.Fetch(policy.Needs{Route: true})
-	if r.route.GetName() != "" || r.route.GetId() == "" {
+	if r.route.GetName() != "" {
 		return r.route.GetId()
 	}
-	return r.derive(r.route.GetId(), r.route.GetUpdatedAt(), func() string {
+	return r.derive(r.route.GetId(), func() string {
 		// get_route leaves out headers and expressions, which may be all that tells two routes apart.
 		return r.Service() + r.describe("route", "protocols", "methods", "hosts", "paths", "headers", "snis", "expression")
 	})
@@ -90,35 +82,58 @@ func (r *Request) Route() string {
 // Service implements [policy.Request].
 func (r *Request) Service() string {
 	r.Fetch(policy.Needs{Service: true})
-	if r.service.GetName() != "" || r.service.GetId() == "" {
+	if r.service.GetName() != "" {
 		return r.service.GetId()
 	}
-	return r.derive(r.service.GetId(), r.service.GetUpdatedAt(), func() string {
+	return r.derive(r.service.GetId(), func() string {
 		return r.describe("service", "protocol", "host", "port", "path")
 	})
 }
 
-func (r *Request) derive(id string, updatedAt int64, describe func() string) string {
-	if known, ok := r.names.unnamed.Load(id); ok && known.(derivedName).updatedAt == updatedAt {
-		return known.(derivedName).name
+// Credential implements [policy.Request].
+func (r *Request) Credential() string {
+	// A request without a consumer seldom has a credential, so its address is wanted next.
+	r.Fetch(policy.Needs{Credential: true, IP: r.asked.Consumer && r.consumer.GetId() == ""})
+	return r.derive(r.credential.GetId(), func() string {
+		return r.describe("authenticated_credential", "key", "algorithm")
+	})
+}
+
+// derive returns the name of an entity whose id may be random: the digest of its description, or
+// the id if there is none.
+func (r *Request) derive(id string, describe func() string) string {
+	if id == "" || !r.names.scope.DBLess {
+		return id
 	}
-	name := limiter.Digest(describe())
+	if known, ok := r.names.derived.Load(id); ok {
+		return known.(string)
+	}
+	name := id
+	if description := describe(); description != "" {
+		name = limiter.Digest(description)
+	}
 	if r.err == nil {
-		r.names.unnamed.Store(id, derivedName{updatedAt, name})
+		r.names.derived.Store(id, name)
 	}
 	return name
 }
 
-// describe returns some fields of the request's route or service, as JSON with sorted keys.
+// describe returns some fields of an entity in the request's context, as JSON with sorted keys, or
+// nothing if it has none of them.
 func (r *Request) describe(entity string, fields ...string) string {
 	var value structpb.Value
 	r.event.Ask("kong.nginx.get_ctx", &pb.String{V: entity}, &value)
 	r.wait()
-	chosen := &structpb.ListValue{}
-	for _, field := range fields {
-		chosen.Values = append(chosen.Values, value.GetStructValue().GetFields()[field])
+	chosen := &structpb.Struct{Fields: map[string]*structpb.Value{}}
+	for _, name := range fields {
+		if field := value.GetStructValue().GetFields()[name]; field.AsInterface() != nil {
+			chosen.Fields[name] = field
+		}
 	}
-	text, err := json.Marshal(chosen.AsSlice())
+	if len(chosen.Fields) == 0 {
+		return ""
+	}
+	text, err := json.Marshal(chosen.AsMap())
 	r.err = cmp.Or(r.err, err)
 	return string(text)
 }

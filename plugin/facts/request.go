@@ -111,13 +111,6 @@ func (r *Request) Consumer() policy.Consumer {
 	return policy.Consumer{ID: c.GetId(), Username: c.GetUsername(), CustomID: c.GetCustomId(), Tags: c.GetTags()}
 }
 
-// Credential implements [policy.Request].
-func (r *Request) Credential() string {
-	// A request without a consumer seldom has a credential, so its address is wanted next.
-	r.Fetch(policy.Needs{Credential: true, IP: r.asked.Consumer && r.consumer.GetId() == ""})
-	return r.credential.GetId()
-}
-
 // IP implements [policy.Request].
 func (r *Request) IP() string {
 	r.Fetch(policy.Needs{IP: true})
