@@ -17,7 +17,7 @@ type entry struct {
 	nodes  int32         // among how many the credit was shared, then; 0 if there was none
 
 	known  bool // that answer covered all the counters
-	unsure bool // it may have included ops that were added on top of it
+	unsure bool // the view may count some ops twice, or include what a fallback admitted
 	guest  bool // the entry is not in the key table
 	queued mark
 }

@@ -79,6 +79,7 @@ func (f *flight) admit(stamp int64, elapsed time.Duration) {
 // land takes in what became of a flight. One that is in doubt keeps its slot and its credit.
 func (n *Node) land(f *flight, elapsed time.Duration) {
 	e, a := f.entry, f.entry.account
+	e.unsure = e.unsure || !f.Answered
 	switch {
 	case f.Answered:
 		f.release()
