@@ -79,6 +79,7 @@ func (s *server) handle(ctx context.Context, in *instance, e *kong.Event) {
 		err = s.recovering(ctx, in, e)
 	}
 	if err != nil && !e.Over() {
+		s.errors.Inc()
 		in.complain.Do(func() { s.log.Error("cannot handle a request", "error", err) })
 		s.relay.forward(e)
 		if e.Phase == "access" {

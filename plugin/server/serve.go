@@ -31,6 +31,7 @@ type server struct {
 	log       *slog.Logger
 	relay     *relay
 	instances *instances
+	errors    prometheus.Counter
 	panics    prometheus.Counter
 	complain  rate.Sometimes // about connections
 	conns     sync.WaitGroup
@@ -43,6 +44,9 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 	s := &server{relay: &relay{}, complain: rate.Sometimes{Interval: logInterval}}
 	s.log = slog.New(slog.NewTextHandler(io.MultiWriter(s.relay, stderr), nil))
 	registry, metrics := newRegistry(p.MetricsPrefix)
+	s.errors = promauto.With(metrics).NewCounter(prometheus.CounterOpts{
+		Name: "errors_total", Help: "Events that could not be handled, for an unusable config, a panic or an unreadable reply from Kong.",
+	})
 	s.panics = promauto.With(metrics).NewCounter(prometheus.CounterOpts{
 		Name: "panics_total", Help: "Panics in a handler, each answered with 500.",
 	})
