@@ -13,6 +13,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -62,6 +63,7 @@ type Client struct {
 	redis    redis.UniversalClient
 	cluster  *redis.ClusterClient // nil for other topologies
 	observer Observer
+	next     atomic.Pointer[Client] // see HandOver
 
 	ctx     context.Context // of the lanes
 	cancel  context.CancelFunc
@@ -108,9 +110,17 @@ const (
 	lastReshardingPause  = 128 * time.Millisecond
 )
 
+// HandOver makes later calls go through next, a client of the same deployment. It lets work that is
+// stuck behind an outdated password finish.
+func (c *Client) HandOver(next *Client) { c.next.Store(next) }
+
 // Do runs the calls, in no set order, and fills in their outcomes. It returns within
 // [Options.MaxWait], or when ctx ends.
 func (c *Client) Do(ctx context.Context, calls ...*Call) {
+	if next := c.next.Load(); next != nil {
+		next.Do(ctx, calls...)
+		return
+	}
 	deadline := time.Now().Add(c.opts.MaxWait())
 	for _, call := range calls {
 		call.Sent = false

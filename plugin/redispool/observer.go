@@ -50,14 +50,15 @@ func newMetrics(env *server.Env) *metrics {
 // timeouts have the same name, and share their series.
 type observer struct {
 	*metrics
-	name string
-	down map[string]time.Time // servers, and since when
+	name    string
+	down    map[string]time.Time // servers, and since when
+	dormant bool                 // no request uses the client, so its outage degrades nothing
 }
 
 func (m *metrics) observe(name string) *observer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	o := &observer{m, name, map[string]time.Time{}}
+	o := &observer{metrics: m, name: name, down: map[string]time.Time{}}
 	m.observers[o] = true
 	o.errors.WithLabelValues(name, string(redisconn.CauseConnection)) // so that rates start from 0
 	o.errors.WithLabelValues(name, string(redisconn.CauseTimeout))
@@ -92,6 +93,19 @@ func (o *observer) Changed(server string, err *redisconn.Error) {
 	o.update()
 }
 
+func (o *observer) isDown() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.down) > 0
+}
+
+func (o *observer) setDormant(dormant bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.dormant = dormant
+	o.update()
+}
+
 func (o *observer) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -101,14 +115,16 @@ func (o *observer) close() {
 
 // update sets the degraded gauge of o's name, or drops the name's series if no client has it.
 func (o *observer) update() {
-	clients, down := 0, 0
+	inUse, degraded := false, 0.0
 	for other := range o.observers {
 		if other.name == o.name {
-			clients, down = clients+1, down+len(other.down)
+			if inUse = true; len(other.down) > 0 && !other.dormant {
+				degraded = 1
+			}
 		}
 	}
-	if clients > 0 {
-		o.degraded.WithLabelValues(o.name).Set(float64(min(down, 1)))
+	if inUse {
+		o.degraded.WithLabelValues(o.name).Set(degraded)
 		return
 	}
 	for _, vec := range []*prometheus.MetricVec{o.calls.MetricVec, o.errors.MetricVec, o.duration.MetricVec, o.degraded.MetricVec} {

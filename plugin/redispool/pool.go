@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -17,11 +19,12 @@ import (
 )
 
 const (
-	// A client that no request has used for between one and two intervals is closed,
-	sweepInterval = 5 * time.Minute
+	sweepInterval = 10 * time.Second
 
-	// unless its user is busy, in which case it gets this many sweeps more.
-	busySweeps = 12
+	// A client that no request has used for this many sweeps is closed. One whose user is busy is
+	// given longer.
+	idleSweeps = 30  // 5 minutes
+	busySweeps = 360 // an hour
 )
 
 // A User is what a plugin builds on a client.
@@ -47,13 +50,15 @@ type Pool[U User] struct {
 	open    func(*redisconn.Client) U
 	metrics *metrics
 	members idle.Map[string, *member[U]]
+	sweeps  atomic.Int64
 }
 
 type member[U User] struct {
 	user     U
 	client   *redisconn.Client
 	observer *observer
-	spared   int
+	openedAt time.Time
+	usedAt   atomic.Int64 // in sweeps
 }
 
 // New returns an empty pool. open must do no I/O.
@@ -61,9 +66,7 @@ func New[U User](env *server.Env, open func(*redisconn.Client) U) *Pool[U] {
 	quietGoRedis()
 	p := &Pool[U]{open: open, metrics: newMetrics(env)}
 	env.Every(sweepInterval, func() {
-		ctx, cancel := context.WithTimeout(context.Background(), redisconn.DefaultTimeout)
-		defer cancel()
-		if err := closeAll(ctx, p.members.Sweep((*member[U]).spare)); err != nil {
+		if err := p.sweep(); err != nil {
 			env.Log.Warn("gave up on a Redis that is no longer used", "error", err)
 		}
 	})
@@ -73,22 +76,44 @@ func New[U User](env *server.Env, open func(*redisconn.Client) U) *Pool[U] {
 // quietGoRedis stops go-redis from logging each failed dial. The observer logs an outage once.
 var quietGoRedis = sync.OnceFunc(logging.Disable)
 
-func (m *member[U]) spare() bool {
-	if !m.user.Busy() {
-		return false
-	}
-	m.spared++
-	return m.spared <= busySweeps
-}
-
 // Get returns the target's U. Ask again for each use: one that is left idle is closed.
 func (p *Pool[U]) Get(t *Target) U {
-	return p.members.GetOrMake(t.id, func() *member[U] {
-		m := &member[U]{observer: p.metrics.observe(t.opts.String())}
+	m := p.members.GetOrMake(t.id, func() *member[U] {
+		m := &member[U]{observer: p.metrics.observe(t.opts.String()), openedAt: time.Now()}
 		m.client = redisconn.New(t.opts, m.observer)
 		m.user = p.open(m.client)
 		return m
-	}).user
+	})
+	m.usedAt.Store(p.sweeps.Load())
+	return m.user
+}
+
+// sweep closes the members that requests have stopped using.
+func (p *Pool[U]) sweep() error {
+	now, all := p.sweeps.Add(1), p.members.Values()
+	retired := p.members.Sweep(func(m *member[U]) bool {
+		if i := slices.IndexFunc(all, m.isReplacedBy); i >= 0 {
+			m.client.HandOver(all[i].client)
+			return false
+		}
+		unused := now - m.usedAt.Load()
+		return unused < idleSweeps || unused < busySweeps && m.user.Busy()
+	})
+	for _, m := range p.members.Values() {
+		m.observer.setDormant(now-m.usedAt.Load() >= idleSweeps)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), sweepInterval)
+	defer cancel()
+	return closeAll(ctx, retired)
+}
+
+// isReplacedBy reports whether next is a newer, working way to the data that m cannot reach, as after
+// a change of password. What m counted meanwhile can then be delivered through next.
+func (m *member[U]) isReplacedBy(next *member[U]) bool {
+	old, current := m.client.Options(), next.client.Options()
+	return next.openedAt.After(m.openedAt) && m.observer.isDown() && !next.observer.isDown() &&
+		old.String() == current.String() && old.Database == current.Database &&
+		old.Sharded() == current.Sharded() && slices.Equal(old.SentinelAddrs, current.SentinelAddrs)
 }
 
 // All returns every U in the pool.
@@ -112,6 +137,7 @@ func closeAll[U User](ctx context.Context, members []*member[U]) error {
 			if err := m.user.Close(ctx); err != nil {
 				errs[i] = fmt.Errorf("%s: %w", m.observer.name, err)
 			}
+			m.observer.setDormant(true)
 			go func() { // this can wait for a dial, and shutdown must not
 				m.client.Close()
 				m.observer.close()
