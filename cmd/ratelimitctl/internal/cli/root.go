@@ -43,7 +43,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errFindings):
 		return exitFindings
 	default:
-		fmt.Fprintln(stderr, "ratelimitctl:", err)
+		fmt.Fprintln(stderr, "ratelimitctl:", escape(err.Error(), "\n\t"))
 		return exitTrouble
 	}
 }
@@ -67,6 +67,9 @@ The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it
 	root.AddCommand(
 		newMigrate(),
 		newCheck(),
+		newInspect(),
+		newReset(),
+		newDoctor(),
 	)
 	return root
 }

@@ -1,0 +1,155 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/redisconn"
+	"rate-limiting-go/limiter/redisstore"
+)
+
+// probeNamespace holds the keys that the check of writing makes. They expire within seconds.
+const probeNamespace = "ratelimitctl-doctor"
+
+// Redis checks the login, the topology, the eviction policy, and that the limiter's scripts run.
+func Redis(ctx context.Context, opts redisconn.Options, keyPrefix string) []Result {
+	client := redisconn.New(opts, nil)
+	defer client.Close()
+	mend := func(check string, err error) Result {
+		cause, classified := errors.AsType[*redisconn.Error](err)
+		if !classified {
+			cause = client.Classify(err)
+		}
+		return failed(check, fmt.Sprintf("%s: %v", opts, cause.Err), remedy(cause, opts, keyPrefix))
+	}
+
+	// A user who may not PING has logged in all the same.
+	if err := client.Redis().Ping(ctx).Err(); err != nil && !redis.IsPermissionError(err) {
+		return []Result{mend("redis login", err)}
+	}
+	results := []Result{ok("redis login", "%s accepts user %s", opts, cmp.Or(opts.Username, "default"))}
+	if opts.Proxied {
+		results = append(results, ok("redis topology", "a proxy; the servers behind it are not checked"))
+	} else if results = append(results, survey(ctx, client)...); results[1].Status == Failed {
+		return results
+	}
+
+	if err := probe(ctx, redisstore.New(client, redisstore.Options{Prefix: keyPrefix})); err != nil {
+		return append(results, mend("redis write", err))
+	}
+	return append(results, ok("redis write", "the limiter's scripts run under the prefix %q", keyPrefix))
+}
+
+// probe counts a request and sends a heartbeat, as a node does.
+func probe(ctx context.Context, ledger *redisstore.Ledger) error {
+	name := rand.Text()
+	op := &fleet.Op{Key: limiter.Key{Namespace: probeNamespace, Kind: "probe", Value: name}, Node: name, Seq: 1, Cost: 1}
+	for _, algorithm := range []limiter.Algorithm{limiter.Sliding, limiter.SlidingLog} {
+		op.Lines = append(op.Lines, fleet.Line{Window: limiter.Window{Algorithm: algorithm, Size: time.Second, Limit: 1}, Checked: true})
+	}
+	if _, err := ledger.Ask(ctx, []*fleet.Op{op}); err != nil {
+		return err
+	}
+	_, err := ledger.Heartbeat(ctx, probeNamespace, name, time.Second)
+	return err
+}
+
+func remedy(err *redisconn.Error, opts redisconn.Options, keyPrefix string) string {
+	says := func(text string) bool { return strings.Contains(err.Error(), text) }
+	switch {
+	case redis.IsPermissionError(err.Err), says("ACL"), says("can't run this command"), says("can't access"):
+		return fmt.Sprintf("grant the user its keys and commands: ACL SETUSER %s ~%s:* +@connection +@scripting +@hash +@list +pexpire +time, "+
+			"and +scan +del +info for this tool", cmp.Or(opts.Username, "default"), keyPrefix)
+	case err.Cause == redisconn.CauseAuth, says("AUTH"):
+		return "correct redis.username and redis.password, or the login in the Redis URL"
+	case says("cluster support disabled"):
+		return "this server is no Cluster: name it as redis.host, without --cluster"
+	case says("DB index"):
+		return "choose a redis.database that the server has"
+	case len(opts.SentinelAddrs) > 0 && err.Cause == redisconn.CauseConnection:
+		return "check the Sentinels' addresses and login, that they know the primary as " + opts.SentinelMaster + ", and that it can be reached from here"
+	}
+	return cmp.Or(remedies[err.Cause], "see Redis's log")
+}
+
+var remedies = map[redisconn.Cause]string{
+	redisconn.CauseConnection: "check the address and that Redis runs; if it speaks only TLS, set redis.ssl or use rediss://",
+	redisconn.CauseTimeout:    "check the address, any firewall and Redis's load, and that redis.ssl is set only if Redis speaks TLS",
+	redisconn.CauseTLS:        "trust the certificate's issuer through SSL_CERT_FILE, and set redis.server_name to a name in it; if Redis speaks no TLS, turn redis.ssl off",
+	redisconn.CauseOOM:        "raise maxmemory, or free memory",
+	redisconn.CauseLoading:    "wait until Redis has loaded its data",
+	redisconn.CauseReadOnly:   "name the primary, or let Sentinel find it",
+	redisconn.CauseCluster:    "list a Cluster's nodes under redis.cluster_nodes or pass --cluster, and see that CLUSTER INFO says cluster_state:ok",
+}
+
+// survey checks that the servers are what the options take them for, and that they keep their keys.
+func survey(ctx context.Context, client *redisconn.Client) []Result {
+	var mu sync.Mutex
+	var servers []*redis.InfoCmd
+	err := redisstore.EachPrimary(ctx, client, func(ctx context.Context, primary *redis.Client) error {
+		info := primary.InfoMap(ctx)
+		mu.Lock()
+		defer mu.Unlock()
+		servers = append(servers, info)
+		return info.Err()
+	})
+	if _, refused := errors.AsType[redis.Error](err); refused {
+		return []Result{warning("redis topology", "not checked: "+err.Error(), "allow the user +info, or pass --proxied if this is a proxy")}
+	} else if err != nil {
+		return []Result{failed("redis topology", "a primary cannot be reached: "+err.Error(), "every primary must be reachable at the address that it announces")}
+	}
+	shape := topology(ctx, client, servers)
+	if shape.Status == Failed {
+		return []Result{shape}
+	}
+	return []Result{shape, eviction(servers)}
+}
+
+func topology(ctx context.Context, client *redisconn.Client, servers []*redis.InfoCmd) Result {
+	const check = "redis topology"
+	opts := client.Options()
+	if len(opts.ClusterAddrs) > 0 {
+		if strings.Contains(client.Redis().ClusterInfo(ctx).Val(), "cluster_state:fail") {
+			return failed(check, "the Cluster is down", "bring back or replace the primaries that 'redis-cli --cluster check' names")
+		}
+		return ok(check, "a Cluster of %d primaries", len(servers))
+	}
+	switch info := servers[0]; {
+	case info.Item("Sentinel", "sentinel_masters") != "":
+		return failed(check, opts.Addr+" is a Sentinel, which holds no data",
+			"list it under redis.sentinel_nodes with redis.sentinel_master, or pass --sentinel-master")
+	case info.Item("Cluster", "cluster_enabled") == "1":
+		return failed(check, opts.String()+" is one node of a Cluster, and refuses the keys of the others",
+			"list it under redis.cluster_nodes instead of redis.host, or pass --cluster")
+	case info.Item("Replication", "role") == "slave":
+		return failed(check, fmt.Sprintf("%s is a replica of %s:%s", opts, info.Item("Replication", "master_host"), info.Item("Replication", "master_port")),
+			remedies[redisconn.CauseReadOnly])
+	case len(opts.SentinelAddrs) > 0:
+		return ok(check, "a primary found through Sentinel; replicas: %s", info.Item("Replication", "connected_slaves"))
+	default:
+		return ok(check, "a single primary; replicas: %s", info.Item("Replication", "connected_slaves"))
+	}
+}
+
+// eviction warns of every policy but noeviction. Counters have TTLs, so volatile ones take them too.
+func eviction(servers []*redis.InfoCmd) Result {
+	const check = "redis eviction"
+	for _, info := range servers {
+		policy, limit := info.Item("Memory", "maxmemory_policy"), info.Item("Memory", "maxmemory")
+		if policy != "" && policy != "noeviction" && limit != "0" {
+			return warning(check, "with maxmemory-policy "+policy+", a full Redis drops counters and their clients start afresh",
+				"set maxmemory-policy noeviction, or give the limiter a Redis of its own")
+		}
+	}
+	return ok(check, "counters are not evicted")
+}
