@@ -109,7 +109,7 @@ func ResolveIdentity(v schema.Values) (Identity, error) {
 		case ByHeader:
 			id.HeaderName = v.String("header_name")
 		case ByPath:
-			id.Path = normalizePath(v.String("path"))
+			id.Path = NormalizePath(v.String("path"))
 		case ByJWTClaim:
 			id.JWTClaims = v.Strings("jwt_claims")
 		}
@@ -122,9 +122,9 @@ func ResolveIdentity(v schema.Values) (Identity, error) {
 
 var percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 
-// normalizePath spells the escapes in a configured path as Kong spells those in a request's:
+// NormalizePath spells the escapes in a configured path as Kong spells those in a request's:
 // reserved characters stay escaped, in upper case, and all others are decoded.
-func normalizePath(path string) string {
+func NormalizePath(path string) string {
 	return percentEscape.ReplaceAllStringFunc(path, func(escape string) string {
 		decoded, err := url.PathUnescape(escape)
 		if err != nil || strings.ContainsAny(decoded, "!*'();:@&=+$,/?%#[]") {

@@ -122,7 +122,7 @@ func resolveRules(v schema.Values) ([]Rule, error) {
 }
 
 func resolveRule(v schema.Values) (Rule, error) {
-	rule := Rule{Name: v.String("name"), PathPrefix: normalizePath(v.String("path_prefix")), Cost: v.Int("cost")}
+	rule := Rule{Name: v.String("name"), PathPrefix: NormalizePath(v.String("path_prefix")), Cost: v.Int("cost")}
 	for _, method := range v.Strings("methods") {
 		rule.Methods = append(rule.Methods, strings.ToUpper(method))
 	}
