@@ -1,4 +1,4 @@
-// Package check validates the plugin's instances in a Kong file without Kong, and warns of those
+// Package check validates the instances of our two plugins in a Kong file without Kong, and warns of those
 // that are valid but unlikely to do what their author means.
 package check
 
@@ -9,17 +9,23 @@ import (
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/plugin/backpressure"
 	"rate-limiting-go/plugin/config"
 	"rate-limiting-go/plugin/schema"
 )
 
 // File checks f, and returns what it found and how many instances it checked.
 func File(f *kongfile.File) (findings []finding.Finding, instances int) {
-	c := checker{Log: finding.Log{File: f}, plugins: f.Plugins(), attached: map[attachment]int{}, namespaces: map[string]limit{}}
+	c := checker{
+		Log: finding.Log{File: f}, plugins: f.Plugins(),
+		attached: map[attachment]int{}, limits: map[string]limit{}, guards: map[string]guard{},
+	}
 	for _, p := range c.plugins {
 		switch p.Name {
 		case config.Name:
 			c.limiter(p)
+		case backpressure.Name:
+			c.backpressure(p)
 		default:
 			c.other(p)
 			continue
@@ -31,9 +37,12 @@ func File(f *kongfile.File) (findings []finding.Finding, instances int) {
 
 type checker struct {
 	finding.Log
-	plugins    []kongfile.Plugin
-	attached   map[attachment]int // the line of each instance so far
-	namespaces map[string]limit   // the first enabled instance in each
+	plugins  []kongfile.Plugin
+	attached map[attachment]int // the line of each instance so far
+
+	// The first enabled instance in each namespace.
+	limits map[string]limit
+	guards map[string]guard
 }
 
 // An attachment is what Kong allows only one of.
@@ -56,7 +65,9 @@ func (c *checker) limiter(p kongfile.Plugin) {
 	resolved, err := config.Resolve(values, "")
 	if c.accept(p, err) && p.Enabled {
 		l := limit{p, resolved}
-		c.warnOfLocalCounting(l, values)
+		if l.Redis == nil {
+			c.warnOfLocalCounting(p, values)
+		}
 		c.warnOfMissingAuthentication(l)
 		c.warnOfIdleSettings(l, values)
 		c.warnOfNamespaceConflict(l)
@@ -130,10 +141,9 @@ func (c *checker) entity(p kongfile.Plugin, s schema.Plugin) {
 
 // other looks at an instance of a plugin that is not ours.
 func (c *checker) other(p kongfile.Plugin) {
-	switch {
-	case p.Name == "rate-limiting-advanced" || p.Name == "rate-limiting":
+	if p.Name == "rate-limiting-advanced" || p.Name == "rate-limiting" {
 		c.Add(finding.Warning, p.Line, "", p.Name+" was not checked", "ratelimitctl migrate turns it into "+config.Name)
-	case p.Name != "" && schema.DidYouMean(p.Name, []string{config.Name}) != "":
-		c.Add(finding.Warning, p.Line, "", p.Name+" was not checked", "did you mean "+config.Name+"?")
+	} else if guess := schema.DidYouMean(p.Name, []string{config.Name, backpressure.Name}); guess != "" {
+		c.Add(finding.Warning, p.Line, "", p.Name+" was not checked", guess)
 	}
 }

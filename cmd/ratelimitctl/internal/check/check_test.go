@@ -129,6 +129,19 @@ func TestNamespaceConflicts(t *testing.T) {
 	}
 }
 
+func TestBackpressure(t *testing.T) {
+	expect(t, `plugins:
+- {name: backpressure-go, route: a, config: {max_concurrent: 50, namespace: n, strategy: redis}}
+- {name: rate-limiting-go, route: a, config: {limit: [5], window_size: [1], identifier: ip, namespace: n, sync_rate: 1}}
+- {name: backpressure-go, route: b, config: {max_concurrent: 60, namespace: n, strategy: redis}}
+- {name: backpressure-go, route: c, config: {max_concurrent: 50, strategy: local}}
+- {name: backpressure-go, route: d, config: {max_concurrent: 50, latency_taget: 5}}
+`,
+		"4: warning: namespace: is also that of the instance on line 2, whose max_concurrent",
+		"5: warning: strategy: with local",
+		"6: error: latency_taget: unknown field\n    did you mean latency_target?")
+}
+
 func TestPublicConfigs(t *testing.T) {
 	for _, c := range publicconfigs.Advanced(t) {
 		var fields []string

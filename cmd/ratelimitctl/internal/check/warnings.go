@@ -8,20 +8,18 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/plugin/config"
 	"rate-limiting-go/plugin/schema"
 )
 
-func (c *checker) warnOfLocalCounting(l limit, values schema.Values) {
-	const effect = "each node counts by itself, so N nodes admit N times the limit"
-	switch {
-	case l.Redis != nil:
-	case values.Has("strategy"):
-		c.OnField(finding.Warning, l.Plugin, "strategy", "with local, "+effect, "set strategy: redis to share one count")
-	default:
-		c.OnField(finding.Warning, l.Plugin, "strategy", "is unset, so unless the plugin server has "+config.RedisURLEnv+", "+effect,
-			"set strategy: redis to share one count")
+func (c *checker) warnOfLocalCounting(p kongfile.Plugin, values schema.Values) {
+	when := "with local, "
+	if !values.Has("strategy") {
+		when = "is unset, so unless the plugin server has " + config.RedisURLEnv + ", "
 	}
+	c.OnField(finding.Warning, p, "strategy", when+"each node counts by itself, so N nodes admit N times the limit",
+		"set strategy: redis to share one count")
 }
 
 // warnOfMissingAuthentication looks for limits on consumers where nothing in the file identifies one.
@@ -85,20 +83,26 @@ func (c *checker) warnOfNamespaceConflict(l limit) {
 	if l.Namespace == "" {
 		return
 	}
-	first, shared := c.namespaces[l.Namespace]
+	first, shared := c.limits[l.Namespace]
 	if !shared {
-		c.namespaces[l.Namespace] = l
+		c.limits[l.Namespace] = l
 	} else if conflict := conflictBetween(first, l); conflict != "" {
-		c.OnField(finding.Warning, l.Plugin, "namespace", fmt.Sprintf("is also that of the instance on line %d, %s", first.Line, conflict),
-			"make the two agree, or give each a namespace of its own")
+		c.warnOfConflict(l.Plugin, first.Line, conflict)
 	}
 }
+
+func (c *checker) warnOfConflict(p kongfile.Plugin, otherLine int, conflict string) {
+	c.OnField(finding.Warning, p, "namespace", fmt.Sprintf("is also that of the instance on line %d, %s", otherLine, conflict),
+		"make the two agree, or give each a namespace of its own")
+}
+
+const countsElsewhere = "which counts in another place, so the two share nothing"
 
 // conflictBetween says why two instances in one namespace do not act as one limit, or returns "".
 func conflictBetween(a, b limit) string {
 	switch {
-	case store(a) != store(b):
-		return "which counts in another place, so the two share nothing"
+	case store(a.Redis) != store(b.Redis):
+		return countsElsewhere
 	case a.Policy.SyncRate != b.Policy.SyncRate || a.Policy.SyncRate > 0 && a.Policy.MaxOvershoot != b.Policy.MaxOvershoot:
 		return "whose sync_rate or max_overshoot differs, so only the looser bound holds"
 	case a.Plugin.Scope.Consumer != "" || b.Plugin.Scope.Consumer != "":
@@ -121,9 +125,9 @@ func conflictBetween(a, b limit) string {
 }
 
 // store names the place where an instance counts.
-func store(l limit) string {
-	if l.Redis == nil {
+func store(redis *redisconn.Options) string {
+	if redis == nil {
 		return "local"
 	}
-	return fmt.Sprint(l.Redis.Addr, l.Redis.SentinelMaster, slices.Sorted(slices.Values(l.Redis.ClusterAddrs)), l.Redis.Database)
+	return fmt.Sprintln(redis.Addr, redis.SentinelMaster, slices.Sorted(slices.Values(redis.ClusterAddrs)), redis.Database)
 }

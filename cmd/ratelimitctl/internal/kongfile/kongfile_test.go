@@ -72,7 +72,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestUnreadableFilesNameTheCause(t *testing.T) {
-	bomb := "plugins: []\na0: &a0 [x, x, x, x, x, x, x, x]\n"
+	bomb := "plugins: []\na0: &a0 [" + strings.Repeat("x, ", 1000) + "]\n"
 	for i := range 12 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
 	}

@@ -72,6 +72,9 @@ func (c *conversion) joinGroupLimits() {
 		return
 	}
 
+	if c.find("consumer_groups", kongfile.NewScalar(p.Scope.ConsumerGroup)) == nil {
+		c.sayOfEntity(finding.Warning, "consumer_group", p.Scope.ConsumerGroup+" is not defined in this file", "tag its members group:"+p.Scope.ConsumerGroup)
+	}
 	c.warnOfConsumerInstances()
 	if len(namespaces) > 1 {
 		c.sayOfEntity(finding.Warning, "", fmt.Sprintf("the group had one count, and now has one in each of the %d instances that it joins", len(hosts)), "")
