@@ -30,17 +30,10 @@ type gate struct {
 type holder struct {
 	id       string
 	granted  time.Time
-	expires  time.Time
+	expires  time.Time // in Redis too, which until then has to be told of a release
 	timer    *time.Timer
 	released bool // and the timer is set to when that takes effect
 	inRedis  bool // or may be
-}
-
-func (h *holder) expireWithin(d time.Duration) {
-	if d < time.Until(h.expires) {
-		h.expires = time.Now().Add(d)
-		h.timer.Reset(d)
-	}
 }
 
 // advance decides what can be decided, and then sets the alarm or retires the gate.
@@ -149,11 +142,11 @@ func (g *gate) grant(w *waiter, now time.Time) {
 	g.dequeue(w, Decision{Permit: Permit{g.key, h.id}})
 }
 
-// abandon brings forward the expiry of the permits that are out, if it is known how long they take.
+// abandon has Redis expire the permits that are out sooner, if it is known how long they take.
 func (g *gate) abandon() {
 	for _, h := range g.held {
-		if g.longest > 0 {
-			h.expireWithin(max(2*g.longest, 2*time.Since(h.granted), time.Second))
+		if left := max(2*g.longest, 2*time.Since(h.granted), time.Second); g.longest > 0 && left < time.Until(h.expires) {
+			h.expires = time.Now().Add(left)
 		}
 	}
 	g.unstated = true

@@ -163,7 +163,7 @@ func (t *Table) Release(p Permit, after time.Duration) bool {
 	g.longest = max(time.Since(h.granted), g.longest-g.longest/100)
 	if after > 0 {
 		h.released = true
-		h.expireWithin(after)
+		h.timer.Reset(min(after, time.Until(h.expires)))
 	} else {
 		g.takeBack(h)
 	}
