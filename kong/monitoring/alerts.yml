@@ -11,10 +11,10 @@ groups:
           summary: "{{ $labels.instance }} does not answer; while it is down, its Kong node answers 500"
 
       - alert: RateLimitErrors
-        expr: sum by (instance, namespace) (rate(rate_limiting_decisions_total{outcome="error"}[2m])) > 0
+        expr: sum by (instance) (rate(rate_limiting_errors_total[2m]) or rate(backpressure_errors_total[2m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} answers 500 for {{ $labels.namespace }}"
+          summary: "{{ $labels.instance }} cannot handle some requests, and answers them with 500"
 
       # One scrape, one evaluation and 30 s: it fires within 60 s, and a short failover does not.
       - alert: RateLimitRedisUnreachable

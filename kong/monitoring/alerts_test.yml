@@ -20,14 +20,17 @@ tests:
   - name: any 500 fires
     interval: 15s
     input_series:
-      - {series: 'rate_limiting_decisions_total{instance="a", namespace="pay", outcome="error"}', values: 0x3 1x20}
+      - {series: 'rate_limiting_errors_total{instance="a"}', values: 0x3 1x20}
+      - {series: 'backpressure_errors_total{instance="b"}', values: 0x3 1x20}
     alert_rule_test:
       - {alertname: RateLimitErrors, eval_time: 45s}
       - alertname: RateLimitErrors
         eval_time: 1m
         exp_alerts:
-          - exp_labels: {severity: critical, instance: a, namespace: pay}
-            exp_annotations: {summary: a answers 500 for pay}
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a cannot handle some requests, and answers them with 500"}
+          - exp_labels: {severity: critical, instance: b}
+            exp_annotations: {summary: "b cannot handle some requests, and answers them with 500"}
       - {alertname: RateLimitErrors, eval_time: 4m}
 
   - name: an outage that begins just after a scrape fires within 60 s, and a failover does not
