@@ -28,28 +28,26 @@ func TestNoFormOfAHeaderEscapesItsLimit(t *testing.T) {
 		headers []string
 		status  int
 	}{
-		"another case":             {[]string{"x-oRG: acme"}, 429},
-		"underscored":              {[]string{"X_Org: acme"}, 429},
-		"padded with spaces":       {[]string{"X-Org:   acme  "}, 429},
-		"twice":                    {[]string{"X-Org: acme", "X-Org: acme"}, 429},
-		"before a decoy":           {[]string{"X-Org: acme", "X-Org: decoy"}, 429},
-		"after a decoy":            {[]string{"X-Org: decoy", "X-Org: acme"}, 429},
-		"after an empty one":       {[]string{"X-Org: ", "X-Org: acme"}, 429},
-		"before an empty one":      {[]string{"X-Org: acme", "X-Org: "}, 429},
-		"after a binary decoy":     {[]string{"X-Org: \xff\xfe", "X-Org: acme"}, 429},
-		"with an underscored twin": {[]string{"X-Org: acme", "X_Org: decoy"}, 429},
-		"under 120":                {append(padding(120), "x-org: acme"), 429},
-		"under 1100":               {append(padding(1100), "x-org: acme"), 429},
-		"under a decoy and 120":    {append(padding(120), "X-Org: decoy", "x-org: acme"), 429},
-		"among four decoys":        {[]string{"X-Org: 1", "X-Org: 2", "X-Org: 3", "X-Org: 4", "X-Org: acme"}, 403},
+		"another case":                 {[]string{"x-oRG: acme"}, 429},
+		"underscored":                  {[]string{"X_Org: acme"}, 429},
+		"padded with spaces":           {[]string{"X-Org:   acme  "}, 429},
+		"twice":                        {[]string{"X-Org: acme", "X-Org: acme"}, 429},
+		"before a decoy":               {[]string{"X-Org: acme", "X-Org: decoy"}, 429},
+		"after a decoy":                {[]string{"X-Org: decoy", "X-Org: acme"}, 429},
+		"after an empty one":           {[]string{"X-Org: ", "X-Org: acme"}, 429},
+		"before an empty one":          {[]string{"X-Org: acme", "X-Org: "}, 429},
+		"after a binary decoy":         {[]string{"X-Org: \xff\xfe", "X-Org: acme"}, 429},
+		"with an underscored twin":     {[]string{"X-Org: acme", "X_Org: decoy"}, 429},
+		"under 120":                    {append(padding(120), "x-org: acme"), 429},
+		"under 990":                    {append(padding(990), "x-org: acme"), 429},
+		"under a decoy and 120":        {append(padding(120), "X-Org: decoy", "x-org: acme"), 429},
+		"under a decoy and 990":        {append(padding(990), "X-Org: decoy", "x-org: acme"), 429},
+		"under more than Kong accepts": {append(padding(1100), "X-Org: decoy", "x-org: acme"), 400},
+		"among four decoys":            {[]string{"X-Org: 1", "X-Org: 2", "X-Org: 3", "X-Org: 4", "X-Org: acme"}, 403},
 	} {
 		if r := gw.Get("/a", tc.headers...); r.Status != tc.status {
 			t.Errorf("%s: status %d, want %d", name, r.Status, tc.status)
 		}
-	}
-	// Kong lists only 1000 headers, so there the two values cannot be told apart. The stand-in lists all.
-	if r := gw.Get("/a", append(padding(1100), "X-Org: decoy", "x-org: acme")...); r.Status != 403 && r.Status != 429 {
-		t.Errorf("under a decoy and 1100: status %d, want a refusal", r.Status)
 	}
 	gw.Get("/a", "X-Org: decoy").Expect(200) // none of those refusals was charged to it
 }
@@ -98,7 +96,7 @@ func TestVerifyHeader(t *testing.T) {
 		{"apikey: alice", "X-Org: org-1", "X-Org: "},
 		{"apikey: alice", "X-Org: org-1", "X_Org: org-2"},
 		append(padding(120), "Apikey: alice", "X-Org: org-1", "x-org: org-2"),
-		append(padding(1100), "Apikey: alice", "X-Org: org-1", "x-org: org-2"),
+		append(padding(990), "Apikey: alice", "X-Org: org-1", "x-org: org-2"),
 		{"apikey: pam", "X-Org: "}, // she has no custom_id
 		{"apikey: agent", "X-Org: org-2"},
 	} {
@@ -143,7 +141,7 @@ func TestTheBypassSecretNeverReachesTheUpstream(t *testing.T) {
 		"another case":  {"x-INTERNAL: s3cret"},
 		"mistyped":      {"X-Internal: s3cret!"},
 		"twice":         {"X-Internal: s3cret", "X-Internal: s3cret"},
-		"under 1100":    append(padding(1100), "x-internal: s3cret"),
+		"under 990":     append(padding(990), "x-internal: s3cret"),
 	} {
 		if echo := gw.Get("/a", append(headers, "X-Other: kept")...).Expect(200).Body; strings.Contains(echo, "s3cret") || !strings.Contains(echo, "kept") {
 			t.Errorf("%s: the upstream got %.400s", name, echo)

@@ -38,7 +38,19 @@ type request struct {
 	waited         time.Duration // for the upstream; 0 if it was not called
 }
 
+// maxHeaders is the most that Kong's nginx accepts in a request.
+const maxHeaders = 1000
+
 func (g *gateway) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	headers := 1 // Host
+	for _, values := range in.Header {
+		headers += len(values)
+	}
+	if headers > maxHeaders {
+		http.Error(w, "Request header or cookie too large", http.StatusBadRequest)
+		return
+	}
+
 	rawPath, _, _ := strings.Cut(in.RequestURI, "?")
 	id := make([]byte, 16)
 	rand.Read(id)
