@@ -74,10 +74,10 @@ func TestASlidingLogForgetsRefusedRequests(t *testing.T) {
 		config := func(limit int) string {
 			return openAPI(hourly(limit) + ", window_type: sliding_log, disable_penalty: false" + mode)
 		}
-		gw := gatewaytest.Load(t, config(2)).On(0)
-		expectStatuses(t, gw.Send(10, "/a"), harness.Tally{200: 2, 429: 8})
+		gw := gatewaytest.Load(t, config(2))
+		expectStatuses(t, gw.On(0).Send(10, "/a"), harness.Tally{200: 2, 429: 8})
 		gw.Load(config(5))
-		gw.ExpectAdmitted(3, "/a")
+		gw.On(0).ExpectAdmitted(3, "/a")
 	})
 }
 

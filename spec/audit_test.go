@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
 )
 
@@ -145,6 +146,18 @@ func TestAuditRecordShowsOnlyAVerifiedHeader(t *testing.T) {
 	}
 }
 
+func TestAPathThatIsNotUTF8IsLimitedAndRecorded(t *testing.T) {
+	log := newAuditFile()
+	gw := gatewaytest.Start(t, harness.Options{
+		Config:  log.addedTo(openAPI(hourly(9) + ", rules: [{name: files, path_prefix: /a/files, " + hourly(1) + "}]")),
+		KongEnv: []string{"KONG_ROUTER_FLAVOR=traditional"}, // Kong's other routers answer such a path with 404
+	})
+	gw.ExpectAdmitted(1, "/a/files/%FF")
+	if r := log.await(t, gw, 1)[0]; r.Rule != "files" || r.Path != "/a/files/\uFFFD" {
+		t.Errorf("record %+v", r)
+	}
+}
+
 func TestAuditRecordSaysWhyAndWhetherRedisWasInUse(t *testing.T) {
 	for _, tc := range []struct {
 		name, fields           string
@@ -168,7 +181,7 @@ func TestAuditRecordSaysWhyAndWhetherRedisWasInUse(t *testing.T) {
 			if tc.stopRedis {
 				gw.Redis.Kill()
 			}
-			second := get("/a/%FF", "X-Org: 1") // a path that is not UTF-8 must not lose the record
+			second := get("/a", "X-Org: 1")
 			if tc.reason == "forbidden" {
 				second.Headers = nil
 			}

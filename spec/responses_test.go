@@ -15,7 +15,8 @@ import (
 func TestDryRunRefusesNothingAndItsCountsAreKept(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode string) {
 		config := func(dryRun bool) string { return keyedAPI(fmt.Sprint(hourly(3), mode, ", dry_run: ", dryRun)) }
-		gw := gatewaytest.Load(t, config(true)).On(0)
+		both := gatewaytest.Load(t, config(true))
+		gw := both.On(0)
 		before := gw.Metric("rate_limiting_decisions_total", "outcome=dry_run")
 		for _, left := range []int{2, 1, 0, 0, 0} {
 			gw.Get("/a", "apikey: alice").Expect(200, fmt.Sprint("RateLimit-Remaining: ", left), "Retry-After:")
@@ -25,7 +26,7 @@ func TestDryRunRefusesNothingAndItsCountsAreKept(t *testing.T) {
 			t.Errorf("%v decisions are counted as dry_run, want 2", got)
 		}
 
-		gw.Load(config(false))
+		both.Load(config(false))
 		gw.ExpectAdmitted(0, "/a", "apikey: alice")
 		gw.ExpectAdmitted(2, "/a", "apikey: bob")
 	})

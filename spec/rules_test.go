@@ -48,7 +48,7 @@ func TestRulesMatchTheMethodAndTheNormalisedPath(t *testing.T) {
 	gw.Do(post("/a/payments")).Expect(200, "RateLimit-Limit: 1")
 
 	for _, path := range strings.Fields(`/a/payments/ /a/payments/7 /a/payments?x=1 /a/payments;v=1 /a/payments-bulk
-		//a///payments /a/./payments /b/../a/payments /a/x/%2e%2E/payments /%61/%70ayments /a/payments/%FF`) {
+		//a///payments /a/./payments /b/../a/payments /a/x/%2e%2E/payments /%61/%70ayments`) {
 		gw.Do(post(path)).Expect(429)
 	}
 	gw.Do(harness.Request{Method: "PUT", Path: "/a/payments"}).Expect(429)
