@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -143,7 +144,7 @@ func TestExampleOpenBanking(t *testing.T) {
 			"X-RateLimit-Limit-60: 100", "X-RateLimit-Remaining-60: 99", fmt.Sprint("X-RateLimit-Reset-60: ", reset))
 		expectQuota(t, gw, 99, post(payments, acme, organisation+"org-acme"))
 		for _, r := range log.await(t, gw, 10) {
-			if r.Identity != "org-acme" || r.Method != "POST" || r.Path != payments || r.Count != 100 || r.Reset != reset {
+			if r.Identity != "org-acme" || r.Method != http.MethodPost || r.Path != payments || r.Count != 100 || r.Reset != reset {
 				t.Fatalf("record %+v", r)
 			}
 		}

@@ -14,7 +14,7 @@ services:
     plugins:
       - name: key-auth
       - name: rate-limiting-go
-        config: {limit: [5], window_size: [3600]}
+        config: {limit: [5], window_size: [3600], strategy: redis}
 
 plugins:
   # The fields stay removed for the logging plugins that run after this one: udp-log, tcp-log, loggly

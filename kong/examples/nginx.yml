@@ -15,6 +15,7 @@ services:
         plugins:
           - name: rate-limiting-go
             config:
+              strategy: redis
               identifier: header
               header_name: X-API-Key
               limit: [100]
@@ -28,6 +29,7 @@ services:
         plugins:
           - name: rate-limiting-go
             config:
+              strategy: redis
               identifier: header
               header_name: X-API-Key
               limit: [100]
