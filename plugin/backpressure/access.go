@@ -81,7 +81,7 @@ func (a *access) run() (outcome, error) {
 	}
 
 	t := ticket{Namespace: a.namespace, Admitted: now, Permits: a.acquire(identities)}
-	if a.decision.Refusal == "" && a.decision.Queued && u.openedSince(now) {
+	if a.decision.Refusal == "" && u.openedSince(now) { // while it waited
 		a.decision.Refusal = byBreaker
 	}
 	if a.decision.Refusal != "" {

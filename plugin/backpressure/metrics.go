@@ -16,6 +16,7 @@ var (
 	inFlightDesc = prometheus.NewDesc("in_flight", "Permits that this node has out.", byNamespace, nil)
 	heldDesc     = prometheus.NewDesc("held_requests", "Requests waiting for a permit.", byNamespace, nil)
 	limitDesc    = prometheus.NewDesc("limit", "max_concurrent, as latency_target has scaled it.", byNamespace, nil)
+	nodesDesc    = prometheus.NewDesc("nodes", "Nodes that would share the limits in a Redis outage.", byNamespace, nil)
 	breakerDesc  = prometheus.NewDesc("breaker_state", "0 closed, 1 ramping up, 2 open.", byNamespace, nil)
 )
 
@@ -75,7 +76,7 @@ func (m *metrics) observe(namespace string, r result) {
 type collector struct{ *runtime }
 
 func (c collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{inFlightDesc, heldDesc, limitDesc, breakerDesc} {
+	for _, desc := range []*prometheus.Desc{inFlightDesc, heldDesc, limitDesc, nodesDesc, breakerDesc} {
 		ch <- desc
 	}
 }
@@ -92,10 +93,11 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		gauge := func(desc *prometheus.Desc, value int) {
 			ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), u.namespace)
 		}
-		limit, state := u.status(time.Now())
+		limits, state := u.status(time.Now())
 		gauge(inFlightDesc, inFlight[u.namespace])
 		gauge(heldDesc, waiting[u.namespace])
-		gauge(limitDesc, limit)
+		gauge(limitDesc, limits.Concurrent)
+		gauge(nodesDesc, limits.Nodes)
 		gauge(breakerDesc, int(state))
 	}
 }

@@ -70,11 +70,11 @@ func (u *upstream) limits() permits.Limits {
 	}
 }
 
-// status returns the limit and the breaker's state.
-func (u *upstream) status(now time.Time) (int, breaker.State) {
+// status returns the limits and the breaker's state.
+func (u *upstream) status(now time.Time) (permits.Limits, breaker.State) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.limits().Concurrent, u.state(now, u.cfg)
+	return u.limits(), u.state(now, u.cfg)
 }
 
 func (u *upstream) state(now time.Time, cfg *Config) breaker.State {
