@@ -1,4 +1,4 @@
-# An orders API with three limits. Try it with `docker compose up`:
+# An orders API with three limits, and a reports API with backpressure. Try it with `docker compose up`:
 #
 #   curl -i -H 'apikey: alice-key' http://127.0.0.1:8000/orders
 #
@@ -36,6 +36,20 @@ services:
             config:
               limit: [2]
               window_size: [60]
+
+  # At most 3 reports are in flight on all nodes together. Of these five slow ones, two get 503:
+  #
+  #   curl -sZ --parallel-immediate -o /dev/null -w '%{http_code}\n' 'http://127.0.0.1:8000/reports?delay=2s&n=[1-5]'
+  - name: reports
+    url: http://upstream:8080
+    routes:
+      - name: reports
+        paths: [/reports]
+    plugins:
+      - name: backpressure-go
+        config:
+          namespace: reports
+          max_concurrent: 3
 
 # These keys are examples. Replace them before anyone else can reach the gateway.
 consumers:

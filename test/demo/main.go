@@ -53,7 +53,7 @@ func run() (err error) {
 		gateway, name = harness.Kong, "real Kong ("+path+")"
 	}
 	fmt.Printf("Building the plugin and starting %s.\n", name)
-	stack, err := harness.Start(harness.Options{Gateway: gateway, Config: string(config)})
+	stack, err := harness.Start(harness.Options{Gateway: gateway, Config: string(config), Backpressure: true})
 	if err != nil {
 		return err
 	}
