@@ -76,7 +76,7 @@ func remedy(err *redisconn.Error, opts redisconn.Options, keyPrefix string) stri
 		return "this server is no Cluster: name it as redis.host, without --cluster"
 	case says("DB index"):
 		return "choose a redis.database that the server has"
-	case len(opts.SentinelAddrs) > 0 && err.Cause == redisconn.CauseConnection:
+	case len(opts.SentinelAddrs) > 0 && (err.Cause == redisconn.CauseConnection || errors.Is(err, redis.Nil)):
 		return "check the Sentinels' addresses and login, that they know the primary as " + opts.SentinelMaster + ", and that it can be reached from here"
 	}
 	return cmp.Or(remedies[err.Cause], "see Redis's log")
