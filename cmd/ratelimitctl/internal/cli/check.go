@@ -59,7 +59,8 @@ that share a namespace but disagree. Only errors give exit code 1, unless --stri
 // printFindings lists the findings and ends with a line that adds their counts to summary.
 func printFindings(out io.Writer, findings []finding.Finding, summary string) {
 	for _, f := range findings {
-		fmt.Fprintln(out, f)
+		f.File, f.Field, f.Message = escape(f.File, ""), escape(f.Field, ""), escape(f.Message, "")
+		fmt.Fprintln(out, escape(f.String(), "\n"))
 	}
 	fmt.Fprintf(out, "%s: %s, %s\n", summary,
 		plural(finding.Count(findings, finding.Error), "error"), plural(finding.Count(findings, finding.Warning), "warning"))

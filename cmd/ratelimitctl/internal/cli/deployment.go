@@ -63,14 +63,9 @@ func (d *deployment) load(cmd *cobra.Command) (err error) {
 	if d.keyPrefix == "" || strings.ContainsAny(d.keyPrefix, "{}") {
 		return errors.New("--key-prefix must not be empty or contain braces")
 	}
-	if d.fileName == "" {
-		return nil
+	if d.fileName != "" {
+		d.file, d.instances, err = loadInstances(cmd, d.fileName)
 	}
-	if d.file, err = openKongFile(cmd, d.fileName); err != nil {
-		return err
-	}
-	d.file.Env = os.LookupEnv
-	d.instances, err = instance.Load(d.file, os.Getenv(config.RedisURLEnv))
 	return err
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -55,20 +56,34 @@ func (p page) table(rows [][]string) {
 	}
 }
 
+// notes prints a closing paragraph, if there is anything to say.
+func (p page) notes(notes []string) {
+	if len(notes) > 0 {
+		p.line("")
+	}
+	for _, note := range notes {
+		p.line("%s", note)
+	}
+}
+
 // show prints a result as JSON if that was asked for, and otherwise by text.
 func show(cmd *cobra.Command, result any, text func(page)) error {
-	out := cmd.OutOrStdout()
-	if !wantsJSON(cmd) {
-		text(page{out})
-		return nil
+	if wantsJSON(cmd) {
+		return printJSON(cmd, result)
 	}
+	text(page{cmd.OutOrStdout()})
+	return nil
+}
+
+func printJSON(cmd *cobra.Command, result any) error {
 	var encoded strings.Builder
-	cmd.SetOut(&encoded)
-	defer cmd.SetOut(out)
-	if err := printJSON(cmd, result); err != nil {
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(result); err != nil {
 		return err
 	}
-	_, err := io.WriteString(out, escape(encoded.String(), "\n")) // encoding/json lets C1 controls through
+	_, err := io.WriteString(cmd.OutOrStdout(), escape(encoded.String(), "\n")) // encoding/json lets C1 controls through
 	return err
 }
 

@@ -200,12 +200,7 @@ func printLimits(p page, r *quota.Report, headings []string, cells func(quota.Wi
 		}
 		p.table(rows)
 	}
-	if len(r.Notes) > 0 {
-		p.line("")
-	}
-	for _, note := range r.Notes {
-		p.line("%s", note)
-	}
+	p.notes(r.Notes)
 }
 
 func duration(seconds int64) string { return (time.Duration(seconds) * time.Second).String() }

@@ -4,14 +4,17 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
+	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/plugin/config"
 	"rate-limiting-go/plugin/server"
 )
 
@@ -25,6 +28,9 @@ const (
 // errFindings ends a command that has printed what it found wrong. Any other error is printed and
 // gives exitTrouble.
 var errFindings = errors.New("found problems")
+
+// urlLogin finds the login of a URL that an error quotes, as one does that was put in the wrong place.
+var urlLogin = regexp.MustCompile(`://\S*:\S*@`)
 
 // Run runs one command line and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -43,7 +49,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errFindings):
 		return exitFindings
 	default:
-		fmt.Fprintln(stderr, "ratelimitctl:", escape(err.Error(), "\n\t"))
+		fmt.Fprintln(stderr, "ratelimitctl:", escape(urlLogin.ReplaceAllString(err.Error(), "://xxxxx@"), "\n\t"))
 		return exitTrouble
 	}
 }
@@ -57,6 +63,8 @@ func newRoot() *cobra.Command {
 The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it could not run.`,
 		Example: `  ratelimitctl migrate kong.yml > kong.new.yml
   ratelimitctl check kong.new.yml
+  ratelimitctl replay --file kong.new.yml kong.log
+  ratelimitctl inspect alice --file kong.new.yml
   source <(ratelimitctl completion bash)`,
 		Version:       server.Version,
 		SilenceErrors: true,
@@ -69,6 +77,7 @@ The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it
 		newCheck(),
 		newInspect(),
 		newReset(),
+		newReplay(),
 		newDoctor(),
 	)
 	return root
@@ -94,19 +103,23 @@ func wantsJSON(cmd *cobra.Command) bool {
 	return on
 }
 
-func printJSON(cmd *cobra.Command, result any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
-}
-
 // openKongFile reads the named Kong file, or standard input for "-".
 func openKongFile(cmd *cobra.Command, name string) (*kongfile.File, error) {
 	if name == "-" {
 		return kongfile.Read("stdin", cmd.InOrStdin())
 	}
 	return kongfile.Open(name)
+}
+
+// loadInstances is openKongFile for a command that needs the rate limiter's settings.
+func loadInstances(cmd *cobra.Command, name string) (*kongfile.File, []instance.Instance, error) {
+	file, err := openKongFile(cmd, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	file.Env = os.LookupEnv
+	instances, err := instance.Load(file, os.Getenv(config.RedisURLEnv))
+	return file, instances, err
 }
 
 // completeKongFiles has the shell offer the files that may be Kong's.

@@ -5,7 +5,19 @@ import (
 	"testing"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/cli"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
+	"rate-limiting-go/plugin/config"
 )
+
+// run runs a command line, whatever servers the environment names.
+func run(t *testing.T, line, stdin string) (exit int, stdout, stderr string) {
+	t.Helper()
+	t.Setenv(config.RedisURLEnv, "")
+	t.Setenv(kongadmin.URLEnv, "")
+	var out, errOut strings.Builder
+	exit = cli.Run(t.Context(), strings.Fields(line), strings.NewReader(stdin), &out, &errOut)
+	return exit, out.String(), errOut.String()
+}
 
 func TestCommandLines(t *testing.T) {
 	const (
@@ -34,14 +46,30 @@ func TestCommandLines(t *testing.T) {
 		{"migrate -", old, 0, "name: rate-limiting-go", "1 instance converted: 0 errors"},
 		{"migrate --json -", old, 0, `"converted": 1`, ""},
 		{"migrate -", stuck, 1, stuck, "stdin:1: error: policy: cluster"},
+		{"replay kong.log", "", 2, "", "name the proposed config with --file"},
+		{"replay --file - -", "", 2, "", "named twice"},
+		{"replay --file - absent.log", local, 2, "", "absent.log: no such file"},
+		{"replay --file - kong.log", old, 2, "", "'ratelimitctl migrate' converts"},
+		{"replay --file - kong.log", invalid, 2, "", "stdin:1: window_size: is required"},
+		{"replay --file - --max-refused NaN kong.log", "", 2, "", "from 0 to 100"},
+		{"reset --file -", local, 2, "", "name a client"},
+		{"reset --file - alice --namespace=", local, 2, "", "--namespace is empty"},
+		{"reset --file - --ip 10.0.0.0/8", local, 2, "", "--ip takes one address"},
+		{"reset --file - --credential s3cret", local, 2, "", "and not its key"},
+		{"inspect --file - alice", local, 2, "", "no instance in the file uses Redis"},
+		{"inspect alice --redis redis://:s3cret@/0", "", 2, "", "--redis must be redis://"},
+		{"doctor --only= redis://:s3cret@example", "", 2, "", "Usage: ratelimitctl doctor"},
+		{"doctor --only kongg", "", 2, "", "--only takes any of kong, socket, redis"},
+		{"doctor --only redis --file -", local, 0, "each node seems to count by itself", ""},
+		{"doctor --only redis --file - --strict --json", local, 1, `"healthy": false`, ""},
+		{"__complete doctor --only s", "", 0, "socket", "NoFileComp"},
 	} {
-		var stdout, stderr strings.Builder
-		exit := cli.Run(t.Context(), strings.Fields(tc.line), strings.NewReader(tc.stdin), &stdout, &stderr)
-		has := func(got *strings.Builder, want string) bool {
-			return strings.Contains(got.String(), want) && (want != "" || got.Len() == 0)
+		exit, stdout, stderr := run(t, tc.line, tc.stdin)
+		has := func(got, want string) bool {
+			return strings.Contains(got, want) && (want != "" || got == "") && !strings.Contains(got, "s3cret")
 		}
-		if exit != tc.exit || !has(&stdout, tc.stdout) || !has(&stderr, tc.stderr) {
-			t.Errorf("ratelimitctl %s: exit %d\nstdout: %s\nstderr: %s", tc.line, exit, &stdout, &stderr)
+		if exit != tc.exit || !has(stdout, tc.stdout) || !has(stderr, tc.stderr) {
+			t.Errorf("ratelimitctl %s: exit %d\nstdout: %s\nstderr: %s", tc.line, exit, stdout, stderr)
 		}
 	}
 }

@@ -76,14 +76,12 @@ func entity(f *kongfile.File, kind Kind, n *yaml.Node) Entity {
 	return e
 }
 
-// text returns a scalar as it is written, but with decK's templates filled in.
-func text(f *kongfile.File, n *yaml.Node) string {
-	written := kongfile.Text(n)
-	if f.Restore(written) != written {
-		return fmt.Sprint(f.Value(n))
-	}
-	return written
+// Filled returns text from the file's nodes as it is written, but with decK's templates filled in.
+func Filled(f *kongfile.File, written string) string {
+	return fmt.Sprint(f.Value(&yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: written}))
 }
+
+func text(f *kongfile.File, n *yaml.Node) string { return Filled(f, kongfile.Text(n)) }
 
 // ID returns the instance's id in the file or else in DB-less Kong, which is its default namespace.
 // Kong derives it from how the file spells the scope: by nesting, or by a reference in a string.

@@ -1,0 +1,65 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"unicode"
+)
+
+func requests(count int, username string) string {
+	return strings.Repeat(fmt.Sprintf(`{"started_at":1767225600000,"route":{},"consumer":{"id":"1","username":"%s"}}`+"\n", username), count)
+}
+
+// replayLine returns a command line that replays standard input through a limit of 4 a minute.
+func replayLine(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "kong.yml")
+	if err := os.WriteFile(path, []byte("plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [60]}}]"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return "replay - --file " + path
+}
+
+func TestReplayPrints(t *testing.T) {
+	const want = `5 requests from 2026-01-01 00:00:00 to 2026-01-01 00:00:00 UTC
+  1  20.00%  would be refused
+
+global: refuses 1 of 1 client
+  CLIENT        REQUESTS  REFUSED  P99/minute  PEAK  FIRST SEEN
+  consumer ada  5         1        5           5     stdin:1
+  Suggested limit per minute: 6 (the file has 4; 99% of clients have a p99 of at most 5)
+
+stdin: skipped 1 of 6 lines as cut off or not Kong's, first line 6.
+The log is shorter than some windows, whose rates and suggestions are therefore too low.
+`
+	for flags, wantExit := range map[string]int{"": 0, " --max-refused 20": 0, " --max-refused 19.9": 1} {
+		if exit, stdout, stderr := run(t, replayLine(t)+flags, requests(5, "ada")+`{"start`); exit != wantExit || stdout != want || stderr != "" {
+			t.Errorf("with %q: exit %d\n%s%s", flags, exit, stdout, stderr)
+		}
+	}
+}
+
+func TestReplayShowsProgress(t *testing.T) {
+	if _, _, stderr := run(t, replayLine(t), requests(10_001, "ada")); stderr != "read 10000 requests\n" {
+		t.Errorf("standard error has %q", stderr)
+	}
+}
+
+func TestControlCharactersAreEscaped(t *testing.T) {
+	const text = `a\u001b[2J\u009b\u202e\u000db`
+	for line, stdin := range map[string]string{
+		replayLine(t):             requests(1, text),
+		replayLine(t) + " --json": requests(1, text),
+		"check -":                 `plugins: [{name: rate-limiting-go, "` + text + `": 1}]`,
+		"check --json -":          `plugins: [{name: rate-limiting-go, "` + text + `": 1}]`,
+		"check a\x1b[2J":          "",
+	} {
+		_, stdout, stderr := run(t, line, stdin)
+		if all := stdout + stderr; !strings.Contains(all, `a\u001b[2J`) || strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+			t.Errorf("%q prints %q", line, all)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package replay
+
+import (
+	"maps"
+	"slices"
+
+	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/policy"
+)
+
+// A limitName tells an instance's limits apart. The zero value is the main one.
+type limitName struct{ rule, group string }
+
+// A limit is a main limit, a group's or a rule. Instances that share a namespace may share one.
+type limit struct {
+	limitName
+	check     limiter.Check // without an identity
+	namespace string        // as configured
+	scopes    []string
+	line      int
+	clients   map[policy.Identity]*client
+}
+
+// A client is one identity under one limit.
+type client struct {
+	limit            *limit
+	who              policy.Identity
+	label, firstSeen string
+
+	requests, refused int
+	held              int     // throttled requests that are waiting
+	meters            []meter // one for each window
+}
+
+func (l *limit) client(who policy.Identity, req *request) *client {
+	c := l.clients[who]
+	if c == nil {
+		c = &client{limit: l, who: who, label: req.label(who), firstSeen: req.record.Where(), meters: make([]meter, len(l.check.Windows))}
+		for i, w := range l.check.Windows {
+			c.meters[i] = newMeter(w)
+		}
+		l.clients[who] = c
+	}
+	return c
+}
+
+func (c *client) observe(now int64) {
+	c.requests++
+	for i := range c.meters {
+		c.meters[i].observe(now, c.limit.check.Units())
+	}
+}
+
+// A meter measures what a client asks for, refused or not. A window's rate is the most that the
+// counter showed during it, which is the lowest limit that would have admitted everything.
+type meter struct {
+	counter limiter.Counter
+	rate    int64     // of the current window
+	past    histogram // of the earlier windows that had any request
+}
+
+// newMeter measures logs and buckets by a sliding count, which does not depend on their limit.
+func newMeter(w limiter.Window) meter {
+	if w.Algorithm != limiter.Fixed && w.Algorithm != limiter.Calendar {
+		w.Algorithm = limiter.Sliding
+	}
+	return meter{counter: limiter.Counter{Window: w}}
+}
+
+func (m *meter) observe(now, cost int64) {
+	start := m.counter.At
+	if m.counter.Advance(now); m.counter.At != start {
+		m.endWindow()
+	}
+	m.counter.Charge(now, cost)
+	m.rate = max(m.rate, m.counter.Used(now))
+}
+
+func (m *meter) endWindow() {
+	if m.rate > 0 {
+		m.past.add(m.rate)
+	}
+	m.rate = 0
+}
+
+// A histogram counts how often each rate occurred. The zero value is empty.
+type histogram map[int64]int
+
+func (h *histogram) add(rate int64) {
+	if *h == nil {
+		*h = histogram{}
+	}
+	(*h)[rate]++
+}
+
+// percentile returns the lowest rate that at least p in 100 do not exceed.
+func (h histogram) percentile(p int) int64 {
+	total := 0
+	for _, n := range h {
+		total += n
+	}
+	seen := 0
+	for _, rate := range slices.Sorted(maps.Keys(h)) {
+		if seen += h[rate]; seen*100 >= total*p {
+			return rate
+		}
+	}
+	return 0
+}
+
+// withHeadroom adds a fifth to a rate, and rounds it up to two significant digits.
+func withHeadroom(rate int64) int64 {
+	limit, unit := (rate*6+4)/5, int64(1)
+	for limit >= 100*unit {
+		unit *= 10
+	}
+	return (limit + unit - 1) / unit * unit
+}

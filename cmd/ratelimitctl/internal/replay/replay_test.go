@@ -1,0 +1,233 @@
+package replay_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
+	"rate-limiting-go/cmd/ratelimitctl/internal/replay"
+)
+
+const newYear = 1767225600000 // 2026, in Unix milliseconds
+
+// line is the record of a request that began so many milliseconds into the year. Fields replace its own.
+func line(at int, consumer string, fields ...string) string {
+	return fmt.Sprintf(`{"started_at":%d,"client_ip":"192.0.2.1","route":{"id":"r1","name":"orders"},"service":{"id":"s1","name":"shop"},`+
+		`"request":{"method":"GET","uri":"/"},"consumer":{"id":"id-%s","username":%[2]q}%s}`+"\n",
+		newYear+at, consumer, strings.Join(append([]string{""}, fields...), ","))
+}
+
+func global(fields string) string {
+	return "plugins: [{name: rate-limiting-go, config: {" + fields + "}}]\n"
+}
+
+func options(t testing.TB, config string, log io.Reader) replay.Options {
+	t.Helper()
+	file, err := kongfile.Read("kong.yml", strings.NewReader(config))
+	if err != nil {
+		t.Fatal(err)
+	}
+	file.Env = os.LookupEnv
+	instances, err := instance.Load(file, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return replay.Options{File: file, Instances: instances, Logs: []*konglog.Log{konglog.Open("log", log)}, Lookahead: 100}
+}
+
+func run(t *testing.T, config string, lines ...string) *replay.Report {
+	t.Helper()
+	report, err := replay.Run(t.Context(), options(t, config, strings.NewReader(strings.Join(lines, ""))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func at(times ...int) (lines []string) {
+	for _, ms := range times {
+		lines = append(lines, line(ms, "ada"))
+	}
+	return lines
+}
+
+func TestOutcomes(t *testing.T) {
+	const (
+		twoASecond = "limit: [2], window_size: [1], "
+		throttled  = "limit: [1], window_size: [1], window_type: fixed, throttling: {enabled: true, interval: 1, "
+	)
+	for _, tc := range []struct {
+		fields           string
+		times            []int
+		refused, delayed int
+	}{
+		{twoASecond + "window_type: fixed", []int{800, 900, 999, 1000, 1100}, 1, 0},
+		{twoASecond + "window_type: fixed", []int{1000, 800, 1100, 900}, 0, 0}, // logged as they ended
+		{twoASecond + "window_type: fixed, dry_run: true", []int{0, 1, 2}, 1, 0},
+		{twoASecond + "window_type: sliding", []int{800, 900, 999, 1000, 1500}, 2, 0},
+		{twoASecond + "disable_penalty: false", []int{800, 900, 999, 1000, 1500}, 3, 0},
+		{twoASecond + "window_type: sliding_log", []int{800, 900, 1500, 1800}, 1, 0},
+		{twoASecond + "window_type: token_bucket", []int{0, 0, 499, 500}, 1, 0},
+		{twoASecond + "window_type: leaky_bucket, burst_size: [2]", []int{0, 0, 0, 0}, 1, 2},
+		{throttled + "retry_times: 2}", []int{0, 1, 2, 3}, 1, 2},
+		{throttled + "retry_times: 9, queue_limit: 1}", []int{0, 1, 2, 1500}, 1, 2},
+	} {
+		if r := run(t, global(tc.fields), at(tc.times...)...); r.Refused != tc.refused || r.Delayed != tc.delayed || r.Requests != len(tc.times) {
+			t.Errorf("%s at %v: %d refused and %d delayed of %d", tc.fields, tc.times, r.Refused, r.Delayed, r.Requests)
+		}
+	}
+}
+
+func TestKongsPrecedence(t *testing.T) {
+	scopes := []string{
+		"consumer: ada, route: orders, service: shop", "consumer: ada, route: orders", "consumer: ada, service: s1", "route: r1, service: shop",
+		"consumer: id-ada", "route: orders", "service: shop", "enabled: true",
+	}
+	for first := range scopes {
+		config := "plugins:\n- {name: rate-limiting-go, consumer: bea, route: orders, config: {limit: [99], window_size: [1]}}\n"
+		for i := len(scopes) - 1; i >= first; i-- {
+			config += fmt.Sprintf("- {name: rate-limiting-go, %s, config: {limit: [%d], window_size: [1]}}\n", scopes[i], i+1)
+		}
+		if r := run(t, config, at(0)...); len(r.Limits) != 1 || r.Limits[0].Windows[0].Limit != int64(first+1) {
+			t.Errorf("want the instance with %s, got %+v", scopes[first], r.Limits)
+		}
+	}
+}
+
+func TestANamespaceIsOneLimit(t *testing.T) {
+	const plugin = "- {name: rate-limiting-go, route: %s, config: {limit: [1], window_size: [1], namespace: %s}}\n"
+	lines := []string{line(0, "ada"), line(1, "ada", `"route":{"name":"refunds"}`)}
+	for namespace, want := range map[string]int{"shared": 1, "null": 0} {
+		r := run(t, fmt.Sprintf("plugins:\n"+plugin+plugin, "orders", namespace, "refunds", namespace), lines...)
+		if r.Refused != want || len(r.Limits) != 2-want {
+			t.Errorf("namespace %s: %d refused by %d limits", namespace, r.Refused, len(r.Limits))
+		}
+	}
+}
+
+func TestTheFilesTagsGoBeforeTheLogs(t *testing.T) {
+	const premium = `"consumer":{"tags":["group:premium"]}`
+	config := global("limit: [1], window_size: [1], group_limits: [{group: premium, limit: [5], window_size: [1]}]") +
+		"consumers: [{username: promoted, tags: ['group:premium']}, {username: demoted}]"
+	var got []string
+	for _, limit := range run(t, config, line(0, "promoted"), line(0, "demoted", premium), line(0, "absent", premium)).Limits {
+		for _, c := range limit.Clients {
+			got = append(got, limit.Group+": "+c.Client)
+		}
+	}
+	if want := []string{": consumer demoted", "premium: consumer absent", "premium: consumer promoted"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRatesAndTheSuggestion(t *testing.T) {
+	var lines []string
+	for second := range 200 {
+		count := 3
+		if second >= 197 {
+			count = []int{10, 50, 60}[second-197]
+		}
+		lines = append(lines, slices.Repeat(at(2000*second), count)...) // idle seconds do not lower the rate
+	}
+	limit := run(t, global("limit: [5], window_size: [1], window_type: fixed"), append(lines, line(400_000, "bea"))...).Limits[0]
+	if c := limit.Clients[0]; c.Client != "consumer ada" || c.Refused != 5+45+55 || c.Rates[0] != (replay.Rate{P99: 10, Peak: 60}) {
+		t.Errorf("the first client is %+v", c)
+	}
+	if w := limit.Windows[0]; w.P99 != 10 || w.Suggested != 12 || limit.ClientsRefused != 1 || limit.ClientsSeen != 2 {
+		t.Errorf("the limit is %+v", limit)
+	}
+}
+
+func TestThePeakIsTheLowestLimitThatRefusesNothing(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for round := range 20 {
+		var times []int
+		for range 100 {
+			times = append(times, random.IntN(5000))
+		}
+		with := func(limit int64) *replay.Report {
+			return run(t, global(fmt.Sprintf("limit: [%d], window_size: [1], window_type: %s", limit, []string{"fixed", "sliding"}[round%2])), at(times...)...)
+		}
+		if peak := with(1).Limits[0].Clients[0].Rates[0].Peak; with(peak).Refused != 0 || with(peak-1).Refused == 0 {
+			t.Errorf("round %d: the peak is %d", round, peak)
+		}
+	}
+}
+
+func TestWhatCannotBeReplayed(t *testing.T) {
+	const limit = "limit: [1], window_size: [1], "
+	resource := "kind: KongPlugin\nplugin: rate-limiting-go\nconfig: {" + limit + "}\nmetadata: {name: "
+	var oneNode string
+	for i := range 200 {
+		oneNode += line(i, "ada")
+	}
+	for _, tc := range []struct{ config, log, want string }{
+		{global(limit), "\n", "empty"},
+		{global(limit), line(0, "ada", `"route":null`), "no request"},
+		{global(limit), oneNode + oneNode, "pass each node's log by itself"},
+		{global(limit + "identifier: header, header_name: X"), line(0, "ada"), "log:1: a limit depends on the header X"},
+		{global(limit + "identifier: jwt_claim"), line(0, "ada"), konglog.JWTPayloadField},
+		{global(limit + "identifier: ip"), line(0, "ada", `"client_ip":""`), "client_ip"},
+		{global(limit + "bypass: {header_name: X, header_value: '{vault://aws/x}'}"), "", "bypass.header_value"},
+		{resource + "a}\n---\n" + resource + "b}", "", "one resource at a time"},
+		{"plugins: [{name: rate-limiting-go, consumer_group: gold, config: {" + limit + "}}]", "", "group_limits"},
+	} {
+		if _, err := replay.Run(t.Context(), options(t, tc.config, strings.NewReader(tc.log))); err == nil || !strings.Contains(err.Error(), tc.want) {
+			t.Errorf("%s: got %v, want an error with %q", tc.config, err, tc.want)
+		}
+	}
+}
+
+// heapWhileReplaying streams so many requests of so many clients, 1000 a second, and returns the
+// live heap when the last has been read.
+func heapWhileReplaying(t testing.TB, lines, clients, lookahead int) (bytes int64) {
+	log, out := io.Pipe()
+	defer log.Close()
+	go func() {
+		buffered, random := bufio.NewWriter(out), rand.New(rand.NewPCG(7, 8))
+		for i := range lines {
+			fmt.Fprint(buffered, line(i-random.IntN(50), fmt.Sprint(random.IntN(clients))))
+		}
+		out.CloseWithError(buffered.Flush())
+	}()
+	opts := options(t, global("limit: [5, 100], window_size: [1, 60]"), log)
+	opts.Lookahead = lookahead
+	opts.Progress = func(records int) {
+		if records == lines {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			bytes = int64(stats.HeapAlloc)
+		}
+	}
+	if r, err := replay.Run(t.Context(), opts); err != nil || r.Requests != lines || bytes == 0 {
+		t.Fatalf("%v, with a heap of %d", err, bytes)
+	}
+	return bytes
+}
+
+func TestMemoryDoesNotGrowWithTheLog(t *testing.T) {
+	const short, long = 10_000, 50_000
+	if growth := heapWhileReplaying(t, long, 100, 1000) - heapWhileReplaying(t, short, 100, 1000); growth > 2*(long-short) {
+		t.Errorf("%d more lines took %d more bytes", long-short, growth)
+	}
+}
+
+func BenchmarkMemory(b *testing.B) {
+	for _, size := range [][2]int{{250_000, 1000}, {1_000_000, 1000}, {4_000_000, 1000}, {1_000_000, 100_000}} {
+		b.Run(fmt.Sprintf("lines=%d/clients=%d", size[0], size[1]), func(b *testing.B) {
+			for b.Loop() {
+				b.ReportMetric(float64(heapWhileReplaying(b, size[0], size[1], replay.DefaultLookahead))/1e6, "heap-MB")
+			}
+		})
+	}
+}

@@ -1,0 +1,178 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rate-limiting-go/limiter"
+)
+
+// A Report says what the proposed config would have done.
+type Report struct {
+	Lines      int `json:"lines"`
+	Unreadable int `json:"unreadable"` // lines that are cut off or not Kong's
+	Unreached  int `json:"unreached"`  // requests that Kong answered before a limiter's turn
+
+	Requests     int       `json:"requests"` // the rest, of which the further figures are parts
+	From         time.Time `json:"from"`
+	To           time.Time `json:"to"`
+	Refused      int       `json:"refused"`
+	Forbidden    int       `json:"forbidden"` // refused for their identity, and not among Refused
+	Delayed      int       `json:"delayed"`
+	Unlimited    int       `json:"unlimited"`      // bypassed, or under no instance
+	RefusedInLog int       `json:"refused_in_log"` // by the limiter that Kong had then
+
+	Limits []Limit  `json:"limits"`
+	Notes  []string `json:"notes"`
+}
+
+// A Limit is the outcome of one main limit, group or rule.
+type Limit struct {
+	Scope          string   `json:"scope"`
+	Namespace      string   `json:"namespace,omitempty"`
+	Group          string   `json:"group,omitempty"`
+	Rule           string   `json:"rule,omitempty"`
+	Requests       int      `json:"requests"`
+	Refused        int      `json:"refused"` // a request that several limits refuse is the tightest one's
+	ClientsSeen    int      `json:"clients_seen"`
+	ClientsRefused int      `json:"clients_refused"`
+	Windows        []Window `json:"windows"`
+	Clients        []Client `json:"clients"` // the most refused first, and then the busiest
+}
+
+// A Window is one of a limit's windows.
+type Window struct {
+	Size      int64  `json:"window"`
+	Type      string `json:"window_type"`
+	Limit     int64  `json:"limit"`
+	P99       int64  `json:"p99"` // the 99th percentile of the clients' own
+	Suggested int64  `json:"suggested_limit"`
+}
+
+// A Client is one identity's outcome.
+type Client struct {
+	Client     string `json:"client"`
+	Identifier string `json:"identifier"`
+	Identity   string `json:"identity"`
+	FirstSeen  string `json:"first_seen"` // a log and a line
+	Requests   int    `json:"requests"`
+	Refused    int    `json:"refused"`
+	Rates      []Rate `json:"rates"` // one for each of the limit's windows
+}
+
+// A Rate is what a client asked for in a window of one size, among those in which it sent anything.
+type Rate struct {
+	P99  int64 `json:"p99"`
+	Peak int64 `json:"peak"`
+}
+
+func (r *Report) count(at int64, wasLimited bool) {
+	start := time.UnixMilli(at).UTC()
+	if r.Requests++; r.Requests == 1 || start.Before(r.From) {
+		r.From = start
+	}
+	if start.After(r.To) {
+		r.To = start
+	}
+	if wasLimited {
+		r.RefusedInLog++
+	}
+}
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// finish completes the report, unless it would mislead.
+func (r *replayer) finish() (*Report, error) {
+	report, late := &r.report, r.timeline.late
+	report.Limits, report.Notes = []Limit{}, []string{}
+	for _, log := range r.Logs {
+		report.Lines, report.Unreadable = report.Lines+log.Lines, report.Unreadable+log.Unreadable
+		if log.Unreadable > 0 {
+			report.note("%s: skipped %d of %d lines as cut off or not Kong's, first line %d.", log.Name, log.Unreadable, log.Lines, log.FirstUnreadable)
+		}
+	}
+	switch {
+	case report.Lines == 0:
+		return nil, errors.New("the log is empty")
+	case report.Requests == 0:
+		return nil, errors.New("no request in the log would reach a limiter: each has no route, or Kong answered it first, as with 401")
+	case late*100 > report.Requests:
+		return nil, fmt.Errorf("%d of %d requests are too far out of order: pass each node's log by itself rather than joined, or raise --lookahead", late, report.Requests)
+	case late > 0:
+		report.note("Requests logged too long after they began were counted late: %d. Raise --lookahead to place them.", late)
+	}
+
+	slices.SortFunc(r.limits, func(a, b *limit) int {
+		return cmp.Or(a.line-b.line, slices.Compare(a.scopes, b.scopes), strings.Compare(a.rule, b.rule), strings.Compare(a.group, b.group))
+	})
+	for _, l := range r.limits {
+		report.Limits = append(report.Limits, l.summary())
+	}
+	r.addCaveats()
+	return report, nil
+}
+
+// addCaveats notes where Kong may do otherwise than the replay, or the log says too little.
+func (r *replayer) addCaveats() {
+	report := &r.report
+	if r.fellBack > 0 {
+		report.note("Requests without a consumer went by their address: %d.", r.fellBack)
+	}
+	for _, p := range r.scopes.all {
+		where := fmt.Sprintf("%s:%d (%s)", r.File.Name, p.Line, p.label)
+		switch {
+		case !p.picked:
+			report.note("%s applies to no request in the log.", where)
+		case p.Scope.Resource != "":
+			report.note("%s was applied to every request, since the file does not say where it is attached.", where)
+		}
+		if p.picked && (p.Local || p.Config.Throttling != nil) {
+			report.note("%s counts or queues on each node, and was replayed as if there were one.", where)
+		}
+	}
+	if slices.ContainsFunc(report.Limits, func(l Limit) bool {
+		return slices.ContainsFunc(l.Clients, func(c Client) bool { return slices.Contains(strings.Split(c.Identifier, ","), "credential") })
+	}) {
+		report.note("Credentials go by id. DB-less Kong gives one without an id another on each node and at each load, which splits its count here.")
+	}
+	if slices.ContainsFunc(report.Limits, func(l Limit) bool {
+		return slices.ContainsFunc(l.Windows, func(w Window) bool { return float64(w.Size) > report.To.Sub(report.From).Seconds() })
+	}) {
+		report.note("The log is shorter than some windows, whose rates and suggestions are therefore too low.")
+	}
+}
+
+func (l *limit) summary() Limit {
+	slices.Sort(l.scopes)
+	s := Limit{Scope: strings.Join(l.scopes, "; "), Namespace: l.namespace, Group: l.group, Rule: l.rule, ClientsSeen: len(l.clients)}
+	p99s := make([]histogram, len(l.check.Windows))
+	for _, c := range l.clients {
+		rates := make([]Rate, len(c.meters))
+		for i := range c.meters {
+			m := &c.meters[i]
+			m.endWindow()
+			rates[i] = Rate{P99: m.past.percentile(99), Peak: m.past.percentile(100)}
+			p99s[i].add(rates[i].P99)
+		}
+		s.Clients = append(s.Clients, Client{c.label, c.who.Kind, c.who.Value, c.firstSeen, c.requests, c.refused, rates})
+		s.Requests, s.Refused, s.ClientsRefused = s.Requests+c.requests, s.Refused+c.refused, s.ClientsRefused+min(c.refused, 1)
+	}
+	slices.SortFunc(s.Clients, func(a, b Client) int {
+		return cmp.Or(b.Refused-a.Refused, b.Requests-a.Requests, strings.Compare(a.Client, b.Client))
+	})
+
+	for i, w := range l.check.Windows {
+		p99, most := p99s[i].percentile(99), int64(limiter.MaxLimit)
+		if w.Algorithm == limiter.SlidingLog {
+			most = limiter.MaxLogLimit
+		}
+		s.Windows = append(s.Windows, Window{int64(w.Size / time.Second), w.Algorithm.String(), w.Limit, p99, min(withHeadroom(p99), most)})
+	}
+	return s
+}

@@ -1,0 +1,107 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
+	"rate-limiting-go/plugin/config"
+	"rate-limiting-go/plugin/policy"
+)
+
+// A request is a [policy.Request] that answers from a log's record.
+type request struct {
+	record   *konglog.Record
+	consumer policy.Consumer
+	lacking  error // a fact that was asked for, and that the log leaves out
+}
+
+func (r *request) lack(fact, fix string) {
+	r.lacking = fmt.Errorf("%s: a limit depends on %s, which the log leaves out; %s", r.record.Where(), fact, fix)
+}
+
+func (r *request) require(field, value string) string {
+	if value == "" {
+		r.lack(field, "let file-log write that field")
+	}
+	return value
+}
+
+func (r *request) Consumer() policy.Consumer { return r.consumer }
+func (r *request) Credential() string        { return r.record.Credential.ID }
+func (r *request) IP() string                { return r.require("client_ip", r.record.ClientIP) }
+func (r *request) Method() string            { return r.require("request.method", r.record.Request.Method) }
+func (r *request) Path() string              { return r.require("request.uri", r.record.Path()) }
+
+func (r *request) Route() string {
+	if route := r.record.Route; route.Name == "" {
+		return cmp.Or(route.Description(), route.ID)
+	}
+	return r.record.Route.ID
+}
+
+func (r *request) Service() string {
+	if service := r.record.Service; service.Name == "" {
+		return cmp.Or(service.Description(), service.ID)
+	}
+	return r.record.Service.ID
+}
+
+func (r *request) Token() string {
+	if r.record.JWTPayload == nil {
+		r.lack("a JWT's claims", "add this to file-log's custom_fields_by_lua:\n\t"+konglog.JWTPayloadField)
+		return ""
+	}
+	return "." + *r.record.JWTPayload + "."
+}
+
+func (r *request) Header(name string) ([]string, bool) {
+	values, logged := r.record.Header(name)
+	if !logged {
+		r.lack("the header "+name, "let file-log write request.headers, or for Authorization, which Kong redacts, limit by credential")
+	}
+	return values, true
+}
+
+// label spells an identity with names in place of ids. Header and claim values stay hashed.
+func (r *request) label(who policy.Identity) string {
+	var names []string
+	for _, pair := range [][2]string{
+		{r.consumer.ID, cmp.Or(r.consumer.Username, r.consumer.CustomID)},
+		{r.record.Route.ID, r.record.Route.Name},
+		{r.record.Service.ID, r.record.Service.Name},
+		{policy.OfPath(r.record.Path()).Value, r.record.Path()},
+	} {
+		if pair[0] != "" && pair[1] != "" {
+			names = append(names, pair[:]...)
+		}
+	}
+	return who.Kind + " " + strings.NewReplacer(names...).Replace(who.Shown)
+}
+
+// proposedTags holds the tags of the file's consumers, since moving one to another group is part
+// of what a file may propose.
+type proposedTags map[policy.Identity][]string
+
+func newProposedTags(f *kongfile.File) proposedTags {
+	tags := proposedTags{}
+	for _, c := range instance.Entities(f, instance.Consumers) {
+		tags[knownAs(c.Consumer())] = c.Tags
+	}
+	return tags
+}
+
+// knownAs returns what a consumer is called both in a file and in a log.
+func knownAs(c policy.Consumer) policy.Identity { return policy.OfConsumer(c, config.ConsumerUsername) }
+
+func (t proposedTags) request(record *konglog.Record) *request {
+	logged := record.Consumer
+	r := &request{record: record, consumer: policy.Consumer{ID: logged.ID, Username: logged.Username, CustomID: logged.CustomID, Tags: logged.Tags}}
+	if tags, proposed := t[knownAs(r.consumer)]; proposed && logged.ID != "" {
+		r.consumer.Tags = tags
+	}
+	return r
+}
