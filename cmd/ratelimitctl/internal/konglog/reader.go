@@ -24,9 +24,9 @@ const (
 type Log struct {
 	Name string
 
-	Lines           int // read so far, without blank ones
-	Unreadable      int // of those, the ones that are cut off or not Kong's
-	FirstUnreadable int // a line number
+	Lines        int   // read so far, without blank ones
+	Unreadable   int   // of those, the ones that are cut off or not Kong's
+	FirstProblem error // with the first of those
 
 	in     *bufio.Reader
 	number int
@@ -59,47 +59,54 @@ func Next(logs []*Log) (*Record, error) {
 	return record, nil
 }
 
-var errForeign = errors.New("no line is a record of Kong's file-log plugin, which is a JSON object with started_at in milliseconds; " +
-	"pipe a compressed log through zcat, and indented JSON through jq -c")
+var (
+	errTooLong = fmt.Errorf("it is longer than %d MiB", maxLineSize>>20)
+	errNoTime  = errors.New("it has no started_at in milliseconds")
+)
 
 func (l *Log) fill() error {
 	for l.head == nil && !l.ended {
-		line, err := l.readLine()
+		line, err := l.in.ReadSlice('\n')
+		tooLong := errors.Is(err, bufio.ErrBufferFull)
+		for errors.Is(err, bufio.ErrBufferFull) {
+			_, err = l.in.ReadSlice('\n')
+		}
 		if l.ended = errors.Is(err, io.EOF); err != nil && !l.ended {
 			return err
 		}
-		if l.number++; len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		l.Lines++
-		if l.head = parse(line); l.head != nil {
-			l.head.Log, l.head.Line = l.Name, l.number
-		} else if l.Unreadable++; l.Unreadable == 1 {
-			l.FirstUnreadable = l.number
+		switch l.number++; {
+		case tooLong:
+			l.count(errTooLong)
+		case len(bytes.TrimSpace(line)) > 0:
+			l.count(l.parse(line))
 		}
 	}
 	if l.ended && l.Lines > 0 && l.Unreadable == l.Lines {
-		return errForeign
+		return fmt.Errorf("no line is a record of Kong's file-log plugin (%w)\n"+
+			"It takes one JSON object a line: pipe a compressed log through zcat, and other JSON through jq -c", l.FirstProblem)
 	}
 	return nil
 }
 
-// readLine steps over a line that is too long, and returns something unreadable in its place.
-func (l *Log) readLine() ([]byte, error) {
-	line, err := l.in.ReadSlice('\n')
-	for errors.Is(err, bufio.ErrBufferFull) {
-		line = []byte("too long")
-		_, err = l.in.ReadSlice('\n')
+func (l *Log) count(problem error) {
+	l.Lines++
+	if problem == nil {
+		return
 	}
-	return line, err
+	if l.Unreadable++; l.FirstProblem == nil {
+		l.FirstProblem = fmt.Errorf("line %d: %w", l.number, problem)
+	}
 }
 
-// parse returns nil for a line that is no record. It allows a prefix, as container logs have.
-func parse(line []byte) *Record {
-	var r Record
-	object := line[max(bytes.IndexByte(line, '{'), 0):]
-	if json.Unmarshal(object, &r) != nil || r.StartedAt < earliest || r.StartedAt > latest {
-		return nil
+// parse makes a line the log's head. It allows a prefix, as container logs have.
+func (l *Log) parse(line []byte) error {
+	r := &Record{Log: l.Name, Line: l.number}
+	if err := json.Unmarshal(line[max(bytes.IndexByte(line, '{'), 0):], r); err != nil {
+		return err
 	}
-	return &r
+	if r.StartedAt < earliest || r.StartedAt > latest {
+		return errNoTime
+	}
+	l.head = r
+	return nil
 }

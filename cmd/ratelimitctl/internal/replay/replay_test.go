@@ -173,6 +173,7 @@ func TestWhatCannotBeReplayed(t *testing.T) {
 	for _, tc := range []struct{ config, log, want string }{
 		{global(limit), "\n", "empty"},
 		{global(limit), line(0, "ada", `"route":null`), "no request"},
+		{"plugins: [{name: rate-limiting-go, route: odrers, config: {" + limit + "}}]", line(0, "ada"), "no instance in kong.yml applies"},
 		{global(limit), oneNode + oneNode, "pass each node's log by itself"},
 		{global(limit + "identifier: header, header_name: X"), line(0, "ada"), "log:1: a limit depends on the header X"},
 		{global(limit + "identifier: jwt_claim"), line(0, "ada"), konglog.JWTPayloadField},

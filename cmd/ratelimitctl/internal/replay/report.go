@@ -94,7 +94,7 @@ func (r *replayer) finish() (*Report, error) {
 	for _, log := range r.Logs {
 		report.Lines, report.Unreadable = report.Lines+log.Lines, report.Unreadable+log.Unreadable
 		if log.Unreadable > 0 {
-			report.note("%s: skipped %d of %d lines as cut off or not Kong's, first line %d.", log.Name, log.Unreadable, log.Lines, log.FirstUnreadable)
+			report.note("%s: skipped %d of %d lines as cut off or not Kong's (%v).", log.Name, log.Unreadable, log.Lines, log.FirstProblem)
 		}
 	}
 	switch {
@@ -102,6 +102,8 @@ func (r *replayer) finish() (*Report, error) {
 		return nil, errors.New("the log is empty")
 	case report.Requests == 0:
 		return nil, errors.New("no request in the log would reach a limiter: each has no route, or Kong answered it first, as with 401")
+	case !slices.ContainsFunc(r.scopes.all, func(p *plugin) bool { return p.picked }):
+		return nil, fmt.Errorf("no instance in %s applies to any request: name its services, routes and consumers as the log does", r.File.Name)
 	case late*100 > report.Requests:
 		return nil, fmt.Errorf("%d of %d requests are too far out of order: pass each node's log by itself rather than joined, or raise --lookahead", late, report.Requests)
 	case late > 0:
