@@ -128,6 +128,19 @@ func TestResetFreesEachAlgorithmAndIdentifier(t *testing.T) {
 	}
 }
 
+func TestInspectKnowsAWindowThatWasDropped(t *testing.T) {
+	const limit = ", identifier: ip, namespace: n, strategy: redis"
+	gatewaytest.SkipOnCompose(t, "connects to Redis")
+	gw := gatewaytest.Load(t, openAPI(hourly(2)+limit))
+	gw.ExpectAdmitted(2, "/a")
+	daily := openAPI("limit: [9], window_size: [86400]" + limit)
+	gw.Load(daily)
+	gw.Get("/a").Expect(200)
+	if text := ctl(t, 0, "inspect", "--ip", "127.0.0.1", "--file", kongFile(t, daily), "--redis", "redis://"+gw.RedisAddr); strings.Count(text, "no longer in the file") != 1 {
+		t.Errorf("want the hour marked, and the day not:\n%s", text)
+	}
+}
+
 func TestInspectFindsKongsIDsByName(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	config := `
@@ -149,24 +162,21 @@ plugins:
 	for i, path := range []string{"/a", "/b", "/c"} {
 		gw.Send(i+1, path, "apikey: alice")
 	}
-	named := []string{"route a/route a: 1", "route c, consumer alice/: 3", "service shop/: 2"}
-	for _, tc := range []struct{ flags, want []string }{
-		{[]string{"--file", kongFile(t, config)}, named},
-		{[]string{"--admin", gw.Nodes[0].AdminURL}, named},
-	} {
+	want := []string{"route a/route a: 1", "route c, consumer alice/: 3", "service shop/: 2"}
+	for flag, directory := range map[string]string{"--file": kongFile(t, config), "--admin": gw.Nodes[0].AdminURL} {
 		var got []string
-		for _, limit := range ctlJSON[quotaReport](t, 0, append(tc.flags, "inspect", "alice", "--redis", "redis://"+gw.RedisAddr)...).Limits {
+		for _, limit := range ctlJSON[quotaReport](t, 0, "inspect", "alice", flag, directory, "--redis", "redis://"+gw.RedisAddr).Limits {
 			got = append(got, fmt.Sprint(limit.Scope, "/", limit.Place, ": ", limit.Windows[0].Used))
 		}
-		if slices.Sort(got); !slices.Equal(got, tc.want) {
-			t.Errorf("with %s: %q, want %q", tc.flags[0], got, tc.want)
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("with %s: %q, want %q", flag, got, want)
 		}
 	}
 
 	gw.Load(keyedAPI(hourly(1) + ", identifier: consumer-group"))
-	refusal := gw.ExpectAdmitted(1, "/a", "apikey: pam")
+	gw.ExpectAdmitted(1, "/a", "apikey: pam")
 	if text := ctl(t, 0, "inspect", "pam", "--admin", gw.Nodes[0].AdminURL, "--redis", "redis://"+gw.RedisAddr); !strings.Contains(text, "--group premium") {
-		t.Errorf("after a %d for her group, inspect does not point to it:\n%s", refusal.Status, text)
+		t.Errorf("inspect does not point to her group:\n%s", text)
 	}
 	ctl(t, 1, "inspect", "--group", "premium", "--redis", "redis://"+gw.RedisAddr)
 }

@@ -30,8 +30,8 @@ func (l *Ledger) Search(ctx context.Context, text string) ([]limiter.Key, error)
 	found := map[limiter.Key]bool{} // SCAN may repeat a key
 	err := EachPrimary(ctx, l.client, func(ctx context.Context, server *redis.Client) error {
 		scan := server.Scan(ctx, 0, pattern, 1000).Iterator()
-		for scan.Next(ctx) {
-			if key, ok := l.parseHashKey(scan.Val()); ok {
+		for name := range scan.Vals(ctx) {
+			if key, ok := l.parseHashKey(name); ok {
 				mu.Lock()
 				found[key] = true
 				mu.Unlock()

@@ -80,7 +80,11 @@ func (d *deployment) admin(byDefault string) (*kongadmin.Client, error) {
 
 // redis returns each Redis that holds counters.
 func (d *deployment) redis() ([]redisconn.Options, error) {
-	if d.file == nil || d.redisURL != "" || d.cluster || d.proxied || d.sentinelMaster != "" {
+	describesURL := d.cluster || d.proxied || d.sentinelMaster != ""
+	if d.file != nil && describesURL && cmp.Or(d.redisURL, os.Getenv(config.RedisURLEnv)) == "" {
+		return nil, errors.New("--cluster, --sentinel-master and --proxied do not change the file's Redis: name the server with --redis")
+	}
+	if d.file == nil || d.redisURL != "" || describesURL {
 		opts, err := d.redisFromURL()
 		return []redisconn.Options{opts}, err
 	}

@@ -165,7 +165,9 @@ func printUsage(p page, r *quota.Report) {
 	}
 	printLimits(p, r, []string{"REMAINING", "RESETS IN"}, func(w quota.Window) []string {
 		verdict := ""
-		if w.RetryAfter > 0 {
+		if w.Stale {
+			verdict = "no longer in the file"
+		} else if w.RetryAfter > 0 {
 			verdict = "refuses for " + duration(w.RetryAfter)
 		}
 		return []string{fmt.Sprint(w.Remaining), duration(w.Reset), verdict}

@@ -56,6 +56,7 @@ func TestCommandLines(t *testing.T) {
 		{"reset --file - alice --namespace=", local, 2, "", "--namespace is empty"},
 		{"reset --file - --ip 10.0.0.0/8", local, 2, "", "--ip takes one address"},
 		{"reset --file - --credential s3cret", local, 2, "", "and not its key"},
+		{"reset --file - alice --cluster", local, 2, "", "name the server with --redis"},
 		{"inspect --file - alice", local, 2, "", "no instance in the file uses Redis"},
 		{"inspect alice --redis redis://:s3cret@/0", "", 2, "", "--redis must be redis://"},
 		{"doctor --only= redis://:s3cret@example", "", 2, "", "Usage: ratelimitctl doctor"},

@@ -24,14 +24,15 @@ func access(path string, info fs.FileInfo, workerUser string, node Node) Result 
 		write, search = 0o2, 0o1
 	)
 	worker, known := workerOf(node)
-	if workerUser != "" {
+	switch {
+	case workerUser != "":
 		var err error
 		if worker, err = lookUp(workerUser); err != nil {
 			return failed(check, err.Error(), "pass a user of this machine as --kong-user")
 		}
-	} else if !known && info.Mode()&write != 0 {
+	case !known && info.Mode()&write != 0:
 		return ok(check, "%s: open to any user", describe(info))
-	} else if !known {
+	case !known:
 		return warning(check, describe(info)+": cannot tell whom Kong's workers run as",
 			"they must be that user or in that group; name them with --kong-user to have this checked")
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/config"
 	"rate-limiting-go/plugin/schema"
 )
@@ -62,6 +63,26 @@ func (in *Instance) Require(matters func(field string) bool) error {
 			return fmt.Errorf("%s is %s, whose value is not known here: set its environment variable, or write the value in a copy of the file",
 				field, in.Unknown[field])
 		}
+	}
+	return nil
+}
+
+// RequireLimits is Require for all but the settings of Redis.
+func (in *Instance) RequireLimits() error {
+	return in.Require(func(field string) bool { return !strings.HasPrefix(field, "redis") })
+}
+
+// Windows returns a rule's windows, or for "" those of the main limit and of every group.
+func (in *Instance) Windows(rule string) []limiter.Window {
+	if rule == "" {
+		windows := slices.Clone(in.Config.Windows)
+		for _, group := range in.Config.Groups {
+			windows = append(windows, group.Windows...)
+		}
+		return windows
+	}
+	if i := slices.IndexFunc(in.Config.Rules, func(r config.Rule) bool { return r.Name == rule }); i >= 0 {
+		return in.Config.Rules[i].Windows
 	}
 	return nil
 }

@@ -136,5 +136,20 @@ func (d *Directory) limits() []limiter.Key {
 	return keys
 }
 
+// dropped reports whether the file has the key's namespace, but no longer counts in w there.
+func (d *Directory) dropped(key limiter.Key, w limiter.Window) bool {
+	known := false
+	for _, in := range d.Instances {
+		if d.namespace(in) != key.Namespace {
+			continue
+		}
+		if in.RequireLimits() != nil || slices.ContainsFunc(in.Windows(key.Rule), w.SameCounter) {
+			return false
+		}
+		known = true
+	}
+	return known
+}
+
 // isUUID accepts only the spelling that Kong takes for an id.
 func isUUID(text string) bool { return len(text) == 36 && uuid.Validate(text) == nil }

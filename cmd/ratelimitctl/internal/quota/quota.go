@@ -66,6 +66,9 @@ type Window struct {
 	Remaining  int64  `json:"remaining"`
 	Reset      int64  `json:"reset"`
 	RetryAfter int64  `json:"retry_after"` // 0 unless it refuses the next request
+
+	// Stale marks a counter that an earlier config left behind, as far as the file tells. It refuses nothing.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // Inspect reports on the client's counters without using any quota.
@@ -82,7 +85,9 @@ type action func(*redisstore.Ledger, context.Context, limiter.Key) (limiter.Deci
 
 func (q Query) run(ctx context.Context, act action) (*Report, error) {
 	r := &Report{Client: q.Client.String(), Limits: []Limit{}, Notes: []string{}}
+	var searched []string
 	for _, opts := range q.Redis {
+		searched = append(searched, fmt.Sprintf("database %d of %s", opts.Database, opts))
 		if err := q.visit(ctx, opts, act, r); err != nil {
 			return r, fmt.Errorf("on Redis at %s: %w", opts, err)
 		}
@@ -97,7 +102,7 @@ func (q Query) run(ctx context.Context, act action) (*Report, error) {
 	}
 	if len(r.Limits) == 0 {
 		r.note("The client may have been idle for longer than its windows, or be counted by another identifier.")
-		r.note("The plugin may count with strategy: local, in another Redis or database, or under another prefix than %q.", q.KeyPrefix)
+		r.note("The plugin may count with strategy: local, or elsewhere than under the prefix %q in %s.", q.KeyPrefix, strings.Join(searched, " and "))
 	}
 	return r, nil
 }
@@ -112,7 +117,7 @@ func (q Query) visit(ctx context.Context, opts redisconn.Options, act action, r 
 	client := redisconn.New(opts, nil)
 	defer client.Close()
 	if err := client.Redis().Ping(ctx).Err(); err != nil {
-		return fmt.Errorf("%w; 'ratelimitctl doctor' may say how to mend it", client.Classify(err))
+		return fmt.Errorf("%w\n'ratelimitctl doctor --only redis' with the same Redis says how to mend it", err)
 	}
 	// One node would answer a search with its own share of the keys, and no error.
 	if !opts.Sharded() && client.Redis().InfoMap(ctx, "cluster").Item("Cluster", "cluster_enabled") == "1" {
@@ -137,11 +142,11 @@ func (q Query) visit(ctx context.Context, opts redisconn.Options, act action, r 
 		if err != nil {
 			return err
 		}
-		if len(d.Windows) > 0 {
-			r.Refused = r.Refused || !d.Allowed
+		if windows := q.windows(key, d); len(windows) > 0 {
+			r.Refused = r.Refused || slices.ContainsFunc(windows, func(w Window) bool { return w.RetryAfter > 0 })
 			r.Limits = append(r.Limits, Limit{
 				Redis: opts.String(), Namespace: key.Namespace, Scope: q.Directory.scope(ctx, key.Namespace), Rule: key.Rule,
-				Place: q.describe(ctx, rest), Identifier: key.Kind, Identity: key.Value, Windows: windows(d),
+				Place: q.describe(ctx, rest), Identifier: key.Kind, Identity: key.Value, Windows: windows,
 			})
 		}
 	}
@@ -208,13 +213,17 @@ func (q Query) describe(ctx context.Context, places []policy.Identity) string {
 	return strings.Join(names, ", ")
 }
 
-func windows(d limiter.Decision) []Window {
+func (q Query) windows(key limiter.Key, d limiter.Decision) []Window {
 	seconds := func(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 	var all []Window
 	for _, s := range d.Windows {
+		stale := q.Directory.dropped(key, s.Window)
+		if stale {
+			s.Wait = 0
+		}
 		all = append(all, Window{
 			Size: seconds(s.Size), Type: s.Algorithm.String(), Limit: s.Limit, Burst: s.Burst,
-			Used: s.Used, Remaining: s.Remaining, Reset: seconds(s.Reset), RetryAfter: seconds(s.Wait),
+			Used: s.Used, Remaining: s.Remaining, Reset: seconds(s.Reset), RetryAfter: seconds(s.Wait), Stale: stale,
 		})
 	}
 	return all

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
-	"strings"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
@@ -53,7 +52,7 @@ func (s *scopes) add(f *kongfile.File, in instance.Instance, alone bool) error {
 	case other != nil:
 		return fmt.Errorf("line %d has an instance with the same scope, which Kong refuses: merge the two", other.Line)
 	}
-	if err := in.Require(func(field string) bool { return !strings.HasPrefix(field, "redis") }); err != nil {
+	if err := in.RequireLimits(); err != nil {
 		return err
 	}
 
