@@ -123,6 +123,22 @@ plugins:
 	}
 }
 
+func TestReplayReadsClaimsByItsOwnAdvice(t *testing.T) {
+	gatewaytest.NeedKong(t)
+	field := regexp.MustCompile(`jwt_payload: .*`).FindString(gatewaytest.File(t, "docs/ratelimitctl.md"))
+	config := openAPI(hourly(2)+", identifier: jwt_claim") + "  - {name: jwt}\n" + fileLog("jwt.log", "custom_fields_by_lua: {"+field+"}") +
+		"consumers: [{username: app, jwt_secrets: [{key: issuer, secret: secret}]}]"
+	gw := gatewaytest.Load(t, config)
+	refused := 0
+	for user, count := range map[string]int{"ada": 5, "bea": 3} {
+		refused += gw.Send(count, "/a", bearer("issuer", "secret", claims{"sub": user}))[429]
+	}
+	gw.Get("/a").Expect(401)
+	if r := ctlJSON[replayReport](t, 0, "replay", "--file", kongFile(t, config), awaitLog(t, gw, "jwt.log", 9)); r.Refused != 4 || refused != 4 {
+		t.Errorf("Kong refused %d and replay %d, want 4", refused, r.Refused)
+	}
+}
+
 // Here windows pass and buckets refill, and the upstream's delays shuffle the log. The same traffic
 // is sent twice by the clock, which a machine that is busy with other work cannot do.
 func TestReplayPredictsShortWindows(t *testing.T) {
