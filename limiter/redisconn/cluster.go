@@ -73,7 +73,7 @@ func (l *layout) ask(ctx context.Context, addr string) ([]redis.ClusterSlot, err
 	opts.Addr = addr
 	node := redis.NewClient(opts)
 	defer node.Close()
-	slots, err := node.ClusterSlots(ctx).Result()
+	slots, err := node.ClusterSlots(ctx).Result() //nolint:staticcheck // its successor needs Redis 7
 	if err == nil && len(slots) == 0 {
 		return nil, errNoSlots
 	}
