@@ -33,6 +33,7 @@ type Gateway struct {
 
 	t      testing.TB
 	turn   int            // counts requests, to take the nodes in turn
+	whole  *harness.Stack // of which Stack may be a part; see On
 	before map[string]int // the length of each log when the test began
 }
 
@@ -121,10 +122,10 @@ func start(t testing.TB, opts harness.Options) *Gateway {
 	return watch(t, s)
 }
 
-// Load replaces the configuration and keeps the counts.
+// Load replaces the configuration of every node and keeps the counts.
 func (g *Gateway) Load(config string) {
 	g.t.Helper()
-	g.Must(g.Stack.Load(config))
+	g.Must(g.whole.Load(config))
 }
 
 // Must ends the test if err is not nil.

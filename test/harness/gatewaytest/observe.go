@@ -3,6 +3,7 @@ package gatewaytest
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +16,7 @@ var cachePurge = regexp.MustCompile(`(?m)^.*\[DB cache\] purging.*\n`)
 
 // watch fails the test if a process reports a data race, and shows the logs if the test fails.
 func watch(t testing.TB, s *harness.Stack) *Gateway {
-	g := &Gateway{Stack: s, t: t}
+	g := &Gateway{Stack: s, t: t, whole: s}
 	before := map[string]int{}
 	for name, log := range g.logs() {
 		before[name] = len(log)
@@ -41,7 +42,8 @@ func (g *Gateway) logs() map[string]string {
 		name = fmt.Sprint(name, " on node ", node)
 		logs[name] = log[g.before[name]:]
 	}
-	for i, n := range g.Nodes {
+	for _, n := range g.Nodes {
+		i := slices.Index(g.whole.Nodes, n)
 		add("gateway", i, n.Log())
 		for _, s := range []*harness.Server{n.Limiter, n.Backpressure} {
 			if s != nil {
@@ -99,8 +101,9 @@ func (g *Gateway) Metric(name string, labels ...string) float64 {
 // Eventually polls until done reports true, and ends the test if that takes 30 seconds.
 func (g *Gateway) Eventually(what string, done func() bool) {
 	g.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	// The pauses grow, because a long wait that scrapes metrics would keep a core busy.
+	for start := time.Now(); !done(); time.Sleep(max(20*time.Millisecond, time.Since(start)/20)) {
+		if time.Since(start) > 30*time.Second {
 			g.t.Fatal("gave up waiting until " + what)
 		}
 	}

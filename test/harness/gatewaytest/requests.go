@@ -32,11 +32,11 @@ func (g *Gateway) Get(path string, headers ...string) Response {
 	return g.Do(harness.Request{Path: path, Headers: headers})
 }
 
-// On returns a view of the gateway whose requests and metrics are those of one node.
+// On returns a view of the gateway whose requests, metrics and logs are those of one node.
 func (g *Gateway) On(node int) *Gateway {
 	stack := *g.Stack
 	stack.Nodes = g.Nodes[node : node+1]
-	return &Gateway{Stack: &stack, t: g.t}
+	return &Gateway{Stack: &stack, t: g.t, whole: g.whole, before: g.before}
 }
 
 // Send sends count GETs, one after the other, and tallies their statuses.
