@@ -139,6 +139,7 @@ func TestTheBypassSecretNeverReachesTheUpstream(t *testing.T) {
 	for name, headers := range map[string][]string{
 		"as configured": {"X-Internal: s3cret"},
 		"another case":  {"x-INTERNAL: s3cret"},
+		"underscored":   {"X_Internal: s3cret"},
 		"mistyped":      {"X-Internal: s3cret!"},
 		"twice":         {"X-Internal: s3cret", "X-Internal: s3cret"},
 		"under 990":     append(padding(990), "x-internal: s3cret"),

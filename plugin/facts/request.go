@@ -157,6 +157,18 @@ func (r *Request) Header(name string) ([]string, bool) {
 	return h.values, len(strings.Join(h.values, separator)) == len(h.joined)
 }
 
+// Withhold keeps a header from the upstream. nginx reads - and _ in a name alike, but removes only
+// the spelling that it is given.
+func (r *Request) Withhold(name string) {
+	r.Fetch(policy.Needs{Headers: []string{name}})
+	if r.header(name).joined == "" {
+		return
+	}
+	for _, spelling := range []string{name, strings.ReplaceAll(name, "_", "-"), strings.ReplaceAll(name, "-", "_")} {
+		r.event.Ask("kong.service.request.clear_header", &pb.String{V: spelling}, nil)
+	}
+}
+
 // OnRoute reports whether the request's route has the given name or id.
 func (r *Request) OnRoute(nameOrID string) bool {
 	r.Fetch(policy.Needs{Route: true})

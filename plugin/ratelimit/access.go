@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
-
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/kong"
@@ -73,7 +71,7 @@ func (a *access) run(ctx context.Context) (outcome, error) {
 		return failed, err
 	}
 	if name := a.cfg.Bypass.HeaderName; name != "" { // right or wrong, it may be close to the secret
-		a.event.Ask("kong.service.request.clear_header", &pb.String{V: name}, nil)
+		a.request.Withhold(name)
 	}
 	if a.plan.FellBack {
 		a.noteFallback()
