@@ -48,11 +48,12 @@ func (c *Counter) chargeWindow(at, n int64) {
 	}
 }
 
-// weightedCarry returns the previous window's share of a sliding count. It rounds up, so that
-// comparing whole numbers gives the same verdict as comparing exact fractions.
+// weightedCarry returns the previous window's share of a sliding count. It leaves out the unit
+// that is fading: if that kept its place, a limit of 1 a second would refuse every other request of a
+// client that sends one each 1.1 s. So a full window has room again as soon as it ends.
 func (c *Counter) weightedCarry(now int64) int64 {
 	whole, rest := mulDiv(c.Carry, c.end()-max(now, c.At), 0, c.millis())
-	return whole + min(rest, 1)
+	return max(whole+min(rest, 1)-1, 0)
 }
 
 // slidesTo returns when a sliding count has fallen to target.
@@ -61,6 +62,6 @@ func (c *Counter) slidesTo(target int64) int64 {
 	if allowed < 0 { // the current window must become the previous one, and fade in turn
 		end, fading, allowed = end+c.millis(), c.Count, target
 	}
-	early, _ := mulDiv(allowed, c.millis(), 0, max(fading, 1))
+	early, _ := mulDiv(allowed+1, c.millis(), 0, max(fading, 1))
 	return end - early
 }

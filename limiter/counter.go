@@ -57,7 +57,7 @@ func (c *Counter) Charge(at, n int64) {
 	}
 }
 
-// Used returns how much of the capacity is taken, rounded up.
+// Used returns how much of the capacity is taken, in whole units.
 func (c *Counter) Used(now int64) int64 {
 	switch c.Algorithm {
 	case Sliding:

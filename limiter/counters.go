@@ -75,12 +75,12 @@ func (d *Decision) Begin(allowed bool, source Source, now int64) {
 // Describe adds the status of a window of checks[check], from its counter as the request left it.
 func (d *Decision) Describe(check int, c *Counter, now, cost int64) {
 	until := func(t int64) time.Duration { return time.Duration(max(t-now, 0)) * time.Millisecond }
-	s := Status{Window: c.Window, Check: check, Used: c.Used(now), Reset: until(c.resetsAt())}
+	s := Status{Window: c.Window, Check: check, Cost: cost, Used: c.Used(now), Reset: until(c.resetsAt())}
 	s.Remaining = max(c.Capacity()-s.Used, 0)
 	switch {
 	case !d.Allowed && !c.Fits(now, cost):
 		s.Wait = max(until(c.fitsAt(cost)), time.Millisecond)
-		d.RetryAfter = max(d.RetryAfter, s.Wait)
+		s.Reset, d.RetryAfter = max(s.Reset, s.Wait), max(d.RetryAfter, s.Wait)
 	case d.Allowed && c.Algorithm == LeakyBucket:
 		d.Delay = max(d.Delay, until(c.drainsTo(cost)))
 	}

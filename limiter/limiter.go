@@ -81,15 +81,16 @@ type Decision struct {
 type Status struct {
 	Window
 	Check     int           // index of the check that the window belongs to
+	Cost      int64         // 1: the check's units
 	Used      int64         // 2; may pass the limit after a penalty, an overshoot or an outage
 	Remaining int64         // 3; never negative
-	Reset     time.Duration // 40s: until the window ends, the bucket is at rest or a log's oldest entry expires
+	Reset     time.Duration // 40s: until the window ends, the bucket is at rest or a log's oldest entry expires; at least Wait
 	Wait      time.Duration // 0; positive if this window refused the request: until it has room
 }
 
-// Tightest returns the window that a client should pace itself by: the one with least left, and
-// the longer on a tie. Windows that refused the request come before all others. It is nil if there
-// are no windows.
+// Tightest returns the window that a client should pace itself by: the one with room for fewest
+// more such requests, and the longer on a tie. Windows that refused the request come before all
+// others. It is nil if there are no windows.
 func (d *Decision) Tightest() *Status { return d.TightestOf(0) }
 
 // TightestOf is Tightest among the windows of one size, or of any size for 0.
@@ -104,11 +105,11 @@ func (d *Decision) TightestOf(size time.Duration) *Status {
 }
 
 func (s *Status) tighter(other *Status) bool {
-	switch {
+	switch room, otherRoom := s.Remaining/max(s.Cost, 1), other.Remaining/max(other.Cost, 1); {
 	case (s.Wait > 0) != (other.Wait > 0):
 		return s.Wait > 0
-	case s.Remaining != other.Remaining:
-		return s.Remaining < other.Remaining
+	case room != otherRoom:
+		return room < otherRoom
 	default:
 		return s.Size > other.Size
 	}

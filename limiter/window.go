@@ -13,8 +13,8 @@ type Algorithm uint8
 // The algorithms. Their numbers are part of the Redis script's input.
 const (
 	// Sliding estimates the last Size of traffic as current + previous × (1 − elapsed / Size), from
-	// two fixed windows. If the previous window's requests all came at its very end, nearly twice
-	// the limit can pass within one Size.
+	// two fixed windows. An even pace within the limit is never refused. If the previous window's
+	// requests all came at its very end, twice the limit can pass within one Size.
 	Sliding Algorithm = iota
 
 	// Fixed counts in windows that start at multiples of Size since the Unix epoch. Twice the limit

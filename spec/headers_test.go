@@ -96,8 +96,8 @@ func TestWaitingRetryAfterIsEnough(t *testing.T) {
 
 func TestRetryAfterOfASlidingWindowReachesIntoTheNext(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode string) {
-		// This hour's 4 requests weigh 3, and leave room for one, a quarter into the next.
-		r := gatewaytest.Load(t, openAPI(hourly(4)+mode)).On(0).ExpectAdmitted(4, "/a")
+		// This hour's 4 units make room for one as the next begins, and for two a quarter into it.
+		r := gatewaytest.Load(t, openAPI(hourly(100)+mode+", rules: [{name: double, cost: 2, "+hourly(4)+"}]")).On(0).ExpectAdmitted(2, "/a")
 		expectSecondsUntil(t, r, "Retry-After", nextHour().Add(15*time.Minute))
 	})
 }

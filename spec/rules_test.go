@@ -64,7 +64,7 @@ func TestARuleChargesItsCostAndARefusalNothing(t *testing.T) {
 			inEachMode(t, func(t *testing.T, mode string) {
 				gw := gatewaytest.Load(t, openAPI(hourly(5)+mode+
 					", rules: [{name: export, path_prefix: /b, cost: 4, limit: [10], window_size: [86400], window_type: "+windowType+"}]")).On(0)
-				gw.Get("/b").Expect(200, "X-RateLimit-Remaining-Day: 6", "X-RateLimit-Remaining-Hour: 4")
+				gw.Get("/b").Expect(200, "X-RateLimit-Remaining-Day: 6", "X-RateLimit-Remaining-Hour: 4", "RateLimit-Remaining: 6") // room for one more
 				gw.Get("/b").Expect(200, "X-RateLimit-Remaining-Day: 2", "X-RateLimit-Remaining-Hour: 3")
 				for range 3 {
 					gw.Get("/b").Expect(429, "RateLimit-Limit: 10", "X-RateLimit-Remaining-Day: 2", "X-RateLimit-Remaining-Hour: 3")

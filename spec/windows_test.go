@@ -80,8 +80,8 @@ services:
 				return false
 			}
 			fixed.Expect(200, fmt.Sprint("RateLimit-Remaining: ", limit-1))
-			// The ten weighed at most 7.5, rounded up, and at least what they weigh now.
-			sliding.Expect(200).ExpectBetween("RateLimit-Remaining", limit-1-8, limit-1-int(10*(size-elapsed)/size))
+			// The ten weighed at most 7.5, and at least what they weigh now, both rounded down.
+			sliding.Expect(200).ExpectBetween("RateLimit-Remaining", limit-1-7, limit-1-int(10*(size-elapsed)/size))
 			return true
 		})
 	})

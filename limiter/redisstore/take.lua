@@ -116,7 +116,7 @@ local function fits(c, cost)
   local used, capacity = c.count, c.limit
   if c.algorithm == SLIDING then
     local whole, rest = mul_div(c.carry, c.at + c.size - max(now, c.at), c.size)
-    used = used + whole + min(rest, 1)
+    used = used + max(whole + min(rest, 1) - 1, 0)
   elseif c.algorithm == TOKEN then
     used, capacity = used + min(c.carry, 1), c.burst > 0 and c.burst or c.limit
   elseif c.algorithm == LEAKY then

@@ -45,6 +45,7 @@ func (h history) used(w limiter.Window, now time.Time) *big.Rat {
 	case limiter.Sliding:
 		previous := h.sum(start.Add(-w.Size), start)
 		previous.Mul(previous, fraction(w.Size-now.Sub(start), w.Size))
+		previous.SetInt64(max(ceil(previous)-1, 0)) // without the request that is fading
 		return previous.Add(previous, h.sum(start, later))
 	case limiter.SlidingLog:
 		return h.sum(later.Add(-w.Size), later)

@@ -42,17 +42,23 @@ var timelines = []timeline{
 	}},
 	{name: "a sliding window lets the previous one fade", windows: windows(limiter.Sliding, 10, time.Minute, 0), steps: []step{
 		{at: 30 * sec, cost: 10, left: 0, reset: 30 * sec},
-		{at: 59 * sec, left: 0, reset: sec, retry: 7 * sec},
+		{at: 59 * sec, left: 0, reset: sec, retry: sec},
+		{at: 60 * sec, left: 0, reset: 60 * sec},
 		{at: 66*sec - ms, left: 0, reset: 54*sec + ms, retry: ms},
 		{at: 66 * sec, left: 0, reset: 54 * sec},
-		{at: 90 * sec, left: 3, reset: 30 * sec},
+		{at: 89 * sec, left: 2, reset: 31 * sec},
 		{at: 180 * sec, left: 9, reset: 60 * sec},
+	}},
+	{name: "a sliding window admits an even pace at its limit", windows: windows(limiter.Sliding, 1, sec, 0), steps: []step{
+		{at: 100 * ms, left: 0, reset: 900 * ms},
+		{at: 1100 * ms, left: 0, reset: 900 * ms},
+		{at: 2100 * ms, left: 0, reset: 900 * ms},
 	}},
 	{name: "a penalty counts refused requests", windows: windows(limiter.Sliding, 2, time.Minute, 0), penalty: true, steps: []step{
 		{at: 0, cost: 2, left: 0, reset: 60 * sec},
-		{at: 0, left: 0, reset: 60 * sec, retry: 100 * sec},
-		{at: 0, left: 0, reset: 60 * sec, retry: 105 * sec},
-		{at: 105 * sec, left: 0, reset: 15 * sec},
+		{at: 0, left: 0, reset: 80 * sec, retry: 80 * sec},
+		{at: 0, left: 0, reset: 90 * sec, retry: 90 * sec},
+		{at: 90 * sec, left: 0, reset: 30 * sec},
 	}},
 	{name: "a penalty spares a fixed window", windows: windows(limiter.Fixed, 2, time.Minute, 0), penalty: true, steps: []step{
 		{at: 0, left: 1, reset: 60 * sec},
@@ -62,7 +68,7 @@ var timelines = []timeline{
 	{name: "the largest limit over a year does not overflow", windows: windows(limiter.Sliding, limiter.MaxLimit, limiter.Year, 0), steps: []step{
 		// This year-long window ends 351 days after Epoch.
 		{at: 0, cost: limiter.MaxLimit, left: 0, reset: 351 * day},
-		{at: (351 + 73) * day, cost: 200_000_000_000, left: 0, reset: 292 * day},
+		{at: (351 + 73) * day, cost: 200_000_000_001, left: 0, reset: 292 * day},
 		{at: (351 + 73) * day, left: 0, reset: 292 * day, retry: ms},
 	}},
 	{name: "a calendar month has its own length", windows: windows(limiter.Calendar, 1, limiter.Month, 0), steps: []step{
@@ -80,7 +86,7 @@ var timelines = []timeline{
 		{at: 50 * sec, left: 2, reset: 60 * sec},
 		{at: 55 * sec, cost: 2, left: 0, reset: 55 * sec},
 		{at: 61 * sec, left: 0, reset: 49 * sec, retry: 49 * sec},
-		{at: 61 * sec, cost: 2, left: 0, reset: 49 * sec, retry: 54 * sec},
+		{at: 61 * sec, cost: 2, left: 0, reset: 54 * sec, retry: 54 * sec},
 		{at: 110 * sec, left: 0, reset: 5 * sec},
 	}},
 	{name: "a token bucket refills evenly up to its burst", windows: windows(limiter.TokenBucket, 6, time.Minute, 3), steps: []step{

@@ -66,8 +66,7 @@ func run() (err error) {
 			return err
 		}
 	}
-	fmt.Println("\nWindows slide: some of this minute's requests count in the next, so Retry-After lies past the reset.")
-	fmt.Println("To share these counts between two Kong nodes through Redis: docker compose up")
+	fmt.Println("\nTo share these counts between two Kong nodes through Redis: docker compose up")
 	return nil
 }
 
