@@ -16,12 +16,12 @@ const (
 	minWindow = 200 * time.Millisecond
 
 	// A window that has fewer than minSamples stays open, up to sparseWindows times its length.
-	minSamples    = 20
+	minSamples    = 10
 	sparseWindows = 5
 	maxSamples    = 4096
 
 	deepestCut, mildestCut = 0.5, 0.9
-	leastGrowth            = 0.1 // of a permit
+	leastGrowth            = 0.5 // of a permit
 )
 
 // Settings are what a [Controller] aims for. They may change from one call to the next.
@@ -97,7 +97,9 @@ func (c *Controller) judge(now time.Time, s Settings) {
 		// A queue delays most requests and an outlier few, so the p90 says how deep to cut.
 		limit *= min(max(room(90), deepestCut), mildestCut)
 	case now.Sub(c.changed) >= s.window():
-		limit += min(max(limit*(room(99)-1)/2, leastGrowth), math.Sqrt(limit))
+		// Cuts are in proportion to the limit and growth is not, so controllers that share an upstream
+		// unawares come to equal limits.
+		limit += max(math.Sqrt(limit)*min(2*(room(99)-1), 1), leastGrowth)
 	}
 	c.samples, c.slow = c.samples[:0], 0
 	c.Adopt(now, min(max(limit, float64(s.Min))/float64(s.Max), 1))

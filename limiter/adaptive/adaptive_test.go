@@ -13,12 +13,12 @@ import (
 
 const ms = time.Millisecond
 
-// A world is a controller in front of a fixed pool of workers with an unbounded queue, on simulated time.
+// A world is one or more nodes in front of a fixed pool of workers with an unbounded queue, on simulated time.
 type world struct {
-	settings   adaptive.Settings
-	controller *adaptive.Controller
-	random     *rand.Rand
-	now        time.Time
+	settings adaptive.Settings
+	nodes    []*node
+	random   *rand.Rand
+	now      time.Time
 
 	work     time.Duration // on average; it varies evenly by half either way
 	outliers float64       // the share of answers that are late by ten times the target, whatever the load
@@ -26,11 +26,19 @@ type world struct {
 	inFlight []request     // by when they end
 }
 
-type request struct{ began, ends time.Time }
+type node struct {
+	*adaptive.Controller
+	inFlight, admitted int
+}
+
+type request struct {
+	node        *node
+	began, ends time.Time
+}
 
 func newWorld(seed uint64, workers int, work time.Duration, s adaptive.Settings) *world {
 	return &world{
-		settings: s, controller: adaptive.New(), random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0),
+		settings: s, nodes: []*node{{Controller: adaptive.New()}}, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0),
 		work: work, freeAt: make([]time.Time, workers),
 	}
 }
@@ -40,7 +48,7 @@ type period struct {
 	p99     time.Duration
 	goodput float64 // as a share of the capacity
 	shed    float64 // as a share of the arrivals
-	limits  []int   // each in turn
+	limits  []int   // the first node's, each in turn
 }
 
 // run offers a multiple of the pool's capacity, in random arrivals.
@@ -48,17 +56,18 @@ func (w *world) run(d time.Duration, load float64) period {
 	capacity := float64(len(w.freeAt)) / w.work.Seconds()
 	var latencies []time.Duration
 	var arrivals, shed float64
-	limits := []int{w.controller.Limit(w.settings)}
+	limits := []int{w.nodes[0].Limit(w.settings)}
 	for end := w.now.Add(d); w.now.Before(end); arrivals++ {
 		w.now = w.now.Add(time.Duration(w.random.ExpFloat64() / (load * capacity) * float64(time.Second)))
 		for ; len(w.inFlight) > 0 && w.inFlight[0].ends.Before(w.now); w.inFlight = w.inFlight[1:] {
 			r := w.inFlight[0]
 			latencies = append(latencies, r.ends.Sub(r.began))
-			w.controller.Observe(r.ends, r.ends.Sub(r.began), w.settings)
-			limits = append(limits, w.controller.Limit(w.settings))
+			r.node.inFlight--
+			r.node.Observe(r.ends, r.ends.Sub(r.began), w.settings)
+			limits = append(limits, w.nodes[0].Limit(w.settings))
 		}
-		if len(w.inFlight) < limits[len(limits)-1] {
-			w.admit()
+		if n := w.nodes[w.random.IntN(len(w.nodes))]; n.inFlight < n.Limit(w.settings) {
+			w.admit(n)
 		} else {
 			shed++
 		}
@@ -67,9 +76,11 @@ func (w *world) run(d time.Duration, load float64) period {
 	return period{latencies[len(latencies)*99/100], float64(len(latencies)) / d.Seconds() / capacity, shed / arrivals, slices.Compact(limits)}
 }
 
-func (w *world) admit() {
+func (w *world) admit(n *node) {
+	n.inFlight++
+	n.admitted++
 	worker := slices.Index(w.freeAt, slices.MinFunc(w.freeAt, time.Time.Compare))
-	r := request{w.now, w.now.Add(max(w.freeAt[worker].Sub(w.now), 0) + time.Duration(float64(w.work)*(0.5+w.random.Float64())))}
+	r := request{n, w.now, w.now.Add(max(w.freeAt[worker].Sub(w.now), 0) + time.Duration(float64(w.work)*(0.5+w.random.Float64())))}
 	w.freeAt[worker] = r.ends
 	if w.random.Float64() < w.outliers {
 		r.ends = r.ends.Add(10 * w.settings.Target)
@@ -137,6 +148,23 @@ func TestTheLimitFollowsAnUpstreamThatSlowsAndRecovers(t *testing.T) {
 		}
 		if limits[0] > 50 || limits[len(limits)-1] != 100 {
 			t.Errorf("the limits were %v, want them to grow back to 100", limits)
+		}
+	})
+}
+
+func TestNodesThatDoNotConferShareTheUpstreamFairly(t *testing.T) {
+	eachSeed(t, func(t *testing.T, seed uint64) {
+		w := newWorld(seed, 10, 100*ms, usual)
+		w.run(10*time.Second, 5)
+		late := &node{Controller: adaptive.New()}
+		late.Adopt(w.now, 0.03)
+		w.nodes = append(w.nodes, late)
+		w.run(30*time.Second, 5)
+
+		w.nodes[0].admitted, late.admitted = 0, 0
+		expectProtected(t, w.run(30*time.Second, 5), usual.Target)
+		if a, b := w.nodes[0].admitted, late.admitted; max(a, b) > 2*min(a, b) {
+			t.Errorf("the nodes admitted %d and %d", a, b)
 		}
 	})
 }
