@@ -1,0 +1,113 @@
+package overload
+
+import (
+	"flag"
+	"testing"
+	"time"
+
+	"rate-limiting-go/test/plot"
+)
+
+var plotTo = flag.String("plot", "", "draw the overload, with and without the plugin, in this SVG `file`")
+
+// The upstream of these tests serves 100 requests a second, and the overload is five times that.
+const (
+	workers = 10
+	work    = 100 * time.Millisecond
+	target  = 250 * time.Millisecond
+	adapts  = "max_concurrent: 100, latency_target: 250"
+
+	overloadFrom = 4 * time.Second
+	settled      = overloadFrom + 5*time.Second
+	overloadTo   = 24 * time.Second
+	end          = 32 * time.Second
+)
+
+// surge is steady payments at half the capacity, and for a while nine times as much bulk traffic.
+func surge(p *pool) []stream {
+	return []stream{
+		{"/payments", p.capacity() / 2, 0, end},
+		{"/bulk", p.capacity() * 4.5, overloadFrom, overloadTo},
+	}
+}
+
+func overload(t *testing.T, fields string) (all samples, goodput float64) {
+	p := newPool(workers, work)
+	gw := start(t, p, api(fields))
+	all = offer(gw, surge(p)...)
+	goodput = all.goodput(settled, overloadTo) / p.capacity()
+	t.Logf("settled: p99 of admitted %v, goodput %.1f%% of capacity; payments served during the whole overload %.2f%%, afterwards %.2f%%",
+		all.between(settled, overloadTo).admitted().p99(), 100*goodput,
+		100*all.between(overloadFrom, overloadTo).to("/payments").successRate(), 100*all.between(overloadTo, end).successRate())
+	return all, goodput
+}
+
+func expectProtected(t *testing.T, all samples, goodput float64) {
+	t.Helper()
+	if p99 := all.between(settled, overloadTo).admitted().p99(); p99 > 2*target {
+		t.Errorf("the p99 of admitted requests is %v, want at most %v", p99, 2*target)
+	}
+	if goodput < 0.85 {
+		t.Errorf("goodput is %.2f of capacity, want 0.85", goodput)
+	}
+}
+
+func TestOverload(t *testing.T) {
+	var with, without samples
+	t.Run("without the plugin", func(t *testing.T) {
+		var goodput float64
+		if without, goodput = overload(t, ""); goodput > 0.5 {
+			t.Errorf("goodput is %.2f of capacity, so this is no overload", goodput)
+		}
+	})
+	t.Run("one lane", func(t *testing.T) {
+		var goodput float64
+		with, goodput = overload(t, adapts)
+		expectProtected(t, with, goodput)
+	})
+	for _, strategy := range []string{"redis", "local"} {
+		t.Run("two lanes on "+strategy, func(t *testing.T) {
+			all, goodput := overload(t, adapts+", lanes: [{priority: 1, routes: [payments]}], strategy: "+strategy)
+			expectProtected(t, all, goodput)
+			if served := all.between(overloadFrom, overloadTo).to("/payments").successRate(); served < 0.99 {
+				t.Errorf("%.4f of the high lane was served, want 0.99", served)
+			}
+		})
+	}
+	if *plotTo != "" && with != nil && without != nil {
+		if err := figure(with, without).Write(*plotTo); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func figure(with, without samples) plot.Figure {
+	compare := func(title string, y plot.Axis, bound plot.Series, measure func(all samples, from, to time.Duration) float64) plot.XY {
+		series := func(name string, color plot.Color, all samples) plot.Series {
+			s := plot.Series{Name: name, Color: color}
+			for at := time.Duration(0); at < end; at += time.Second {
+				s.Points = append(s.Points, plot.Point{X: at.Seconds() + 0.5, Y: measure(all, at, at+time.Second)})
+			}
+			return s
+		}
+		return plot.XY{
+			Title: title, X: plot.Axis{Label: "seconds", Max: end.Seconds()}, Y: y,
+			Series: []plot.Series{series("without the plugin", plot.Red, without), series("with backpressure-go", plot.Blue, with), bound},
+			Marks:  []plot.Mark{{X: overloadFrom.Seconds(), Label: "500 offered a second"}, {X: overloadTo.Seconds(), Label: "back to 50"}},
+		}
+	}
+	level := func(name string, color plot.Color, y float64) plot.Series {
+		return plot.Series{Name: name, Color: color, Style: plot.Dashed, Points: []plot.Point{{Y: y}, {X: end.Seconds(), Y: y}}}
+	}
+	return plot.Figure{
+		Title:    "Five times an upstream's capacity, for 20 seconds",
+		Subtitle: "Two Kong nodes; 10 workers of 100 ms; clients give up after 3 s; " + adapts,
+		Panels: []plot.Panel{
+			compare("Goodput", plot.Axis{Label: "successes a second", Max: 125}, level("capacity", plot.Grey, 100), samples.goodput),
+			compare("p99 of admitted requests, at the client", plot.Axis{Label: "ms", Max: 3500}, level("latency_target", plot.Green, 250),
+				func(all samples, from, to time.Duration) float64 {
+					return float64(all.between(from, to).admitted().p99().Milliseconds())
+				}),
+		},
+	}
+}
