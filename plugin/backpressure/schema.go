@@ -37,7 +37,7 @@ var limitFields = []schema.Field{
 	},
 	{
 		Name: "max_rate", Type: schema.Number, IfUnset: "no limit", Must: must{schema.Between(1, 1e9)},
-		Doc: "The most requests admitted in a second, counted like `max_concurrent`. A second's worth may come at once.",
+		Doc: "Requests admitted a second, counted like `max_concurrent`. After a lull, a second's worth may come at once.",
 	},
 	{
 		Name: "latency_target", Type: schema.Integer, IfUnset: "the limits are fixed", Must: must{schema.Between(1, hour)},
