@@ -39,7 +39,7 @@ services:
 
   # At most 3 reports are in flight on all nodes together. Of these five slow ones, two get 503:
   #
-  #   curl -sZ --parallel-immediate -o /dev/null -w '%{http_code}\n' 'http://127.0.0.1:8000/reports?delay=2s&n=[1-5]'
+  #   curl -Z --parallel-immediate --no-progress-meter -o /dev/null -w '%{http_code}\n' 'http://127.0.0.1:8000/reports?delay=2s&n=[1-5]'
   - name: reports
     url: http://upstream:8080
     routes:
