@@ -59,6 +59,14 @@ func TestHeaderStyles(t *testing.T) {
 	})
 }
 
+func TestARefusalsResetIsNeverBeforeThereIsRoom(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode string) {
+		gw := gatewaytest.Load(t, openAPI(hourly(100)+mode+", rules: [{name: double, cost: 2, "+hourly(4)+"}]")).On(0)
+		r := gw.ExpectAdmitted(2, "/a") // a sliding window has room for this cost only after it has ended
+		r.Expect(429, "RateLimit-Reset: "+r.Header.Get("Retry-After"))
+	})
+}
+
 func TestAGRPCCallIsRefusedWithResourceExhausted(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	var h2c http.Protocols
