@@ -64,6 +64,8 @@ func TestOnlyTheNamedClientIsFound(t *testing.T) {
 		"longer-ip": policy.OfIP("192.0.2.10"),
 		"glob":      {Kind: "username", Value: "*"},
 		"key":       policy.OfHeader("apikey", "s3cret"),
+		"verified":  policy.OfHeader("X-Org", "acme"),
+		"both":      policy.Compound(policy.OfHeader("X-Org", "acme"), policy.OfIP("2001:db8::1")),
 		"claims":    policy.OfClaims([]string{"iss", "sub"}, []string{"a,b", "c=d"}),
 	})
 	redis := " --cluster --redis redis://:s3cret@" + cluster.Primaries[0].Addr()
@@ -74,6 +76,9 @@ func TestOnlyTheNamedClientIsFound(t *testing.T) {
 		{"inspect --ip ::ffff:192.0.2.1", "", "ip"},
 		{"inspect --custom-id alice", "", "namesake"},
 		{"inspect --identity username=alice-2", "", "longer"},
+		{"inspect --identity header.x-org=acme", "", "verified"},
+		{"inspect --identity header.x-org=" + limiter.Digest("acme"), "", "verified"},
+		{"inspect --identity header.x-org,ip=acme,2001:db8::/64", "", "both"},
 		{"inspect --header apikey", "s3cret\r\n", "key"},
 		{"inspect --claim iss=a,b --claim sub=c=d", "", "claims"},
 		{"inspect alice --namespace other", "", ""},

@@ -15,7 +15,7 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/replay"
 )
 
-const progressInterval = 2 * time.Second
+const progressInterval = 5 * time.Second
 
 type replayFlags struct {
 	fileName       string

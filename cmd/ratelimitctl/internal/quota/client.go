@@ -143,7 +143,21 @@ func (d *Directory) part(ctx context.Context, term Term) (part, error) {
 	if kind == "" || value == "" {
 		return part{}, errors.New("--identity takes IDENTIFIER=IDENTITY, the two fields of an audit record")
 	}
-	return simple(label, policy.Identity{Kind: kind, Value: value}), nil
+	return part{label: label, aliases: recorded(kind, value)}, nil
+}
+
+// recorded returns the identities that an audit record may mean. It has the parts of a compound one
+// unescaped, and a verified header's value in place of its digest.
+func recorded(kind, value string) []policy.Identity {
+	parts := split(limiter.Key{Kind: kind, Value: value})
+	aliases := []policy.Identity{policy.Compound(parts...)}
+	for i, p := range parts {
+		if name, ok := strings.CutPrefix(p.Kind, "header."); ok {
+			parts[i] = policy.OfHeader(name, p.Value)
+			aliases = append(aliases, policy.Compound(parts...))
+		}
+	}
+	return aliases
 }
 
 // consumer covers each counter_key. Only the consumer's own attributes are tried: the same text as
