@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func clustered(c *redistest.Cluster) deployment {
 func (d deployment) fields() string {
 	fields := []string{fmt.Sprintf("database: %d, ssl: %t, connection_is_proxied: %t", d.Database, d.TLS, d.Proxied)}
 	add := func(name string, value any) {
-		if text, _ := json.Marshal(value); !strings.Contains(` "" null 0 `, " "+string(text)+" ") {
+		if text, _ := json.Marshal(value); !slices.Contains([]string{`""`, "null", "0"}, string(text)) {
 			fields = append(fields, name+": "+string(text))
 		}
 	}
