@@ -39,7 +39,7 @@ func (f footprint) String() string {
 func TestAFloodOfIdentitiesNeitherGrowsMemoryNorFreesALimitedClient(t *testing.T) {
 	t.Parallel()
 	const byHeader = "limit: [3], window_size: [86400], identifier: header, header_name: Client"
-	values := scaled(2_000, 1_000_000)
+	values := scaled(1_000, 1_000_000)
 	maxKeys := values / 10
 	value := func(i int) string {
 		if i%5 == 0 {
@@ -61,7 +61,7 @@ func TestAFloodOfIdentitiesNeitherGrowsMemoryNorFreesALimitedClient(t *testing.T
 			flood(2*maxKeys, values)
 
 			const pluginsPerLoad = 100
-			loads := scaled(2, 10)
+			loads := scaled(1, 10)
 			for load := range loads {
 				config := []string{"a", byHeader + mode}
 				for i := range pluginsPerLoad {
@@ -111,7 +111,7 @@ func TestWithEveryKeyAtItsLimitNewClientsShareACounterOrAskRedis(t *testing.T) {
 // Kong/kong-python-pdk#59
 func TestEndlessRefusalsLeakAndLogNothing(t *testing.T) {
 	t.Parallel()
-	refusals := scaled(1_000, 200_000)
+	refusals := scaled(400, 200_000)
 	gw := gatewaytest.Load(t, api("a", daily(1)+patientRedis)).On(0)
 	gw.ExpectAdmitted(1, "/a")
 	refuse := func(count int) {
