@@ -73,7 +73,7 @@ func TestOutcomes(t *testing.T) {
 		{twoASecond + "window_type: fixed", []int{800, 900, 999, 1000, 1100}, 1, 0},
 		{twoASecond + "window_type: fixed", []int{1000, 800, 1100, 900}, 0, 0}, // logged as they ended
 		{twoASecond + "window_type: fixed, dry_run: true", []int{0, 1, 2}, 1, 0},
-		{twoASecond + "window_type: sliding", []int{800, 900, 999, 1000, 1500}, 2, 0},
+		{twoASecond + "window_type: sliding", []int{800, 900, 999, 1000, 1001}, 2, 0},
 		{twoASecond + "disable_penalty: false", []int{800, 900, 999, 1000, 1500}, 3, 0},
 		{twoASecond + "window_type: sliding_log", []int{800, 900, 1500, 1800}, 1, 0},
 		{twoASecond + "window_type: token_bucket", []int{0, 0, 499, 500}, 1, 0},
