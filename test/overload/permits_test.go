@@ -46,7 +46,7 @@ func fill(gw *gatewaytest.Gateway, p *pool, path string, meanwhile func()) time.
 				<-unanswered
 			})
 		}
-		return p.holding() == permits
+		return p.holding() >= permits
 	})
 	full := time.Now()
 	meanwhile()
@@ -72,6 +72,11 @@ func TestFiftyPermitsHoldAndAllComeBack(t *testing.T) {
 		if t.Logf("%d clients got the statuses %v", clients, tally); tally[status] < permits {
 			t.Errorf("want at least %d of status %d", permits, status)
 		}
+		// A request whose client has left may still be waiting. In a stalled upstream it would outlast its permit.
+		gw.Eventually("no request waits or holds a permit", func() bool {
+			m := gw.Scrape()
+			return m.Sum("backpressure_held_requests")+m.Sum("backpressure_in_flight") == 0
+		})
 	}
 
 	flood(harness.Request{Path: "/bulk"}, 200)
