@@ -29,10 +29,11 @@ demo: ## Start a gateway, send it traffic and show the 200s and 429s (needs only
 	@go run ./test/demo
 
 test: redis-server ## Run every test with the race detector, on real Redis and the stand-in gateway
-	go test -race ./...
+	go test -race -timeout 30m ./...
 
-spec: redis-server ## Run the behaviour and fault specs on the kong on PATH
+spec: redis-server ## Run the behaviour, fault and overload specs on the kong on PATH
 	GATEWAY=kong go test -count=1 -timeout 30m ./spec/... ./test/faults/...
+	GATEWAY=kong go test -count=1 -timeout 30m ./test/overload/... # alone, as these measure
 
 spec-compose: ## Run the behaviour specs on the stack of `docker compose up`
 	GATEWAY=compose go test -count=1 -timeout 30m ./spec/...
