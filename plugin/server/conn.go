@@ -15,7 +15,7 @@ import (
 )
 
 // serveConn answers one connection's commands until Kong drops it or ctx ends.
-func (s *server) serveConn(ctx, requests context.Context, socket net.Conn) {
+func (s *server) serveConn(ctx, requests context.Context, socket *net.UnixConn) {
 	defer socket.Close()
 
 	// At shutdown the connection is closed between commands, never during one. Kong sends a command
@@ -29,7 +29,7 @@ func (s *server) serveConn(ctx, requests context.Context, socket net.Conn) {
 		socket.Close()
 	})()
 
-	conn := kong.NewConn(socket)
+	conn := kong.NewConn(quickIO(socket))
 	var call pb.RpcCall
 	for open := true; open; {
 		if err := conn.Next(&call); err != nil {

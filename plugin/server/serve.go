@@ -85,7 +85,7 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 // listen takes over path in one step, and leaves it behind when closed. During a reload Kong runs
 // two servers for a while: connections must never find the path missing, and the old server must not
 // remove the new one's socket.
-func listen(path string, mode os.FileMode) (net.Listener, error) {
+func listen(path string, mode os.FileMode) (*net.UnixListener, error) {
 	const maxPath = 103 // sun_path on macOS and the BSDs; Linux allows four more
 	if len(path) > maxPath {
 		return nil, fmt.Errorf("the socket path %s is longer than %d bytes", path, maxPath)
@@ -94,7 +94,7 @@ func listen(path string, mode os.FileMode) (net.Listener, error) {
 		return nil, err
 	}
 	temporary := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%08x", randomID()))
-	listener, err := net.Listen("unix", temporary)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: temporary})
 	if err != nil {
 		return nil, err
 	}
@@ -106,9 +106,9 @@ func listen(path string, mode os.FileMode) (net.Listener, error) {
 }
 
 // accept serves connections until ctx ends. Their events are handled under requests.
-func (s *server) accept(ctx, requests context.Context, listener net.Listener) {
+func (s *server) accept(ctx, requests context.Context, listener *net.UnixListener) {
 	for {
-		conn, err := listener.Accept()
+		conn, err := listener.AcceptUnix()
 		switch {
 		case err == nil:
 			s.conns.Go(func() { s.serveConn(ctx, requests, conn) })
