@@ -5,9 +5,7 @@ package backpressure
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"rate-limiting-go/limiter"
@@ -49,11 +47,9 @@ type runtime struct {
 }
 
 func start(env *server.Env) (server.Runtime, error) {
-	redisURL := os.Getenv(config.RedisURLEnv)
-	if redisURL != "" {
-		if _, err := config.ParseRedisURL(redisURL); err != nil {
-			return nil, fmt.Errorf("%s: %w", config.RedisURLEnv, err)
-		}
+	redisURL, err := config.DefaultRedisURL()
+	if err != nil {
+		return nil, err
 	}
 	serving, drain := context.WithCancel(context.Background())
 	go func() {

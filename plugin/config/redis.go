@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,14 @@ import (
 // RedisURLEnv is the server's environment variable that names the Redis of every config that has
 // no address of its own, as redis://user:password@host:port/database or the same with rediss.
 const RedisURLEnv = "RATE_LIMITING_REDIS_URL"
+
+// DefaultRedisURL returns the value of [RedisURLEnv], which may be empty but not malformed.
+func DefaultRedisURL() (raw string, err error) {
+	if raw = os.Getenv(RedisURLEnv); raw != "" {
+		_, err = ParseRedisURL(raw)
+	}
+	return raw, err
+}
 
 // ResolveRedis reads [StrategyField] and [RedisField] from v, and returns nil for local counting.
 // With no strategy, Redis is used if v names an address, defaultURL is set or implied is true.

@@ -4,9 +4,7 @@ package ratelimit
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"os"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -62,11 +60,9 @@ func (n node) Busy() bool {
 }
 
 func start(env *server.Env) (server.Runtime, error) {
-	redisURL := os.Getenv(config.RedisURLEnv)
-	if redisURL != "" {
-		if _, err := config.ParseRedisURL(redisURL); err != nil {
-			return nil, fmt.Errorf("%s: %w", config.RedisURLEnv, err)
-		}
+	redisURL, err := config.DefaultRedisURL()
+	if err != nil {
+		return nil, err
 	}
 	keys := keytable.New(env.MaxKeys)
 	env.Every(keySweepInterval, keys.Sweep)
