@@ -114,9 +114,10 @@ func (e entry) headers(key string) []string {
 }
 
 // forgets reports whether the entry is known to admit what it should refuse. The bundled plugin's
-// local counters live in a dictionary of 12 MB, which is too small for manyKeys.
+// local counters live in a dictionary of 12 MB, which is too small for manyKeys, and its batched
+// mode lets a few through.
 func (e entry) forgets() bool {
-	return e.scenario == manyRefused && e.contestant.plugin == bundled && e.contestant.mode == inMemory
+	return e.scenario.refuses() && e.contestant.plugin == bundled && e.contestant.mode != synchronous
 }
 
 // settings returns the plugin's config as YAML pairs. With fault_tolerant off, a limiter that loses

@@ -33,7 +33,7 @@ func main() {
 	opts := options{contestants: contestants, scenarios: scenarios}
 	subsetFlag(&opts.contestants, "contestants", func(c contestant) string { return c.name })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
-	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 11 in hot, 3 in the others)")
+	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 33 in hot, 3 in the others)")
 	flag.DurationVar(&opts.duration, "duration", time.Second, "the length of a run, in whole seconds")
 	flag.DurationVar(&opts.keep, "keep", 0, "keep the stack up this long afterwards for profiling, and print its URLs and pids")
 	flag.StringVar(&opts.chart, "chart", "", "write the chart to this SVG `file`")
@@ -94,7 +94,7 @@ func (o options) roundsOf(s scenario) int {
 	case o.rounds > 0:
 		return o.rounds
 	case s == hot:
-		return len(contestants) // each goes first once
+		return 3 * len(contestants) // each goes first equally often
 	}
 	return 3
 }
@@ -105,7 +105,7 @@ func run(opts options) (err error) {
 	for _, s := range timed {
 		all = append(all, entries(s, opts.contestants)...)
 	}
-	harness.AvoidEdge(24*time.Hour, 8*time.Minute) // at midnight UTC, the keys that should be refused start afresh
+	harness.AvoidEdge(24*time.Hour, 15*time.Minute) // at midnight UTC, the keys that should be refused start afresh
 	r, err := startRig(1, all)
 	if err != nil {
 		return err
@@ -128,14 +128,16 @@ func run(opts options) (err error) {
 			return err
 		}
 		found.races = append(found.races, race)
+		fmt.Println(race.markdown(opts.duration))
 	}
 	if slices.Contains(opts.scenarios, overshoot) {
 		if found.admissions, err = measureOvershoot(entries(overshoot, opts.contestants)); err != nil {
 			return err
 		}
+		fmt.Println(overshootMarkdown(found.admissions))
 	}
 
-	fmt.Print("\n", found.markdown())
+	fmt.Println(found.setting)
 	if opts.chart != "" {
 		err = found.chart().Write(opts.chart)
 	}

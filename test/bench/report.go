@@ -23,23 +23,31 @@ type report struct {
 func (r report) markdown() string {
 	sections := []string{r.setting + "\n"}
 	for _, race := range r.races {
-		sections = append(sections, fmt.Sprintf("### %s\n\nRounds: %d of %v.\n", race.scenario.title, len(race.results[0].samples), r.duration), race.table())
-		if rows := race.ratios(); rows != nil {
-			sections = append(sections, table([]string{"Ours", "Against", "Figure", "Ratio", "Target", "Result"}, rows))
-		}
+		sections = append(sections, race.markdown(r.duration))
 	}
 	if r.admissions != nil {
-		var rows [][]string
-		for _, a := range r.admissions {
-			most := slices.Max(a.admitted)
-			over := max(most/float64(overshoot.limit)-1, 0)
-			rows = append(rows, []string{a.contestant.title, spreadOf(a.admitted).format(0), number(most, 0), number(100*over, 0) + "%"})
-		}
-		sections = append(sections,
-			fmt.Sprintf("### %s\n\nA limit of %d, %d Kong workers, %d bursts of %s requests.\n", overshoot.title, overshoot.limit, burstWorkers, bursts, number(burstSize, 0)),
-			table([]string{"Contestant", "Admitted", "Most", "Worst overshoot"}, rows))
+		sections = append(sections, overshootMarkdown(r.admissions))
 	}
 	return strings.Join(sections, "\n")
+}
+
+func overshootMarkdown(admissions []admission) string {
+	var rows [][]string
+	for _, a := range admissions {
+		most := slices.Max(a.admitted)
+		over := max(most/float64(overshoot.limit)-1, 0)
+		rows = append(rows, []string{a.contestant.title, spreadOf(a.admitted).format(0), number(most, 0), number(100*over, 0) + "%"})
+	}
+	return fmt.Sprintf("### %s\n\nA limit of %d, %d Kong workers, %d bursts of %s requests.\n\n%s", overshoot.title, overshoot.limit,
+		burstWorkers, bursts, number(burstSize, 0), table([]string{"Contestant", "Admitted", "Most", "Worst overshoot"}, rows))
+}
+
+func (r race) markdown(d time.Duration) string {
+	text := fmt.Sprintf("### %s\n\nRounds: %d of %v.\n\n%s", r.scenario.title, len(r.results[0].samples), d, r.table())
+	if rows := r.ratios(); rows != nil {
+		text += "\n" + table([]string{"Ours", "Against", "Figure", "Ratio", "Target", "Result"}, rows)
+	}
+	return text
 }
 
 func (r race) table() string {
@@ -52,6 +60,9 @@ func (r race) table() string {
 		if !res.valid() {
 			row[1] = "fails: admits " + number(100*res.spread(sample.wrongShare).median, 0) + "%"
 			continue
+		}
+		if share := res.spread(sample.wrongShare).median; share > 0 {
+			row[0] += " (admits " + number(100*share, 2) + "%)"
 		}
 		row[1] = res.spread(sample.throughput).format(0)
 		row[2] = res.spread(sample.p50).format(1)
@@ -68,10 +79,8 @@ func (r race) table() string {
 	return table([]string{"Contestant", "req/s", "p50 ms", "p99 ms", "Redis scripts", "Redis commands", "Kong CPU µs", "Server CPU µs"}, rows)
 }
 
-// valid reports whether every response had the scenario's status.
-func (r result) valid() bool {
-	return !slices.ContainsFunc(r.samples, func(s sample) bool { return s.Wrong > 0 })
-}
+// valid reports whether enough responses had the scenario's status for the figures to describe it.
+func (r result) valid() bool { return r.spread(sample.wrongShare).median < 0.05 }
 
 // ratios returns a row for each target whose two contestants took part.
 func (r race) ratios() (rows [][]string) {
