@@ -68,13 +68,13 @@ func (c *Conn) writeFrame(frame []byte) {
 
 // writeMessage queues m, or an empty frame for nil.
 func (c *Conn) writeMessage(m proto.Message) {
-	start := len(c.unsent) + 4
-	framed, err := proto.MarshalOptions{}.MarshalAppend(append(c.unsent, 0, 0, 0, 0), m)
-	if err != nil { // only text that is not UTF-8 can cause this, and callers clean theirs
-		framed = append(c.unsent, 0, 0, 0, 0)
+	c.writeFrame(nil)
+	start := len(c.unsent)
+	// Only text that is not UTF-8 can fail, and callers clean theirs. The frame would stay empty.
+	if framed, err := (proto.MarshalOptions{}).MarshalAppend(c.unsent, m); err == nil {
+		binary.LittleEndian.PutUint32(framed[start-4:], uint32(len(framed)-start))
+		c.unsent = framed
 	}
-	binary.LittleEndian.PutUint32(framed[start-4:], uint32(len(framed)-start))
-	c.unsent = framed
 }
 
 // exchange sends what is queued and reads every reply that is owed. A reply that cannot be used
