@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -33,7 +34,7 @@ func main() {
 	opts := options{contestants: contestants, scenarios: scenarios}
 	subsetFlag(&opts.contestants, "contestants", func(c contestant) string { return c.name })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
-	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 33 in hot, 3 in the others)")
+	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 33 in hot, 40 in its close race, 3 in the others)")
 	flag.DurationVar(&opts.duration, "duration", time.Second, "the length of a run, in whole seconds")
 	flag.DurationVar(&opts.keep, "keep", 0, "keep the stack up this long afterwards for profiling, and print its URLs and pids")
 	flag.StringVar(&opts.chart, "chart", "", "write the chart to this SVG `file`")
@@ -126,6 +127,11 @@ func run(opts options) (err error) {
 		race, err := r.race(entries(s, opts.contestants), opts.roundsOf(s), opts.duration)
 		if err != nil {
 			return err
+		}
+		if list := closeEntries(opts.contestants); s == hot && list != nil {
+			if race.close, err = r.raceClosely(list, cmp.Or(opts.rounds, closeRounds)); err != nil {
+				return err
+			}
 		}
 		found.races = append(found.races, race)
 		fmt.Println(race.markdown(opts.duration))

@@ -20,6 +20,7 @@ import (
 type race struct {
 	scenario scenario
 	results  []result
+	close    closeRace // if one followed
 }
 
 // A result has one entry's samples, in the order of the rounds.

@@ -47,6 +47,9 @@ func (r race) markdown(d time.Duration) string {
 	if rows := r.ratios(); rows != nil {
 		text += "\n" + table([]string{"Ours", "Against", "Figure", "Ratio", "Target", "Result"}, rows)
 	}
+	if r.close != nil {
+		text += "\n" + r.close.markdown()
+	}
 	return text
 }
 

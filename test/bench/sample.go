@@ -56,20 +56,28 @@ func scriptArgs(e entry, seed int) string {
 	return fmt.Sprint(e, " ", e.scenario.status, " ", keys, " ", seed)
 }
 
-// sample loads the entry for d, and fails unless every response was the one that it should be.
-func (r *rig) sample(e entry, d time.Duration, seed int) (s sample, err error) {
+// wrk runs a script for d, and decodes the JSON that it ends with.
+func (r *rig) wrk(script string, d time.Duration, scriptArgs string, result any) error {
 	ctx, cancel := context.WithTimeout(context.Background(), d+30*time.Second)
 	defer cancel()
-	args := fmt.Sprintf("-t1 -c%d -d%.0fs -s %s %s -- %s", connections, d.Seconds(), r.script(), r.node.URL+apiPath, scriptArgs(e, seed))
-
-	before, errBefore := r.usage(ctx, e.contestant.plugin)
-	out, errWrk := exec.CommandContext(ctx, "wrk", strings.Fields(args)...).CombinedOutput()
-	after, errAfter := r.usage(ctx, e.contestant.plugin)
-	if err := errors.Join(errBefore, errWrk, errAfter); err != nil {
-		return s, fmt.Errorf("%w\n%s", err, out)
+	args := fmt.Sprintf("-t1 -c%d -d%.0fs -s %s %s -- %s", connections, d.Seconds(), script, r.node.URL+apiPath, scriptArgs)
+	out, err := exec.CommandContext(ctx, "wrk", strings.Fields(args)...).CombinedOutput()
+	if err == nil {
+		err = json.Unmarshal(out[max(bytes.LastIndexByte(out, '{'), 0):], result)
 	}
-	if err := json.Unmarshal(out[max(bytes.LastIndexByte(out, '{'), 0):], &s); err != nil {
-		return s, fmt.Errorf("reading wrk's output: %w\n%s", err, out)
+	if err != nil {
+		return fmt.Errorf("wrk: %w\n%s", err, out)
+	}
+	return nil
+}
+
+// sample loads the entry for d, and fails unless every response was the one that it should be.
+func (r *rig) sample(e entry, d time.Duration, seed int) (s sample, err error) {
+	before, errBefore := r.usage(e.contestant.plugin)
+	errWrk := r.wrk(r.script(), d, scriptArgs(e, seed), &s)
+	after, errAfter := r.usage(e.contestant.plugin)
+	if err := errors.Join(errBefore, errWrk, errAfter); err != nil {
+		return s, err
 	}
 	s.used = usage{after.scripts - before.scripts, after.commands - before.commands, after.kongCPU - before.kongCPU, after.serverCPU - before.serverCPU}
 	return s, s.check(e)
@@ -88,11 +96,11 @@ func (s sample) check(e entry) error {
 }
 
 // usage returns the totals since the rig started, with those of p's server and Redis if it has them.
-func (r *rig) usage(ctx context.Context, p plugin) (usage, error) {
+func (r *rig) usage(p plugin) (usage, error) {
 	var stats string
 	var err error
 	if server, ok := r.redis[p]; ok {
-		stats, err = server.Client().Info(ctx, "commandstats").Result()
+		stats, err = server.Client().Info(context.Background(), "commandstats").Result()
 	}
 	cpu := func(process procfs.Proc) float64 {
 		stat, statErr := process.Stat()

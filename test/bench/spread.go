@@ -26,13 +26,18 @@ func (r result) spread(f figure) spread {
 	return spreadOf(values)
 }
 
-// ratio returns the ratio of two medians, between the quartiles of the ratios within each round.
-func ratio(a, b result, f figure) spread {
+// ratioByRound returns the spread of the ratios within each round.
+func ratioByRound(a, b result, f figure) spread {
 	values := make([]float64, len(a.samples))
 	for i := range values {
 		values[i] = f(a.samples[i]) / f(b.samples[i])
 	}
-	s := spreadOf(values)
+	return spreadOf(values)
+}
+
+// ratio returns the ratio of two medians, between the quartiles of the ratios within each round.
+func ratio(a, b result, f figure) spread {
+	s := ratioByRound(a, b, f)
 	s.median = a.spread(f).median / b.spread(f).median
 	return s
 }

@@ -14,25 +14,34 @@ var targets = []target{
 	{ours: "sync", peer: "bundled-sync", latency: true, bound: 0.7},
 	{ours: "sync3", peer: "bundled-sync3", bound: 1.4},
 	{ours: "local", peer: "bundled-local", bound: 1.2},
-	{ours: "local", peer: "floor", bound: 0.95},
-	{ours: "batched", peer: "floor", bound: 0.95},
 	{ours: "batched", peer: "bundled-batched"},
 }
 
+// The contestants in nearFloor must reach floorShare of the floor stub's throughput, in a close race.
+var nearFloor = []string{"local", "batched"}
+
+const floorShare = 0.95
+
 // judge returns the target's row in the table of ratios.
 func (t target) judge(ours, peer result) []string {
-	name, s, goal := "req/s", ratio(ours, peer, sample.throughput), "at least"
-	met := s.median >= t.bound
+	name, s := "req/s", ratio(ours, peer, sample.throughput)
 	if t.latency {
-		name, s, goal = "p99", ratio(ours, peer, sample.p99), "at most"
-		met = s.median <= t.bound
+		name, s = "p99", ratio(ours, peer, sample.p99)
 	}
-	goal, verdict := fmt.Sprintf("%s %v", goal, t.bound), "**fail**"
+	return append([]string{ours.contestant.title, peer.contestant.title, name, s.format(3)}, t.verdict(s)...)
+}
+
+// verdict returns two cells: the target, and whether s meets it.
+func (t target) verdict(s spread) []string {
+	goal, met := fmt.Sprint("at least ", t.bound), s.median >= t.bound
+	if t.latency {
+		goal, met = fmt.Sprint("at most ", t.bound), s.median <= t.bound
+	}
 	switch {
 	case t.bound == 0:
-		goal, verdict = "none", ""
+		return []string{"none", ""}
 	case met:
-		verdict = "pass"
+		return []string{goal, "pass"}
 	}
-	return []string{ours.contestant.title, peer.contestant.title, name, s.format(3), goal, verdict}
+	return []string{goal, "**fail**"}
 }
