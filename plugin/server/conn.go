@@ -14,19 +14,21 @@ import (
 	"rate-limiting-go/plugin/kong"
 )
 
-// serveConn answers one connection's commands until Kong drops it or ctx ends.
-func (s *server) serveConn(ctx, requests context.Context, socket *net.UnixConn) {
+// serveConn answers one connection's commands until Kong drops it or the server shuts down.
+//
+// How it ends decides what Kong does. An event that is read whole and left unanswered is sent again,
+// on another connection. Any other command then fails its request. Worse, a write to a closed socket
+// can leave a Kong worker stuck on that config for ten seconds. So events are turned away first, and
+// an idle connection is only half closed, which Kong answers by closing it.
+func (s *server) serveConn(until stages, socket *net.UnixConn) {
 	defer socket.Close()
-
-	// At shutdown the connection is closed between commands, never during one. Kong sends a command
-	// that meets a closed connection again, to the server that follows this one.
 	var busy sync.Mutex
-	closed := false
-	defer context.AfterFunc(ctx, func() {
+	parted := false
+	defer context.AfterFunc(until.parting, func() {
 		busy.Lock()
 		defer busy.Unlock()
-		closed = true
-		socket.Close()
+		parted = true
+		_ = socket.CloseWrite() // it may be closed already
 	})()
 
 	conn := kong.NewConn(quickIO(socket))
@@ -39,7 +41,8 @@ func (s *server) serveConn(ctx, requests context.Context, socket *net.UnixConn) 
 			return
 		}
 		busy.Lock()
-		open = !closed && s.answer(requests, conn, &call)
+		turnedAway := parted || until.draining.Err() != nil && call.GetCmdHandleEvent() != nil
+		open = !turnedAway && s.answer(until.aborting, conn, &call)
 		busy.Unlock()
 	}
 }

@@ -3,12 +3,8 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"net"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -23,6 +19,17 @@ const (
 	abortTime  = 250 * time.Millisecond  // for them to finish once their context has ended
 	closeTime  = 1500 * time.Millisecond // for the runtime to flush
 )
+
+// handoverTime is the part of finishTime in which Kong's connections move to a server that has taken
+// over the socket.
+const handoverTime = 250 * time.Millisecond
+
+// Each of the stages of a shutdown begins when its context ends.
+type stages struct {
+	draining context.Context // no more events are handled
+	parting  context.Context // no more commands are answered
+	aborting context.Context // the events in hand are cut short
+}
 
 // logInterval is how often an error that may come with every request is logged.
 const logInterval = 10 * time.Second
@@ -66,11 +73,19 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 		return errors.Join(err, runtime.Close(ctx))
 	}
 	s.log.Info("listening", "socket", opts.Socket, "version", Version)
-	context.AfterFunc(ctx, func() { listener.Close() })
 
-	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
+	parting, part := context.WithCancel(context.WithoutCancel(ctx))
+	aborting, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	s.accept(ctx, requests, listener)
+	context.AfterFunc(ctx, func() {
+		if listener.superseded() {
+			time.AfterFunc(handoverTime, part)
+		} else {
+			part() // Kong is failing requests until the next server is up, so there is no time to lose
+		}
+		listener.stop()
+	})
+	s.accept(stages{ctx, parting, aborting}, listener)
 
 	time.AfterFunc(finishTime, abort)
 	waitAtMost(&s.conns, finishTime+abortTime)
@@ -82,37 +97,15 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 	return nil
 }
 
-// listen takes over path in one step, and leaves it behind when closed. During a reload Kong runs
-// two servers for a while: connections must never find the path missing, and the old server must not
-// remove the new one's socket.
-func listen(path string, mode os.FileMode) (*net.UnixListener, error) {
-	const maxPath = 103 // sun_path on macOS and the BSDs; Linux allows four more
-	if len(path) > maxPath {
-		return nil, fmt.Errorf("the socket path %s is longer than %d bytes", path, maxPath)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, err
-	}
-	temporary := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%08x", randomID()))
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: temporary})
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(os.Chmod(temporary, mode), os.Rename(temporary, path)); err != nil {
-		listener.Close()
-		return nil, err
-	}
-	return listener, nil
-}
-
-// accept serves connections until ctx ends. Their events are handled under requests.
-func (s *server) accept(ctx, requests context.Context, listener *net.UnixListener) {
+// accept serves connections until the server drains.
+func (s *server) accept(until stages, listener *listener) {
+	defer listener.Close()
 	for {
 		conn, err := listener.AcceptUnix()
 		switch {
 		case err == nil:
-			s.conns.Go(func() { s.serveConn(ctx, requests, conn) })
-		case ctx.Err() != nil:
+			s.conns.Go(func() { s.serveConn(until, conn) })
+		case until.draining.Err() != nil:
 			return
 		default: // out of descriptors, which passes as requests finish
 			s.complain.Do(func() { s.log.Error("cannot accept a connection from Kong", "error", err) })

@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,6 +96,35 @@ func TestKongAnswers500OnlyWhileTheServerIsDown(t *testing.T) {
 	gw.Must(gw.Nodes[0].Limiter.Start())
 	gw.ExpectAdmitted(3, "/shared")
 	gw.ExpectAdmitted(5, "/own")
+}
+
+func TestReplacingTheServerFailsNoRequest(t *testing.T) {
+	t.Parallel()
+	gw := gatewaytest.Load(t, api("a", daily(plenty)+patientRedis)).On(0)
+	c := newClient()
+	load := startTrafficWithPause(t, gw, 0, "a", slices.Repeat([]client{c}, scaled(8, 32))...)
+	for range scaled(3, 10) {
+		gw.Must(gw.Nodes[0].Limiter.Replace())
+		load.await(100)
+	}
+	single(gw.RedisAddr).expectCounts(t, gw, "a", load.expectAllPassed())
+}
+
+func TestRestartingTheServerUnderLoadLeavesNoWorkerStuck(t *testing.T) {
+	t.Parallel()
+	gw := gatewaytest.Load(t, api("a", daily(plenty)+local)).On(0)
+	load := startTrafficWithPause(t, gw, 0, "a", slices.Repeat([]client{newClient()}, scaled(8, 32))...)
+	for range scaled(3, 20) {
+		gw.Must(gw.Nodes[0].Limiter.Stop())
+		gw.Must(gw.Nodes[0].Limiter.Start())
+		load.await(100)
+	}
+	load.stop()
+	for _, symptom := range []string{"broken pipe", "Could not claim instance_id"} {
+		if n := strings.Count(gw.KongLog(), symptom); n > 0 {
+			t.Errorf("Kong's log has %q %d times", symptom, n)
+		}
+	}
 }
 
 // Kong/kong#12363

@@ -26,6 +26,10 @@ type traffic struct {
 
 func startTraffic(t *testing.T, gw *gatewaytest.Gateway, route string, clients ...client) *traffic {
 	pause := time.Duration(scaled(80, 10)) * time.Millisecond // leaves a small machine time for everything else
+	return startTrafficWithPause(t, gw, pause, route, clients...)
+}
+
+func startTrafficWithPause(t *testing.T, gw *gatewaytest.Gateway, pause time.Duration, route string, clients ...client) *traffic {
 	ctx, cancel := context.WithCancel(t.Context())
 	tr := &traffic{t: t, gw: gw, cancel: cancel, tally: harness.Tally{}, admitted: map[client]int{}}
 	t.Cleanup(tr.senders.Wait)

@@ -3,6 +3,7 @@ package harness
 import (
 	"errors"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 )
@@ -98,6 +99,27 @@ func (s *Server) Kill() { s.proc.kill() }
 func (s *Server) Restart() error {
 	s.Kill()
 	return s.Start()
+}
+
+// Replace starts a second server, and stops the first once the second has taken over the socket.
+func (s *Server) Replace() error {
+	old := s.proc
+	socket, err := os.Stat(s.Socket)
+	if err != nil {
+		return err
+	}
+	if s.proc, err = spawn(s.log, s.Env, s.path, s.Flags...); err == nil {
+		err = s.proc.await(func() error {
+			if now, err := os.Stat(s.Socket); err != nil || os.SameFile(now, socket) {
+				return errors.New("the socket has not been taken over")
+			}
+			return nil
+		})
+	}
+	if err := errors.Join(err, old.stop()); err != nil {
+		return err
+	}
+	return s.proc.await(s.listening)
 }
 
 // PID returns the server's process id, or 0 if it is not running.
