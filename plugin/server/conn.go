@@ -23,11 +23,9 @@ import (
 func (s *server) serveConn(until stages, socket *net.UnixConn) {
 	defer socket.Close()
 	var busy sync.Mutex
-	parted := false
 	defer context.AfterFunc(until.parting, func() {
 		busy.Lock()
 		defer busy.Unlock()
-		parted = true
 		_ = socket.CloseWrite() // it may be closed already
 	})()
 
@@ -40,9 +38,12 @@ func (s *server) serveConn(until stages, socket *net.UnixConn) {
 			}
 			return
 		}
+		cutoff := until.parting
+		if call.GetCmdHandleEvent() != nil {
+			cutoff = until.draining
+		}
 		busy.Lock()
-		turnedAway := parted || until.draining.Err() != nil && call.GetCmdHandleEvent() != nil
-		open = !turnedAway && s.answer(until.aborting, conn, &call)
+		open = cutoff.Err() == nil && s.answer(until.aborting, conn, &call)
 		busy.Unlock()
 	}
 }

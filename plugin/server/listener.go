@@ -52,5 +52,5 @@ func (l *listener) superseded() bool {
 func (l *listener) stop() {
 	raw, _ := l.SyscallConn() // it fails only for a nil listener
 	_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RD) })
-	_ = l.SetDeadline(time.Now().Add(20 * time.Millisecond))
+	_ = l.SetDeadline(time.Now().Add(acceptTime))
 }

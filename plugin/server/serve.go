@@ -15,6 +15,7 @@ import (
 
 // Shutdown takes at most the sum of these, even with Redis stalled.
 const (
+	acceptTime = 20 * time.Millisecond   // for connections that Kong has already made
 	finishTime = 500 * time.Millisecond  // for requests to finish by themselves
 	abortTime  = 250 * time.Millisecond  // for them to finish once their context has ended
 	closeTime  = 1500 * time.Millisecond // for the runtime to flush
