@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm/llmtest"
 	"rate-limiting-go/test/harness"
 )
 
@@ -42,7 +42,7 @@ func TestExampleBadKeys(t *testing.T) {
 
 func TestExampleLLMTokens(t *testing.T) {
 	gw := loadWithUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
-		serveReply(w, eventStream(usagetest.ChatText(`"Hello"`), usagetest.ChatEnd(40_000, 10_000)))
+		serveReply(w, eventStream(llmtest.ChatText(`"Hello"`), llmtest.ChatEnd(40_000, 10_000)))
 	}, example(t, "llm-tokens.yml"))
 	chat := post("/v1/chat/completions", "apikey: alice-key")
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm/llmtest"
 	"rate-limiting-go/test/harness/gatewaytest"
 )
 
@@ -36,7 +36,7 @@ func answerAsAsked(w http.ResponseWriter, r *http.Request) {
 func wantStatus(status int) string { return fmt.Sprint("Want-Status: ", status) }
 
 // serveReply flushes each chunk of an LLM's reply.
-func serveReply(w http.ResponseWriter, reply usagetest.Reply) {
+func serveReply(w http.ResponseWriter, reply llmtest.Reply) {
 	for name, value := range reply.Header {
 		w.Header().Set(name, value)
 	}
@@ -46,8 +46,8 @@ func serveReply(w http.ResponseWriter, reply usagetest.Reply) {
 	}
 }
 
-func eventStream(events ...string) usagetest.Reply {
-	return usagetest.Reply{Header: map[string]string{"content-type": "text/event-stream"}, Chunks: events}
+func eventStream(events ...string) llmtest.Reply {
+	return llmtest.Reply{Header: map[string]string{"content-type": "text/event-stream"}, Chunks: events}
 }
 
 // A meter is a gateway whose route /metered charges by the reply. The header Client names the client.

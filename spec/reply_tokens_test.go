@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm/llmtest"
 )
 
 const countTokens = "on_reply: {reserve: 10, llm_tokens: {input: 1, output: 1}}"
@@ -27,11 +27,11 @@ func (m meter) openStream(client string) io.ReadCloser {
 }
 
 func TestEachLLMFormatIsChargedWhatItReports(t *testing.T) {
-	replies := map[string]usagetest.Reply{}
-	for _, reply := range usagetest.Replies {
+	replies := map[string]llmtest.Reply{}
+	for _, reply := range llmtest.Replies {
 		replies[reply.Name] = reply
-		for _, coding := range usagetest.Codings {
-			compressed := usagetest.Compress(reply, coding)
+		for _, coding := range llmtest.Codings {
+			compressed := llmtest.Compress(reply, coding)
 			replies[compressed.Name] = compressed
 		}
 	}
@@ -50,7 +50,7 @@ func TestEachLLMFormatIsChargedWhatItReports(t *testing.T) {
 }
 
 func TestAStreamThatIsCutOffOrHasNoUsageIsNotFree(t *testing.T) {
-	events := slices.Repeat([]string{usagetest.ChatText(`"word"`)}, 200)
+	events := slices.Repeat([]string{llmtest.ChatText(`"word"`)}, 200)
 	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.Header.Get("Client") {
 		case "short":
@@ -84,10 +84,10 @@ func TestAStreamThatIsCutOffOrHasNoUsageIsNotFree(t *testing.T) {
 // pausedStream sends one event, and the rest of the stream only when resume is closed.
 func pausedStream(resume <-chan struct{}) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		serveReply(w, eventStream(usagetest.ChatText(`"first"`)))
+		serveReply(w, eventStream(llmtest.ChatText(`"first"`)))
 		select {
 		case <-resume:
-			serveReply(w, eventStream(usagetest.ChatEnd(30, 70)))
+			serveReply(w, eventStream(llmtest.ChatEnd(30, 70)))
 		case <-r.Context().Done():
 		}
 	}
@@ -131,15 +131,15 @@ func TestAReplyIsSettledByTheNextServerAfterARestart(t *testing.T) {
 
 func TestAHugeReplyAddsLittleMemory(t *testing.T) {
 	const size, allowed = 100 << 20, 5_000_000
-	huge := func(reply usagetest.Reply, chunkSize int, piece, last string) usagetest.Reply {
+	huge := func(reply llmtest.Reply, chunkSize int, piece, last string) llmtest.Reply {
 		block := strings.Repeat(piece, chunkSize/len(piece)+1)
 		reply.Chunks = slices.Concat(reply.Chunks, slices.Repeat([]string{block}, size/chunkSize), []string{last})
 		return reply
 	}
-	replies := map[string]usagetest.Reply{
-		"warm-up": eventStream(usagetest.ChatEnd(1, 1)),
-		"stream":  huge(eventStream(), 2<<10, usagetest.ChatText(`"word"`), usagetest.ChatEnd(30, 70)),
-		"whole": huge(usagetest.Reply{Header: map[string]string{"content-type": "application/json"}, Chunks: []string{`{"data":[{"embedding":[`}},
+	replies := map[string]llmtest.Reply{
+		"warm-up": eventStream(llmtest.ChatEnd(1, 1)),
+		"stream":  huge(eventStream(), 2<<10, llmtest.ChatText(`"word"`), llmtest.ChatEnd(30, 70)),
+		"whole": huge(llmtest.Reply{Header: map[string]string{"content-type": "application/json"}, Chunks: []string{`{"data":[{"embedding":[`}},
 			1<<20, "-0.0123456,", `0]}],"usage":{"prompt_tokens":100}}`),
 	}
 	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) { serveReply(w, replies[r.Header.Get("Client")]) }, 1000, countTokens)

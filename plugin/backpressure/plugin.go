@@ -16,8 +16,6 @@ import (
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
-	"rate-limiting-go/plugin/idle"
-	"rate-limiting-go/plugin/redispool"
 	"rate-limiting-go/plugin/server"
 )
 
@@ -42,8 +40,8 @@ type runtime struct {
 	serving   context.Context // ends when shutdown begins
 	redisURL  string
 	local     *permits.Table
-	shared    *redispool.Pool[*permits.Table]
-	upstreams idle.Map[string, *upstream] // by namespace
+	shared    *server.RedisPool[*permits.Table]
+	upstreams engine.IdleMap[string, *upstream] // by namespace
 	metrics   *metrics
 }
 
@@ -66,7 +64,7 @@ func start(env *server.Env) (server.Runtime, error) {
 		Expired: func(key limiter.Key) { rt.metrics.expired.WithLabelValues(key.Namespace).Inc() },
 	}
 	rt.local = permits.New(nil, opts)
-	rt.shared = redispool.New(env, func(client *redisconn.Client) *permits.Table {
+	rt.shared = server.NewRedisPool(env, func(client *redisconn.Client) *permits.Table {
 		return permits.New(permits.NewRedis(client, env.KeyPrefix), opts)
 	})
 	env.Every(namespaceSweepInterval, func() {
@@ -94,7 +92,7 @@ type instance struct {
 	cfg   *Config
 	needs facts.Needs
 	names *identity.Names
-	redis *redispool.Target // nil for strategy local
+	redis *server.RedisTarget // nil for strategy local
 }
 
 // NewEngine implements [server.Runtime].
@@ -121,7 +119,7 @@ func (rt *runtime) NewEngine(raw []byte) (engine.Engine, error) {
 		}
 	}
 	if cfg.Redis != nil {
-		in.redis = redispool.NewTarget(*cfg.Redis)
+		in.redis = server.NewRedisTarget(*cfg.Redis)
 	}
 	return in, nil
 }

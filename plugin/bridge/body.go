@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/usage"
+	"rate-limiting-go/plugin/llm"
 )
 
 // A "finish" message has these facts too if its verdict asked for the body.
@@ -17,12 +17,12 @@ const (
 
 // A body is the body of a reply that is passing through Kong.
 type body struct {
-	*usage.Reader
+	*llm.Reader
 	length int64 // so far
 }
 
 func newBody(head facts.Source) *body {
-	return &body{Reader: usage.NewReader(func(name string) string { return head.Get(facts.ReplyHeader(name)) })}
+	return &body{Reader: llm.NewReader(func(name string) string { return head.Get(facts.ReplyHeader(name)) })}
 }
 
 // feed reads the bytes at an offset. Lua leaves bytes out when the server falls behind.

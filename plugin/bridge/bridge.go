@@ -39,7 +39,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"rate-limiting-go/plugin/host"
+	"rate-limiting-go/plugin/engine"
 )
 
 // Protocol is the protocol's version. kong/lua/kong/plugins/rate-limiting-go/connection.lua has it too.
@@ -61,14 +61,14 @@ func Greets(in *bufio.Reader) bool {
 
 // A FrontEnd serves the bridge's protocol.
 type FrontEnd struct {
-	host        *host.Host
+	host        *engine.Host
 	connections prometheus.Gauge
 	passed      prometheus.Counter
 	refused     prometheus.Counter
 }
 
 // New returns the front end of h.
-func New(h *host.Host) *FrontEnd {
+func New(h *engine.Host) *FrontEnd {
 	with := promauto.With(h.Metrics)
 	unchecked := with.NewCounterVec(prometheus.CounterOpts{
 		Name: "unchecked_requests_total", Help: "Requests that the bridge passed or refused by itself, while it could not reach a server.",

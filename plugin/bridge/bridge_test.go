@@ -20,7 +20,6 @@ import (
 
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/host"
 )
 
 // test/bridge runs the protocol against the real Lua. These tests play a Lua that misbehaves.
@@ -54,9 +53,9 @@ func (admission) End()                                         {}
 
 func newFrontEnd(e engine.Engine, log io.Writer) *FrontEnd {
 	never := context.Background()
-	return New(host.New(host.Options{
+	return New(engine.NewHost(engine.HostOptions{
 		Name: "plugin", NewEngine: func([]byte) (engine.Engine, error) { return e, nil },
-		Log: slog.New(slog.NewTextHandler(log, nil)), Relay: &host.Relay{}, Metrics: prometheus.NewRegistry(),
+		Log: slog.New(slog.NewTextHandler(log, nil)), Relay: &engine.Relay{}, Metrics: prometheus.NewRegistry(),
 		Draining: never, Parting: never, Aborting: never,
 	}))
 }

@@ -7,7 +7,6 @@ import (
 
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/host"
 )
 
 // A source is the [facts.Source] of the facts in a message.
@@ -50,7 +49,7 @@ func (s *source) has(needs []facts.Fact) bool {
 	return true
 }
 
-// A call is one "decide" message on its way to an answer. It is a [host.Exchange].
+// A call is one "decide" message on its way to an answer. It is a [engine.Exchange].
 type call struct {
 	message
 	source
@@ -111,14 +110,14 @@ func (x *call) abandon() {
 	x.left = true
 }
 
-// Hold implements [host.Exchange]. Lua waits for as long as the heartbeats come.
+// Hold implements [engine.Exchange]. Lua waits for as long as the heartbeats come.
 func (x *call) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
 	x.conn.mu.Lock()
 	left, leaving := x.left, make(chan struct{})
 	x.leaving = leaving
 	x.conn.mu.Unlock()
 	if left {
-		return false, host.ErrGone
+		return false, engine.ErrGone
 	}
 	select {
 	case <-time.After(d):
@@ -126,14 +125,14 @@ func (x *call) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
 	case <-release:
 		return false, nil
 	case <-leaving:
-		return false, host.ErrGone
+		return false, engine.ErrGone
 	}
 }
 
-// Answer implements [host.Exchange].
+// Answer implements [engine.Exchange].
 func (x *call) Answer(v *engine.Verdict) error {
 	if v.Ticket != "" && !x.keep(v.Ticket) {
-		return host.ErrGone
+		return engine.ErrGone
 	}
 	x.conn.relay()
 	x.conn.outbox.add(func(e encoder) encoder { return appendVerdict(e, x.id, v) })

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/host"
 )
 
 const (
@@ -38,7 +38,7 @@ type conn struct {
 
 // A slot is a config that Lua has sent.
 type slot struct {
-	*host.Instance
+	*engine.Instance
 	needs     []facts.Fact
 	immediate bool
 }

@@ -7,11 +7,11 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/host"
 )
 
-// An event is the phase of a request that a connection is busy with. It is a [host.Exchange]. Its PDK
+// An event is the phase of a request that a connection is busy with. It is a [engine.Exchange]. Its PDK
 // calls are queued, and go out when it needs an answer or ends.
 type event struct {
 	conn
@@ -22,7 +22,7 @@ type event struct {
 }
 
 // handle runs one phase of a request, up to the end of its PDK calls.
-func (e *event) handle(in *host.Instance, phase string) {
+func (e *event) handle(in *engine.Instance, phase string) {
 	clear(e.known)
 	e.known, e.unusable = e.known[:0], nil
 	e.relay()
@@ -36,7 +36,7 @@ func (e *event) handle(in *host.Instance, phase string) {
 }
 
 // finish gives back the request's ticket. Kong sends a log event for every request, even one that has none.
-func (e *event) finish(in *host.Instance) {
+func (e *event) finish(in *engine.Instance) {
 	ticket := facts.Fact("shared:" + e.frontEnd.ticketKey)
 	e.request(ticket)
 	e.Prefetch(in.Needs().Reply)
@@ -76,7 +76,7 @@ func (e *event) wait() {
 // Err implements [facts.Source].
 func (e *event) Err() error {
 	if e.err != nil {
-		return host.ErrGone
+		return engine.ErrGone
 	}
 	return e.unusable
 }
@@ -84,7 +84,7 @@ func (e *event) Err() error {
 // keepAlive is well within the 60 s of silence after which Kong gives up on a plugin.
 const keepAlive = 20 * time.Second
 
-// Hold implements [host.Exchange]. Kong does not tell a plugin server when the client has left.
+// Hold implements [engine.Exchange]. Kong does not tell a plugin server when the client has left.
 func (e *event) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
 		select {
@@ -95,7 +95,7 @@ func (e *event) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
 		// Any call restarts Kong's clock. One ends every hold too, as another may follow.
 		e.call("kong.nginx.get_subsystem", nil, nil)
 		if e.wait(); e.err != nil {
-			return false, host.ErrGone
+			return false, engine.ErrGone
 		}
 	}
 	return true, nil

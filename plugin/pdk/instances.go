@@ -6,8 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"rate-limiting-go/plugin/host"
-	"rate-limiting-go/plugin/idle"
+	"rate-limiting-go/plugin/engine"
 )
 
 // Kong never closes the instance of a deleted plugin, or of a worker that has exited. Dropping one
@@ -19,7 +18,7 @@ const (
 )
 
 type instances struct {
-	idle.Map[int32, *host.Instance]
+	engine.IdleMap[int32, *engine.Instance]
 
 	mu      sync.Mutex
 	lastID  int32
@@ -32,7 +31,7 @@ type instances struct {
 func newInstances() *instances { return &instances{lastID: rand.Int32(), sweptAt: time.Now()} }
 
 // add returns the id of a new instance.
-func (all *instances) add(in *host.Instance) int32 {
+func (all *instances) add(in *engine.Instance) int32 {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.Len() >= all.kept+fewInstances || time.Since(all.sweptAt) > sweepInterval {
@@ -40,6 +39,6 @@ func (all *instances) add(in *host.Instance) int32 {
 		all.sweptAt, all.kept = time.Now(), all.Len()
 	}
 	all.lastID = all.lastID%math.MaxInt32 + 1
-	all.GetOrMake(all.lastID, func() *host.Instance { return in })
+	all.GetOrMake(all.lastID, func() *engine.Instance { return in })
 	return all.lastID
 }

@@ -21,7 +21,6 @@ import (
 
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/host"
 )
 
 // A kong answers PDK calls from a table, and records them.
@@ -50,7 +49,7 @@ func (k *kong) Write(p []byte) (int, error) {
 }
 
 func newEvent(in io.Reader, out io.Writer) *event {
-	h := host.New(host.Options{Log: slog.New(slog.DiscardHandler), Relay: &host.Relay{}, Metrics: prometheus.NewRegistry(), Draining: context.Background()})
+	h := engine.NewHost(engine.HostOptions{Log: slog.New(slog.DiscardHandler), Relay: &engine.Relay{}, Metrics: prometheus.NewRegistry(), Draining: context.Background()})
 	return &event{conn: conn{in: bufio.NewReader(in), out: out}, frontEnd: New(h)}
 }
 
@@ -138,7 +137,7 @@ func TestAnUnusableReplyLeavesTheConnectionInStep(t *testing.T) {
 	}}
 	e := k.event()
 	e.Prefetch([]facts.Fact{facts.ConsumerID, facts.Body, facts.Path})
-	if err := e.Err(); err == nil || errors.Is(err, host.ErrGone) || e.Get(facts.Body) != facts.TooLong || e.Get(facts.Path) != "/a" {
+	if err := e.Err(); err == nil || errors.Is(err, engine.ErrGone) || e.Get(facts.Body) != facts.TooLong || e.Get(facts.Path) != "/a" {
 		t.Errorf("error %v, the body %q, the path %q", err, e.Get(facts.Body), e.Get(facts.Path))
 	}
 }

@@ -10,18 +10,18 @@ import (
 
 	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
 
-	"rate-limiting-go/plugin/host"
+	"rate-limiting-go/plugin/engine"
 )
 
 // A FrontEnd serves Kong's generic plugin protocol.
 type FrontEnd struct {
-	host      *host.Host
+	host      *engine.Host
 	instances *instances
 	ticketKey string // in kong.ctx.shared
 }
 
 // New returns the front end of h.
-func New(h *host.Host) *FrontEnd {
+func New(h *engine.Host) *FrontEnd {
 	return &FrontEnd{h, newInstances(), strings.ReplaceAll(h.Name, "-", "_") + "_ticket"}
 }
 

@@ -5,7 +5,7 @@ import (
 
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/limiter/keytable"
-	"rate-limiting-go/plugin/redispool"
+	"rate-limiting-go/plugin/server"
 )
 
 var (
@@ -28,7 +28,7 @@ var (
 // A collector reads the runtime's state when it is scraped, which costs requests nothing.
 type collector struct {
 	keys   *keytable.Table
-	nodes  *redispool.Pool[node]
+	nodes  *server.RedisPool[node]
 	queues *Queues
 	losses *losses
 }

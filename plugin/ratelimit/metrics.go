@@ -10,10 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/identity"
-	"rate-limiting-go/plugin/idle"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/redispool"
 	"rate-limiting-go/plugin/server"
 )
 
@@ -33,7 +32,7 @@ type metrics struct {
 	fallbacks, badTags                *prometheus.CounterVec
 	duration                          prometheus.Histogram
 
-	namespaces idle.Map[string, *series]
+	namespaces engine.IdleMap[string, *series]
 
 	mu     sync.Mutex
 	labels map[string]bool
@@ -61,7 +60,7 @@ func newMetrics(env *server.Env, state *collector) *metrics {
 		badTags: counter("ignored_tags_total", "Requests whose consumer has a limit:, billing-day: or tz: tag that cannot be used."),
 		duration: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "decision_duration_seconds", Help: "Time to decide a request, with any wait for Redis and without any hold.",
-			Buckets: redispool.LatencyBuckets,
+			Buckets: server.LatencyBuckets,
 		}),
 		labels: map[string]bool{},
 	}

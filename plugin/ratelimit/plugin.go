@@ -17,7 +17,6 @@ import (
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/redispool"
 	"rate-limiting-go/plugin/server"
 )
 
@@ -41,7 +40,7 @@ type runtime struct {
 	log      *slog.Logger
 	redisURL string
 	local    limiter.Store
-	nodes    *redispool.Pool[node]
+	nodes    *server.RedisPool[node]
 	queues   *Queues
 	metrics  *metrics
 	losses   *losses
@@ -72,7 +71,7 @@ func start(env *server.Env) (server.Runtime, error) {
 		redisURL: redisURL,
 		local:    memory.New(memory.Options{Keys: keys}),
 		queues:   NewQueues(env.MaxHeld),
-		nodes: redispool.New(env, func(client *redisconn.Client) node {
+		nodes: server.NewRedisPool(env, func(client *redisconn.Client) node {
 			backend := redisstore.New(client, redisstore.Options{Prefix: env.KeyPrefix})
 			return node{fleet.NewNode(backend, fleet.Options{Keys: keys, Uncounted: losses.add})}
 		}),
@@ -94,7 +93,7 @@ func (rt *runtime) NewEngine(raw []byte) (engine.Engine, error) {
 	}
 	store := func() limiter.Store { return rt.local }
 	if cfg.Redis != nil {
-		redis := redispool.NewTarget(*cfg.Redis)
+		redis := server.NewRedisTarget(*cfg.Redis)
 		store = func() limiter.Store { return rt.nodes.Get(redis).Store(cfg.Policy) }
 	}
 	warn, warnOfTag := rate.Sometimes{Interval: time.Hour}, rate.Sometimes{Interval: time.Hour}

@@ -9,8 +9,8 @@ import (
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
+	"rate-limiting-go/plugin/llm"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/usage"
 )
 
 // A Settlement is what a reply has cost in one limit.
@@ -45,7 +45,7 @@ func replyFacts(limits []*config.Limit) (list []facts.Fact) {
 		case o.CostHeader != "":
 			list = append(list, facts.ReplyHeader(o.CostHeader))
 		case o.Tokens != nil:
-			for _, name := range usage.Headers {
+			for _, name := range llm.Headers {
 				list = append(list, facts.ReplyHeader(name))
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 	"rate-limiting-go/limiter/quickio"
 	"rate-limiting-go/plugin/bridge"
-	"rate-limiting-go/plugin/host"
+	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/pdk"
 )
 
@@ -28,7 +28,7 @@ const (
 const handoverTime = 250 * time.Millisecond
 
 type server struct {
-	*host.Host
+	*engine.Host
 	pdk    *pdk.FrontEnd
 	bridge *bridge.FrontEnd
 	conns  sync.WaitGroup
@@ -43,14 +43,14 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 	aborting, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 
-	relay := &host.Relay{}
+	relay := &engine.Relay{}
 	log := slog.New(slog.NewTextHandler(io.MultiWriter(relay, stderr), nil))
 	registry, metrics := newRegistry(p.MetricsPrefix)
 	runtime, err := p.Start(&Env{Log: log, Metrics: metrics, Draining: ctx.Done(), MaxKeys: opts.MaxKeys, MaxHeld: opts.MaxHeld, KeyPrefix: opts.KeyPrefix})
 	if err != nil {
 		return err
 	}
-	h := host.New(host.Options{
+	h := engine.NewHost(engine.HostOptions{
 		Name: p.Name, NewEngine: runtime.NewEngine, Log: log, Relay: relay, Metrics: metrics,
 		Draining: ctx, Parting: parting, Aborting: aborting,
 	})

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm/llmtest"
 	"rate-limiting-go/test/harness"
 )
 
@@ -59,15 +59,15 @@ func TestOneCostHeaderIsChargedBeforeAndAfterAuthentication(t *testing.T) {
 }
 
 func TestBodiesReachTheServerAndTheClientWhole(t *testing.T) {
-	long := usagetest.Reply{Name: "long", Header: map[string]string{"content-type": "text/event-stream"}, Input: 11, Output: 22}
+	long := llmtest.Reply{Name: "long", Header: map[string]string{"content-type": "text/event-stream"}, Input: 11, Output: 22}
 	for i := range 2000 { // even compressed, it takes several messages, and one wrong byte would spoil it
-		long.Chunks = append(long.Chunks, usagetest.ChatText(`"`+strings.Repeat("ab", i%50)+`"`))
+		long.Chunks = append(long.Chunks, llmtest.ChatText(`"`+strings.Repeat("ab", i%50)+`"`))
 	}
-	long.Chunks = append(long.Chunks, usagetest.ChatEnd(long.Input, long.Output))
+	long.Chunks = append(long.Chunks, llmtest.ChatEnd(long.Input, long.Output))
 	medium := long // its only message is sent when it ends
 	medium.Name, medium.Chunks = "medium", long.Chunks[len(long.Chunks)-20:]
-	byName := map[string]usagetest.Reply{}
-	for _, reply := range append([]usagetest.Reply{long, medium, usagetest.Compress(long, "gzip")}, usagetest.Replies...) {
+	byName := map[string]llmtest.Reply{}
+	for _, reply := range append([]llmtest.Reply{long, medium, llmtest.Compress(long, "gzip")}, llmtest.Replies...) {
 		byName[reply.Name] = reply
 	}
 	r := start(t, limiter, tokenLimit, func(w http.ResponseWriter, request *http.Request) {
@@ -95,10 +95,10 @@ func longStream(resume <-chan struct{}, ending string) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
-		flush(w, usagetest.ChatText(`"word"`))
+		flush(w, llmtest.ChatText(`"word"`))
 		select {
 		case <-resume:
-			flush(w, strings.Repeat(usagetest.ChatText(`"word"`), 20_000), ending)
+			flush(w, strings.Repeat(llmtest.ChatText(`"word"`), 20_000), ending)
 		case <-request.Context().Done():
 		}
 	}
@@ -109,7 +109,7 @@ func TestAReplyNeverWaitsForTheServerAndIsStillCharged(t *testing.T) {
 		ending, cost string
 		least, most  float64
 	}{
-		"with usage":    {usagetest.ChatEnd(30, 70), "cost=reported", 100, 100},
+		"with usage":    {llmtest.ChatEnd(30, 70), "cost=reported", 100, 100},
 		"without usage": {"", "cost=estimated", 19_000, 22_000},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -133,7 +133,7 @@ func TestAReplyNeverWaitsForTheServerAndIsStillCharged(t *testing.T) {
 
 func TestAReplyThatEndsWithoutAServerIsSettledByTheNext(t *testing.T) {
 	resume := make(chan struct{})
-	r := start(t, limiter, tokenLimit, longStream(resume, usagetest.ChatEnd(30, 70)))
+	r := start(t, limiter, tokenLimit, longStream(resume, llmtest.ChatEnd(30, 70)))
 	body := r.open()
 	defer body.Close()
 	r.killServer()
@@ -151,12 +151,12 @@ func TestRepliesAreSettledEvenIfTheirReportsOverfillTheQueue(t *testing.T) {
 		if request.URL.Path != "/a" {
 			return
 		}
-		word := usagetest.ChatText(`"word"`)
+		word := llmtest.ChatText(`"word"`)
 		w.Header().Set("Content-Type", "text/event-stream")
 		flush(w, word)
 		select {
 		case <-resume:
-			flush(w, strings.Repeat(word, 70_000/len(word)), usagetest.ChatEnd(30, 70))
+			flush(w, strings.Repeat(word, 70_000/len(word)), llmtest.ChatEnd(30, 70))
 		case <-request.Context().Done():
 		}
 	})

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm/llmtest"
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/redistest"
 )
@@ -52,7 +52,7 @@ func newUpstream() upstream { return upstream{addr: fmt.Sprint("127.0.0.1:", red
 func (u *upstream) start(dir string) error {
 	config := filepath.Join(dir, "upstream.conf")
 	text := fmt.Appendf(nil, upstreamConfig, u.addr, costHeader, replyCost,
-		streamEvents, usagetest.ChatText(`" word"`), usagetest.ChatEnd(promptTokens, streamEvents))
+		streamEvents, llmtest.ChatText(`" word"`), llmtest.ChatEnd(promptTokens, streamEvents))
 	if err := os.WriteFile(config, text, 0o644); err != nil {
 		return err
 	}

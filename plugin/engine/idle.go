@@ -1,14 +1,14 @@
-// Package idle holds state that Kong never says it has finished with.
-package idle
+package engine
 
 import (
 	"sync"
 	"sync/atomic"
 )
 
-// A Map forgets the values that nobody has asked for between two sweeps. The zero value is empty. It
+// An IdleMap holds state that Kong never says it has finished with. It forgets the values that nobody
+// has asked for between two sweeps. The zero value is empty. It
 // is safe for concurrent use.
-type Map[K comparable, V any] struct {
+type IdleMap[K comparable, V any] struct {
 	mu    sync.RWMutex
 	slots map[K]*slot[V]
 }
@@ -19,7 +19,7 @@ type slot[V any] struct {
 }
 
 // Get returns key's value, if it has one.
-func (m *Map[K, V]) Get(key K) (value V, ok bool) {
+func (m *IdleMap[K, V]) Get(key K) (value V, ok bool) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	s, ok := m.slots[key]
@@ -31,7 +31,7 @@ func (m *Map[K, V]) Get(key K) (value V, ok bool) {
 }
 
 // GetOrMake returns key's value, which it gets from create if there is none.
-func (m *Map[K, V]) GetOrMake(key K, create func() V) V {
+func (m *IdleMap[K, V]) GetOrMake(key K, create func() V) V {
 	if value, ok := m.Get(key); ok {
 		return value
 	}
@@ -50,21 +50,21 @@ func (m *Map[K, V]) GetOrMake(key K, create func() V) V {
 }
 
 // Delete forgets key.
-func (m *Map[K, V]) Delete(key K) {
+func (m *IdleMap[K, V]) Delete(key K) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.slots, key)
 }
 
 // Len returns the number of values.
-func (m *Map[K, V]) Len() int {
+func (m *IdleMap[K, V]) Len() int {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return len(m.slots)
 }
 
 // Values returns the values, without counting that as a use.
-func (m *Map[K, V]) Values() []V {
+func (m *IdleMap[K, V]) Values() []V {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	values := make([]V, 0, len(m.slots))
@@ -76,7 +76,7 @@ func (m *Map[K, V]) Values() []V {
 
 // Sweep removes and returns the values that have not been used since the last sweep, except those
 // that keep, if it is not nil, reports true for.
-func (m *Map[K, V]) Sweep(keep func(V) bool) (removed []V) {
+func (m *IdleMap[K, V]) Sweep(keep func(V) bool) (removed []V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for key, s := range m.slots {

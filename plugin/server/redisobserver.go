@@ -1,4 +1,4 @@
-package redispool
+package server
 
 import (
 	"log/slog"
@@ -10,7 +10,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"rate-limiting-go/limiter/redisconn"
-	"rate-limiting-go/plugin/server"
 )
 
 // LatencyBuckets suit anything from a decision in memory to a Redis timeout, in seconds.
@@ -19,7 +18,7 @@ var LatencyBuckets = []float64{.00001, .00005, .0001, .00025, .0005, .001, .0025
 // failureLogInterval is the least time between two log lines about calls that fail by themselves.
 const failureLogInterval = 10 * time.Second
 
-type metrics struct {
+type redisMetrics struct {
 	log      *slog.Logger
 	calls    *prometheus.CounterVec
 	errors   *prometheus.CounterVec
@@ -27,12 +26,12 @@ type metrics struct {
 	degraded *prometheus.GaugeVec
 
 	mu        sync.Mutex
-	observers map[*observer]bool
+	observers map[*redisObserver]bool
 }
 
-func newMetrics(env *server.Env) *metrics {
+func newRedisMetrics(env *Env) *redisMetrics {
 	with := promauto.With(env.Metrics)
-	return &metrics{
+	return &redisMetrics{
 		log: env.Log,
 		calls: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "redis_calls_total", Help: "Script calls sent to Redis.",
@@ -46,14 +45,14 @@ func newMetrics(env *server.Env) *metrics {
 		degraded: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "degraded", Help: "1 while Redis, or one of a Cluster's primaries, is unreachable or slow.",
 		}, []string{"redis"}),
-		observers: map[*observer]bool{},
+		observers: map[*redisObserver]bool{},
 	}
 }
 
 // An observer is the [redisconn.Observer] of one client. Clients that differ only in credentials or
 // timeouts have the same name, and share their series.
-type observer struct {
-	*metrics
+type redisObserver struct {
+	*redisMetrics
 	name string
 
 	// The series that every pipeline touches, so that it looks up no labels.
@@ -67,10 +66,10 @@ type observer struct {
 	dormant bool                 // no request uses the client, so its outage degrades nothing
 }
 
-func (m *metrics) observe(name string) *observer {
+func (m *redisMetrics) observe(name string) *redisObserver {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	o := &observer{metrics: m, name: name, down: map[string]time.Time{}, roundTrips: m.duration.WithLabelValues(name)}
+	o := &redisObserver{redisMetrics: m, name: name, down: map[string]time.Time{}, roundTrips: m.duration.WithLabelValues(name)}
 	o.failureLog.Interval = failureLogInterval
 	m.observers[o] = true
 	o.errors.WithLabelValues(name, string(redisconn.CauseConnection)) // so that rates start from 0
@@ -80,7 +79,7 @@ func (m *metrics) observe(name string) *observer {
 }
 
 // counter returns the observer's series in vec that has the given second label.
-func (o *observer) counter(cache *sync.Map, vec *prometheus.CounterVec, label string) prometheus.Counter {
+func (o *redisObserver) counter(cache *sync.Map, vec *prometheus.CounterVec, label string) prometheus.Counter {
 	counter, ok := cache.Load(label)
 	if !ok {
 		counter, _ = cache.LoadOrStore(label, vec.WithLabelValues(o.name, label))
@@ -88,14 +87,14 @@ func (o *observer) counter(cache *sync.Map, vec *prometheus.CounterVec, label st
 	return counter.(prometheus.Counter)
 }
 
-func (o *observer) Called(script string, n int) {
+func (o *redisObserver) Called(script string, n int) {
 	o.counter(&o.callsOf, o.calls, script).Add(float64(n))
 }
 
-func (o *observer) RoundTrip(d time.Duration) { o.roundTrips.Observe(d.Seconds()) }
+func (o *redisObserver) RoundTrip(d time.Duration) { o.roundTrips.Observe(d.Seconds()) }
 
 // Failed counts every failure, but leaves it to Changed to log an outage.
-func (o *observer) Failed(script string, err *redisconn.Error) {
+func (o *redisObserver) Failed(script string, err *redisconn.Error) {
 	o.counter(&o.errorsOf, o.errors, string(err.Cause)).Inc()
 	if !err.Outage() {
 		o.failureLog.Do(func() {
@@ -104,7 +103,7 @@ func (o *observer) Failed(script string, err *redisconn.Error) {
 	}
 }
 
-func (o *observer) Changed(server string, err *redisconn.Error) {
+func (o *redisObserver) Changed(server string, err *redisconn.Error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	since, wasDown := o.down[server]
@@ -121,20 +120,20 @@ func (o *observer) Changed(server string, err *redisconn.Error) {
 	o.update()
 }
 
-func (o *observer) isDown() bool {
+func (o *redisObserver) isDown() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return len(o.down) > 0
 }
 
-func (o *observer) setDormant(dormant bool) {
+func (o *redisObserver) setDormant(dormant bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.dormant = dormant
 	o.update()
 }
 
-func (o *observer) close() {
+func (o *redisObserver) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	delete(o.observers, o)
@@ -142,7 +141,7 @@ func (o *observer) close() {
 }
 
 // update sets the degraded gauge of o's name, or drops the name's series if no client has it.
-func (o *observer) update() {
+func (o *redisObserver) update() {
 	inUse, degraded := false, 0.0
 	for other := range o.observers {
 		if other.name == o.name {

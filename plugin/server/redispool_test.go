@@ -1,4 +1,4 @@
-package redispool
+package server
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
-	"rate-limiting-go/plugin/server"
 	"rate-limiting-go/test/redistest"
 )
 
@@ -22,7 +21,7 @@ func (n node) Busy() bool { return n.Stats()[""].Unsynced > 0 }
 
 type fixture struct {
 	testing.TB
-	*Pool[node]
+	*RedisPool[node]
 	registry *prometheus.Registry
 	redis    *redistest.Server
 }
@@ -30,7 +29,7 @@ type fixture struct {
 func newFixture(t testing.TB) fixture {
 	registry, stopped := prometheus.NewRegistry(), make(chan struct{})
 	close(stopped) // the tests sweep by hand
-	pool := New(&server.Env{Log: slog.New(slog.DiscardHandler), Metrics: registry, Draining: stopped}, func(c *redisconn.Client) node {
+	pool := NewRedisPool(&Env{Log: slog.New(slog.DiscardHandler), Metrics: registry, Draining: stopped}, func(c *redisconn.Client) node {
 		return node{fleet.NewNode(redisstore.New(c, redisstore.Options{}), fleet.Options{})}
 	})
 	t.Cleanup(func() { _ = pool.Close(t.Context()) })
@@ -39,7 +38,7 @@ func newFixture(t testing.TB) fixture {
 
 func (f fixture) take(password string) (d limiter.Decision) {
 	f.Helper()
-	store := f.Get(NewTarget(redisconn.Options{Addr: f.redis.Addr(), Password: password})).Store(fleet.Policy{})
+	store := f.Get(NewRedisTarget(redisconn.Options{Addr: f.redis.Addr(), Password: password})).Store(fleet.Policy{})
 	checks := []limiter.Check{{Windows: []limiter.Window{{Algorithm: limiter.SlidingLog, Size: time.Hour, Limit: 100}}}}
 	if err := store.Take(context.Background(), checks, &d); err != nil {
 		f.Fatal(err)
@@ -92,7 +91,7 @@ func TestAnIdleClientIsClosedUnlessItHoldsCounts(t *testing.T) {
 
 func BenchmarkGet(b *testing.B) {
 	f := newFixture(b)
-	target := NewTarget(redisconn.Options{Addr: f.redis.Addr()})
+	target := NewRedisTarget(redisconn.Options{Addr: f.redis.Addr()})
 	b.ReportAllocs()
 	for b.Loop() {
 		f.Get(target)

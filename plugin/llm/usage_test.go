@@ -1,4 +1,4 @@
-package usage_test
+package llm_test
 
 import (
 	"bytes"
@@ -8,15 +8,15 @@ import (
 	"strings"
 	"testing"
 
-	"rate-limiting-go/plugin/usage"
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm"
+	"rate-limiting-go/plugin/llm/llmtest"
 )
 
-func open(header map[string]string) *usage.Reader {
-	return usage.NewReader(func(name string) string { return header[name] })
+func open(header map[string]string) *llm.Reader {
+	return llm.NewReader(func(name string) string { return header[name] })
 }
 
-func read(header map[string]string, chunks ...[]byte) usage.Tokens {
+func read(header map[string]string, chunks ...[]byte) llm.Tokens {
 	r := open(header)
 	for _, chunk := range chunks {
 		r.Feed(chunk)
@@ -24,22 +24,22 @@ func read(header map[string]string, chunks ...[]byte) usage.Tokens {
 	return r.Close()
 }
 
-func readString(body string) usage.Tokens { return read(nil, []byte(body)) }
+func readString(body string) llm.Tokens { return read(nil, []byte(body)) }
 
-func final(input, output int64) usage.Tokens {
-	return usage.Tokens{Input: input, Output: output, Final: true}
+func final(input, output int64) llm.Tokens {
+	return llm.Tokens{Input: input, Output: output, Final: true}
 }
 
-func everyReply() []usagetest.Reply {
-	replies := slices.Clone(usagetest.Replies)
-	for i, reply := range usagetest.Replies {
-		replies = append(replies, usagetest.Compress(reply, usagetest.Codings[i%len(usagetest.Codings)]))
+func everyReply() []llmtest.Reply {
+	replies := slices.Clone(llmtest.Replies)
+	for i, reply := range llmtest.Replies {
+		replies = append(replies, llmtest.Compress(reply, llmtest.Codings[i%len(llmtest.Codings)]))
 	}
 	return replies
 }
 
 // stride is the distance between the places at which a reply is cut. A decompressor is slow to start.
-func stride(reply usagetest.Reply) int {
+func stride(reply llmtest.Reply) int {
 	if reply.Header["content-encoding"] != "" {
 		return 13
 	}
@@ -48,7 +48,7 @@ func stride(reply usagetest.Reply) int {
 
 func Example() {
 	header := map[string]string{"content-type": "application/json"}
-	r := usage.NewReader(func(name string) string { return header[name] })
+	r := llm.NewReader(func(name string) string { return header[name] })
 	r.Feed([]byte(`{"content":[{"text":"Hi"}],"usage":{"input_tok`))
 	r.Feed([]byte(`ens":12,"output_tokens":3}}`))
 	fmt.Printf("%+v\n", r.Close())
@@ -84,7 +84,7 @@ func TestAReplyCutAnywhereIsExactOrEstimated(t *testing.T) {
 }
 
 func TestAGapAnywhereLeavesAReplyExactOrEstimated(t *testing.T) {
-	for _, reply := range usagetest.Replies {
+	for _, reply := range llmtest.Replies {
 		body := reply.Body()
 		for from := range body {
 			for _, size := range []int{1, 40, 300} {
@@ -103,8 +103,8 @@ func TestAGapAnywhereLeavesAReplyExactOrEstimated(t *testing.T) {
 }
 
 func TestAnEventStreamIsReadOnAfterAGap(t *testing.T) {
-	text := usagetest.ChatText(`"word"`)
-	for end, want := range map[string]usage.Tokens{usagetest.ChatEnd(5, 900): final(5, 900), "": {Output: 99}} {
+	text := llmtest.ChatText(`"word"`)
+	for end, want := range map[string]llm.Tokens{llmtest.ChatEnd(5, 900): final(5, 900), "": {Output: 99}} {
 		r := open(nil)
 		r.Feed([]byte(strings.Repeat(text, 9)))
 		r.Skip(int64(90 * len(text)))
@@ -151,22 +151,22 @@ func TestWhatIsFinalAndWhatIsEstimated(t *testing.T) {
 	)
 	for name, c := range map[string]struct {
 		body string
-		want usage.Tokens
+		want llm.Tokens
 	}{
-		"empty":                         {"", usage.Tokens{Output: 1}},
-		"unknown JSON":                  {`{"answer":"` + strings.Repeat("a", 387) + `"}`, usage.Tokens{Output: 100}},
-		"a stream without usage":        {strings.Repeat(usagetest.ChatText(`"word"`), 50) + "data: [DONE]\n\n", usage.Tokens{Output: 50}},
-		"cut inside the text":           {`{"choices":[{"message":{"content":"` + strings.Repeat("a", 400), usage.Tokens{Output: 100}},
-		"only the opening counts":       {start + text + text, usage.Tokens{Input: 500, Output: 8}},
-		"text after the counts":         {start + total + text + text, usage.Tokens{Input: 500, Output: 8}},
+		"empty":                         {"", llm.Tokens{Output: 1}},
+		"unknown JSON":                  {`{"answer":"` + strings.Repeat("a", 387) + `"}`, llm.Tokens{Output: 100}},
+		"a stream without usage":        {strings.Repeat(llmtest.ChatText(`"word"`), 50) + "data: [DONE]\n\n", llm.Tokens{Output: 50}},
+		"cut inside the text":           {`{"choices":[{"message":{"content":"` + strings.Repeat("a", 400), llm.Tokens{Output: 100}},
+		"only the opening counts":       {start + text + text, llm.Tokens{Input: 500, Output: 8}},
+		"text after the counts":         {start + total + text + text, llm.Tokens{Input: 500, Output: 8}},
 		"totals replace each other":     {start + total + text + total, final(500, 3)},
-		"running counts, cut":           {running, usage.Tokens{Input: 9, Output: 7}},
+		"running counts, cut":           {running, llm.Tokens{Input: 9, Output: 7}},
 		"running counts, done":          {running + "data: [DONE]\n\n", final(9, 7)},
 		"cached tokens given twice":     {`{"usage":{"prompt_tokens":100,"cache_read_input_tokens":80,"completion_tokens":2}}`, final(100, 2)},
 		"whole numbers as floats":       {`{"usage":{"prompt_tokens":12.0,"completion_tokens":1e2}}`, final(12, 100)},
 		"data on several lines":         {"data: {\"usage\":\ndata: {\"prompt_tokens\":4}}\n\n", final(4, 0)},
 		"a byte order mark and bare CR": {"\uFEFFdata:{\"a\":\r\rdata:{\"usage\":{\"prompt_tokens\":4}}\r\r", final(4, 0)},
-		"usage in a comment":            {`: {"usage":{"prompt_tokens":4}}` + "\n\n", usage.Tokens{Output: 9}},
+		"usage in a comment":            {`: {"usage":{"prompt_tokens":4}}` + "\n\n", llm.Tokens{Output: 9}},
 	} {
 		if got := readString(c.body); got != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
@@ -177,11 +177,11 @@ func TestWhatIsFinalAndWhatIsEstimated(t *testing.T) {
 func TestABadCountIsNotBelieved(t *testing.T) {
 	for _, count := range []string{"-5", "1000000001", "1e400", strings.Repeat("9", 100), "1.5", `"7"`, "NaN", "true", "[7]", "{}"} {
 		got := readString(`{"content":"eight by","usage":{"input_tokens":20,"output_tokens":` + count + `}}`)
-		if want := (usage.Tokens{Input: 20, Output: 2}); got != want {
+		if want := (llm.Tokens{Input: 20, Output: 2}); got != want {
 			t.Errorf("%s in the body: got %+v, want %+v", count, got, want)
 		}
 		got = read(map[string]string{"x-amzn-bedrock-input-token-count": "20", "x-amzn-bedrock-output-token-count": count}, []byte(`{"a":12}`))
-		if want := (usage.Tokens{Output: 2}); got != want {
+		if want := (llm.Tokens{Output: 2}); got != want {
 			t.Errorf("%s in a header: got %+v, want %+v", count, got, want)
 		}
 	}
@@ -195,7 +195,7 @@ func TestABodyThatCannotBeReadIsEstimatedFromItsLength(t *testing.T) {
 		{"content-encoding": "compress"},
 		{"content-encoding": "gzip"}, // which it is not
 	} {
-		if got, want := read(header, body), (usage.Tokens{Output: 12}); got != want {
+		if got, want := read(header, body), (llm.Tokens{Output: 12}); got != want {
 			t.Errorf("%v: got %+v, want %+v", header, got, want)
 		}
 	}
@@ -206,8 +206,8 @@ func TestMemoryDoesNotGrowWithTheReply(t *testing.T) {
 	for name, c := range map[string]struct{ head, middle, tail string }{
 		"one string":   {`{"content":"`, `some \"text\" and more of it, for a while longer`, `","usage":{"input_tokens":1,"output_tokens":2}}`},
 		"one key":      {`{"`, "key", `":0,"usage":{"input_tokens":1,"output_tokens":2}}`},
-		"many events":  {"", usagetest.ChatText(`"word"`), usagetest.ChatEnd(1, 2)},
-		"deep nesting": {"data: ", "[        ", "\n\n" + usagetest.ChatEnd(1, 2)},
+		"many events":  {"", llmtest.ChatText(`"word"`), llmtest.ChatEnd(1, 2)},
+		"deep nesting": {"data: ", "[        ", "\n\n" + llmtest.ChatEnd(1, 2)},
 	} {
 		middle := bytes.Repeat([]byte(c.middle), 1000)
 		var before, after runtime.MemStats
@@ -228,24 +228,24 @@ func TestMemoryDoesNotGrowWithTheReply(t *testing.T) {
 
 func TestDecompressionStopsAt256MiB(t *testing.T) {
 	// A gzip body may be several gzip streams in a row. This one expands to 100 GiB.
-	head := usagetest.Compress(usagetest.Reply{Chunks: []string{`{"content":"`}}, "gzip")
-	mebibyte := usagetest.Compress(usagetest.Reply{Chunks: []string{strings.Repeat("a", 1<<20)}}, "gzip").Body()
+	head := llmtest.Compress(llmtest.Reply{Chunks: []string{`{"content":"`}}, "gzip")
+	mebibyte := llmtest.Compress(llmtest.Reply{Chunks: []string{strings.Repeat("a", 1<<20)}}, "gzip").Body()
 	r := open(head.Header)
 	r.Feed(head.Body())
 	for range 100 << 10 {
 		r.Feed(mebibyte)
 	}
-	if got, want := r.Close(), (usage.Tokens{Output: usage.MaxCount}); got != want {
+	if got, want := r.Close(), (llm.Tokens{Output: llm.MaxCount}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 
 func BenchmarkReader(b *testing.B) {
-	stream := usagetest.Reply{Name: "stream", Chunks: append(slices.Repeat([]string{usagetest.ChatText(`" word"`)}, 200), usagetest.ChatEnd(1, 200))}
-	whole := usagetest.Reply{Name: "whole", Chunks: []string{
+	stream := llmtest.Reply{Name: "stream", Chunks: append(slices.Repeat([]string{llmtest.ChatText(`" word"`)}, 200), llmtest.ChatEnd(1, 200))}
+	whole := llmtest.Reply{Name: "whole", Chunks: []string{
 		`{"content":[{"text":"` + strings.Repeat(`A sentence of ordinary length, with a \"quotation\" in it.\n`, 1000) + `"}],"usage":{"input_tokens":1}}`,
 	}}
-	for _, reply := range []usagetest.Reply{stream, whole, usagetest.Compress(stream, "gzip"), usagetest.Replies[0]} {
+	for _, reply := range []llmtest.Reply{stream, whole, llmtest.Compress(stream, "gzip"), llmtest.Replies[0]} {
 		b.Run(reply.Name, func(b *testing.B) {
 			body := reply.Body()
 			b.SetBytes(int64(len(body)))

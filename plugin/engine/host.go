@@ -1,6 +1,4 @@
-// Package host runs engines for the two front ends. It holds a request while its verdict says to wait,
-// and turns an error or a panic into an answer, so that a front end only carries facts and verdicts.
-package host
+package engine
 
 import (
 	"context"
@@ -15,17 +13,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
-	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
 )
 
 // logInterval is how often an error that may come with every request is logged.
 const logInterval = 10 * time.Second
 
-// Options describe a server to its front ends.
-type Options struct {
+// HostOptions describe a server to its front ends.
+type HostOptions struct {
 	Name      string // of the plugin
-	NewEngine func(config []byte) (engine.Engine, error)
+	NewEngine func(config []byte) (Engine, error)
 	Log       *slog.Logger
 	Relay     *Relay // holds Log's lines for Kong's error log
 	Metrics   prometheus.Registerer
@@ -36,18 +33,19 @@ type Options struct {
 	Aborting context.Context // the requests in hand stop waiting for Redis
 }
 
-// A Host is what the front ends of one server share.
+// A Host runs engines for the front ends of one server. It holds a request while its verdict says to wait,
+// and turns an error or a panic into an answer, so that a front end only carries facts and verdicts.
 type Host struct {
-	Options
+	HostOptions
 	errors, panics, misconfigured prometheus.Counter
 	complaints                    rate.Sometimes
 }
 
-// New returns a host.
-func New(opts Options) *Host {
+// NewHost returns a host.
+func NewHost(opts HostOptions) *Host {
 	with := promauto.With(opts.Metrics)
 	return &Host{
-		Options: opts,
+		HostOptions: opts,
 		errors: with.NewCounter(prometheus.CounterOpts{
 			Name: "errors_total", Help: "Requests that could not be handled, because of an unreadable config, a panic or an unreadable message from Kong.",
 		}),
@@ -69,7 +67,7 @@ func (h *Host) Complain(message string, err error) {
 // An Instance is the plugin with one config.
 type Instance struct {
 	host       *Host
-	engine     engine.Engine
+	engine     Engine
 	err        error // why there is no engine
 	complaints rate.Sometimes
 	problems   error // of the config
@@ -96,7 +94,7 @@ func (h *Host) recover(err *error) {
 	}
 }
 
-// Needs is [engine.Engine.Needs].
+// Needs is [Engine.Needs].
 func (in *Instance) Needs() *facts.Needs {
 	if in.err != nil {
 		return &facts.Needs{}
@@ -104,7 +102,7 @@ func (in *Instance) Needs() *facts.Needs {
 	return in.engine.Needs()
 }
 
-// Immediate is [engine.Engine.Immediate].
+// Immediate is [Engine.Immediate].
 func (in *Instance) Immediate() bool { return in.err != nil || in.engine.Immediate() }
 
 // An Exchange is a front end's side of one request.
@@ -116,13 +114,13 @@ type Exchange interface {
 	Hold(d time.Duration, release <-chan struct{}) (waited bool, err error)
 
 	// Answer gives Kong the verdict, which it must not keep. After an error, no ticket will come back.
-	Answer(*engine.Verdict) error
+	Answer(*Verdict) error
 }
 
 // ErrGone is the error of an [Exchange] whose request nobody waits for any more.
 var ErrGone = errors.New("the request is gone")
 
-var failure = engine.Verdict{Status: http.StatusInternalServerError, Message: "An unexpected error occurred"}
+var failure = Verdict{Status: http.StatusInternalServerError, Message: "An unexpected error occurred"}
 
 // Handle answers a request once, whatever its engine does. The exception is a source that reports
 // [facts.ErrLater]: Handle then answers nothing, and reports false.
@@ -171,7 +169,7 @@ func (in *Instance) decide(x Exchange) (err error) {
 	return nil
 }
 
-// Finish is [engine.Engine.Finish].
+// Finish is [Engine.Finish].
 func (in *Instance) Finish(ticket string, reply facts.Source) {
 	if err := in.finish(ticket, reply); err != nil && !errors.Is(err, ErrGone) {
 		in.fail(err)

@@ -1,4 +1,4 @@
-package usage_test
+package llm_test
 
 import (
 	"encoding/json"
@@ -7,12 +7,12 @@ import (
 	"slices"
 	"testing"
 
-	"rate-limiting-go/plugin/usage"
-	"rate-limiting-go/plugin/usage/usagetest"
+	"rate-limiting-go/plugin/llm"
+	"rate-limiting-go/plugin/llm/llmtest"
 )
 
 func FuzzChunksMakeNoDifference(f *testing.F) {
-	for _, reply := range usagetest.Replies {
+	for _, reply := range llmtest.Replies {
 		f.Add(reply.Body(), uint8(6))
 	}
 	f.Fuzz(func(t *testing.T, body []byte, size uint8) {
@@ -32,7 +32,7 @@ func FuzzChunksMakeNoDifference(f *testing.F) {
 
 // FuzzAgainstEncodingJSON compares the reader with a plain walk over the decoded document.
 func FuzzAgainstEncodingJSON(f *testing.F) {
-	for _, reply := range usagetest.Replies {
+	for _, reply := range llmtest.Replies {
 		f.Add(reply.Body())
 	}
 	f.Add([]byte(`{"response":{"usage":{"input_tokens":3,"output_tokens":[-1]}},"message":{"usage":{"output_tokens":2}}}`))
@@ -59,10 +59,10 @@ var countNames = map[string]string{
 	"completion_tokens": "out", "output_tokens": "out", "outputTokens": "out", "candidatesTokenCount": "out", "thoughtsTokenCount": "thought",
 }
 
-func walk(document map[string]any) usage.Tokens {
+func walk(document map[string]any) llm.Tokens {
 	counts, trusted := map[string]int64{}, true
 	note := func(name string, value any) {
-		if n, ok := value.(float64); ok && n >= 0 && n <= usage.MaxCount && n == math.Trunc(n) {
+		if n, ok := value.(float64); ok && n >= 0 && n <= llm.MaxCount && n == math.Trunc(n) {
 			counts[name] = int64(n)
 		} else if value != nil {
 			trusted = false
@@ -91,5 +91,5 @@ func walk(document map[string]any) usage.Tokens {
 	if !ok {
 		input = counts["in"] + counts["read"] + counts["write"] + counts["tool"]
 	}
-	return usage.Tokens{Input: input, Output: counts["out"] + counts["thought"], Final: trusted && len(counts) > 0}
+	return llm.Tokens{Input: input, Output: counts["out"] + counts["thought"], Final: trusted && len(counts) > 0}
 }

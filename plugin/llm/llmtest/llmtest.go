@@ -1,5 +1,5 @@
-// Package usagetest holds a reply in each format that package usage reads, for tests and mock upstreams.
-package usagetest
+// Package llmtest holds a reply in each format that package usage reads, for tests and mock upstreams.
+package llmtest
 
 import (
 	"bytes"

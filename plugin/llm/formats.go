@@ -1,4 +1,4 @@
-package usage
+package llm
 
 // A place says what a JSON value means, going by the keys that lead to it.
 type place uint8

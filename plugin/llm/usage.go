@@ -1,4 +1,4 @@
-// Package usage reads how many tokens an LLM's reply used, while the reply passes by in chunks.
+// Package llm reads how many tokens an LLM's reply used, while the reply passes by in chunks.
 //
 // It knows the replies of OpenAI (chat and Responses), Anthropic, Gemini and Ollama, whole or
 // streamed, and the whole replies of Amazon Bedrock. It keeps at most 4 KiB of a body, so a reply of any
@@ -6,7 +6,7 @@
 //
 // A count is believed only at the exact place in the JSON where an API puts it. Whatever a model
 // writes is inside a string or at another place, so it cannot pass for usage.
-package usage
+package llm
 
 import "strings"
 

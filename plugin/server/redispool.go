@@ -1,6 +1,4 @@
-// Package redispool shares Redis clients, and what is built on them, between a plugin's instances,
-// and reports on them in the server's log and metrics.
-package redispool
+package server
 
 import (
 	"context"
@@ -15,8 +13,7 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"rate-limiting-go/limiter/redisconn"
-	"rate-limiting-go/plugin/idle"
-	"rate-limiting-go/plugin/server"
+	"rate-limiting-go/plugin/engine"
 )
 
 const (
@@ -28,8 +25,8 @@ const (
 	busySweeps = 360 // an hour
 )
 
-// A User is what a plugin builds on a client.
-type User interface {
+// A RedisUser is what a plugin builds on a client.
+type RedisUser interface {
 	// Busy reports whether closing now would lose something.
 	Busy() bool
 
@@ -37,37 +34,37 @@ type User interface {
 	Close(ctx context.Context) error
 }
 
-// A Target is a set of Redis options, prepared for looking up on every request.
-type Target struct {
+// A RedisTarget is a set of Redis options, prepared for looking up on every request.
+type RedisTarget struct {
 	opts redisconn.Options
 	id   unique.Handle[string] // equal for equal options, and as quick to hash as a pointer
 }
 
-// NewTarget returns the target for opts.
-func NewTarget(opts redisconn.Options) *Target {
-	return &Target{opts, unique.Make(fmt.Sprintf("%#v", opts))}
+// NewRedisTarget returns the target for opts.
+func NewRedisTarget(opts redisconn.Options) *RedisTarget {
+	return &RedisTarget{opts, unique.Make(fmt.Sprintf("%#v", opts))}
 }
 
-// A Pool holds one client and one U for each distinct [Target] that is in use.
-type Pool[U User] struct {
+// A RedisPool holds one client and one U for each distinct [RedisTarget] that is in use.
+type RedisPool[U RedisUser] struct {
 	open    func(*redisconn.Client) U
-	metrics *metrics
-	members idle.Map[unique.Handle[string], *member[U]]
+	metrics *redisMetrics
+	members engine.IdleMap[unique.Handle[string], *member[U]]
 	sweeps  atomic.Int64
 }
 
-type member[U User] struct {
+type member[U RedisUser] struct {
 	user     U
 	client   *redisconn.Client
-	observer *observer
+	observer *redisObserver
 	openedAt time.Time
 	usedAt   atomic.Int64 // in sweeps
 }
 
-// New returns an empty pool. open must do no I/O.
-func New[U User](env *server.Env, open func(*redisconn.Client) U) *Pool[U] {
+// NewRedisPool returns an empty pool. open must do no I/O.
+func NewRedisPool[U RedisUser](env *Env, open func(*redisconn.Client) U) *RedisPool[U] {
 	quietGoRedis()
-	p := &Pool[U]{open: open, metrics: newMetrics(env)}
+	p := &RedisPool[U]{open: open, metrics: newRedisMetrics(env)}
 	env.Every(sweepInterval, func() {
 		if err := p.sweep(); err != nil {
 			env.Log.Warn("gave up on a Redis that is no longer used", "error", err)
@@ -80,7 +77,7 @@ func New[U User](env *server.Env, open func(*redisconn.Client) U) *Pool[U] {
 var quietGoRedis = sync.OnceFunc(logging.Disable)
 
 // Get returns the target's U. Ask again for each use: one that is left idle is closed.
-func (p *Pool[U]) Get(t *Target) U {
+func (p *RedisPool[U]) Get(t *RedisTarget) U {
 	m := p.members.GetOrMake(t.id, func() *member[U] {
 		m := &member[U]{observer: p.metrics.observe(t.opts.String()), openedAt: time.Now()}
 		m.client = redisconn.New(t.opts, m.observer)
@@ -92,7 +89,7 @@ func (p *Pool[U]) Get(t *Target) U {
 }
 
 // sweep closes the members that requests have stopped using.
-func (p *Pool[U]) sweep() error {
+func (p *RedisPool[U]) sweep() error {
 	now, all := p.sweeps.Add(1), p.members.Values()
 	retired := p.members.Sweep(func(m *member[U]) bool {
 		if i := slices.IndexFunc(all, m.isReplacedBy); i >= 0 {
@@ -118,7 +115,7 @@ func (m *member[U]) isReplacedBy(next *member[U]) bool {
 }
 
 // All returns every U in the pool.
-func (p *Pool[U]) All() []U {
+func (p *RedisPool[U]) All() []U {
 	var users []U
 	for _, m := range p.members.Values() {
 		users = append(users, m.user)
@@ -127,10 +124,10 @@ func (p *Pool[U]) All() []U {
 }
 
 // Close closes every U and its client.
-func (p *Pool[U]) Close(ctx context.Context) error { return closeAll(ctx, p.members.Values()) }
+func (p *RedisPool[U]) Close(ctx context.Context) error { return closeAll(ctx, p.members.Values()) }
 
 // closeAll works on all members at once, so that a stalled Redis does not use up the others' time.
-func closeAll[U User](ctx context.Context, members []*member[U]) error {
+func closeAll[U RedisUser](ctx context.Context, members []*member[U]) error {
 	errs := make([]error, len(members))
 	var wg sync.WaitGroup
 	for i, m := range members {

@@ -1,14 +1,14 @@
-package idle_test
+package engine_test
 
 import (
 	"slices"
 	"testing"
 
-	"rate-limiting-go/plugin/idle"
+	"rate-limiting-go/plugin/engine"
 )
 
 func TestSweepRemovesWhatWasNotUsedSinceTheLast(t *testing.T) {
-	var m idle.Map[string, string]
+	var m engine.IdleMap[string, string]
 	for _, key := range []string{"used", "kept", "idle"} {
 		m.GetOrMake(key, func() string { return key })
 	}
