@@ -335,3 +335,15 @@ func TestExampleBackpressure(t *testing.T) {
 		}
 	})
 }
+
+func TestBackpressureBreakerShutsOutOnlyTheClientThatFails(t *testing.T) {
+	inParallel(t)
+	g := loadGuarded(t, keyedGuardedAPI("max_concurrent: 50, identifier: consumer, breaker: {probe_interval: 60000}"))
+	node := g.On(0)
+	expectStatuses(t, node.Send(10, "/a?status=500", "apikey: alice"), harness.Tally{500: 10})
+	g.await(10, "upstream_results_total")
+
+	node.Get("/a", "apikey: alice").Expect(503)
+	node.Get("/a", "apikey: bob").Expect(200)
+	g.await(0, "breaker_state")
+}

@@ -100,14 +100,16 @@ func (a *access) run() (outcome, error) {
 	if a.redis != nil {
 		u.agree(a.serving, now, a.table(), a.cfg)
 	}
+	t := ticket{Namespace: a.namespace, Client: clientName(identities[0]), Admitted: now}
 	var passes bool
-	if a.limits, passes = u.admit(now, a.priority, a.cfg); !passes {
+	a.limits, passes = u.admit(now, t.Client, a.priority, a.cfg)
+	if !passes {
 		a.identity, a.decision.Refusal = identities[0], byBreaker
 		return a.refuse(shed, a.cfg.ErrorCode, a.cfg.ErrorMessage), nil
 	}
 
-	t := ticket{Namespace: a.namespace, Admitted: now, Permits: a.acquire(identities)}
-	if a.decision.Refusal == "" && u.openedSince(now) { // while it waited
+	t.Permits = a.acquire(identities)
+	if a.decision.Refusal == "" && u.openedSince(t) { // while it waited
 		a.decision.Refusal = byBreaker
 	}
 	if a.decision.Refusal != "" {
@@ -165,6 +167,14 @@ func (a *access) acquire(identities []identity.Identity) (granted []permits.Perm
 		granted = append(granted, a.decision.Permit)
 	}
 	return granted
+}
+
+// clientName names an identity to the breaker.
+func clientName(who identity.Identity) string {
+	if who.Kind == "" {
+		return everybody
+	}
+	return limiter.Digest(who.Kind + ":" + who.Value)
 }
 
 // key names the permits of the present identity. The ticket carries it as JSON, which would change

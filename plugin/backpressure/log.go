@@ -76,7 +76,7 @@ func (c *Config) ending(source string, status int32) ending {
 
 // settle returns a ticket's permits and learns from its result.
 func (in *instance) settle(t ticket, r result) {
-	grace := in.upstream(t.Namespace).learn(time.Now(), t.Admitted, r, in.cfg)
+	grace := in.upstream(t.Namespace).learn(time.Now(), t, r, in.cfg)
 	own := in.table()
 	for _, p := range t.Permits {
 		release := func(table *permits.Table) bool { return table.Release(p, grace) }

@@ -12,7 +12,8 @@ import (
 // may come back to another config or another process.
 type ticket struct {
 	Namespace string
-	Admitted  time.Time // by the breaker
+	Client    string // whose breaker admitted it
+	Admitted  time.Time
 	Permits   []permits.Permit
 }
 

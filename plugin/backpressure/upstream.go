@@ -17,6 +17,9 @@ const (
 	agreeOnNodes = time.Second
 )
 
+// everybody is the one client of a config that has no identifier.
+const everybody = ""
+
 // An upstream is what this node knows of whatever is behind one namespace.
 type upstream struct {
 	namespace string
@@ -25,7 +28,7 @@ type upstream struct {
 	mu         sync.Mutex
 	cfg        *Config // of the latest request, for the metrics
 	controller *adaptive.Controller
-	breaker    breaker.Breaker
+	breakers   breaker.Group
 	slowest    time.Duration // the longest latency seen; each answer lowers it by 1%
 
 	agreed    permits.Agreement
@@ -40,19 +43,22 @@ func newUpstream(namespace string, cfg *Config, log *slog.Logger) *upstream {
 	}
 }
 
-// admit returns the limits in force, and whether the breaker lets a request through.
-func (u *upstream) admit(now time.Time, priority int, cfg *Config) (permits.Limits, bool) {
+// admit returns the limits in force, and whether the breaker lets a client's request through.
+func (u *upstream) admit(now time.Time, client string, priority int, cfg *Config) (permits.Limits, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.cfg = cfg
-	return u.limits(), cfg.Breaker == nil || u.breaker.Admit(now, priority, *cfg.Breaker)
+	if cfg.Breaker == nil {
+		return u.limits(), true
+	}
+	return u.limits(), u.breakers.Admit(now, client, priority, *cfg.Breaker)
 }
 
-// openedSince reports whether the breaker has opened on a request that it admitted at the given time.
-func (u *upstream) openedSince(admitted time.Time) bool {
+// openedSince reports whether the breaker has opened on a request since it admitted it.
+func (u *upstream) openedSince(t ticket) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.breaker.OpenedSince(admitted)
+	return u.cfg.Breaker != nil && u.breakers.OpenedSince(t.Admitted, t.Client)
 }
 
 func (u *upstream) limits() permits.Limits {
@@ -77,32 +83,23 @@ func (u *upstream) status(now time.Time) (permits.Limits, breaker.State) {
 	return u.limits(), u.state(now, u.cfg)
 }
 
+// state returns the state of the breaker that all clients share.
 func (u *upstream) state(now time.Time, cfg *Config) breaker.State {
 	if cfg.Breaker == nil {
 		return breaker.Closed
 	}
-	return u.breaker.State(now, *cfg.Breaker)
+	return u.breakers.State(now, everybody, *cfg.Breaker)
 }
 
-// learn takes the result of a request that was admitted at the given time. It returns how much longer
-// the upstream may be working on it.
-func (u *upstream) learn(now, admitted time.Time, r result, cfg *Config) time.Duration {
+// learn takes the result of an admitted request. It returns how much longer the upstream may be working on it.
+func (u *upstream) learn(now time.Time, t ticket, r result, cfg *Config) time.Duration {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	wasOpen := u.state(now, cfg) == breaker.Open
-	switch {
-	case r.ending == notSent:
-		u.breaker.Unused(admitted)
-	case r.ending == answered:
-		u.breaker.Succeeded(now, admitted)
-		u.slowest = max(r.latency, u.slowest-u.slowest/100, time.Millisecond)
-	case r.failure() && cfg.Breaker != nil:
-		u.breaker.Failed(now, admitted, *cfg.Breaker)
+	if cfg.Breaker != nil {
+		u.informBreaker(now, t, r, cfg)
 	}
-	if open := u.state(now, cfg) == breaker.Open; open && !wasOpen {
-		u.log.Warn("the upstream is failing, so the breaker has opened", "namespace", u.namespace, "dry_run", cfg.DryRun)
-	} else if wasOpen && !open {
-		u.log.Info("the upstream has answered a probe, so traffic is returning", "namespace", u.namespace)
+	if r.ending == answered {
+		u.slowest = max(r.latency, u.slowest-u.slowest/100, time.Millisecond)
 	}
 
 	// A quick failure or abort is no sign of health, but a slow one is a sign of overload.
@@ -120,6 +117,27 @@ func (u *upstream) learn(now, admitted time.Time, r result, cfg *Config) time.Du
 	return min(max(u.slowest, r.latency), cfg.AbortGrace)
 }
 
+func (u *upstream) informBreaker(now time.Time, t ticket, r result, cfg *Config) {
+	wasOpen := u.state(now, cfg) == breaker.Open
+	switch {
+	case r.ending == notSent:
+		u.breakers.Unused(t.Admitted, t.Client)
+	case r.ending == answered:
+		u.breakers.Succeeded(now, t.Admitted, t.Client, *cfg.Breaker)
+	case r.failure():
+		u.breakers.Failed(now, t.Admitted, t.Client, *cfg.Breaker)
+	}
+
+	isOpen := u.state(now, cfg) == breaker.Open
+	switch {
+	case isOpen && !wasOpen:
+		u.log.Warn("the upstream is failing, so the breaker has opened",
+			"namespace", u.namespace, "dry_run", cfg.DryRun)
+	case wasOpen && !isOpen:
+		u.log.Info("the upstream has answered a probe, so traffic is returning", "namespace", u.namespace)
+	}
+}
+
 // agree exchanges the adaptive limit with the other nodes and counts them, in the background, if that is due.
 func (u *upstream) agree(ctx context.Context, now time.Time, table *permits.Table, cfg *Config) {
 	u.mu.Lock()
@@ -127,7 +145,8 @@ func (u *upstream) agree(ctx context.Context, now time.Time, table *permits.Tabl
 	if u.agreeing || now.Before(u.nextAgree) {
 		return
 	}
-	u.agreeing, u.nextAgree = true, now.Add(agreeOnNodes)
+	u.agreeing = true
+	u.nextAgree = now.Add(agreeOnNodes)
 	if cfg.adapts() {
 		u.nextAgree = now.Add(agreeOnScale)
 	}
@@ -140,7 +159,8 @@ func (u *upstream) agree(ctx context.Context, now time.Time, table *permits.Tabl
 		if err != nil { // the pool reports it, and this node goes on by itself
 			return
 		}
-		if u.agreed = agreed; agreed.Scale != proposed {
+		u.agreed = agreed
+		if agreed.Scale != proposed {
 			u.controller.Adopt(time.Now(), agreed.Scale)
 		}
 	}()

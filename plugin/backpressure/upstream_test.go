@@ -21,7 +21,7 @@ func (l *timeline) end(count int, how ending, latency time.Duration) (grace time
 	for range count {
 		admitted := l.now
 		l.now = l.now.Add(latency + 50*ms)
-		grace = l.learn(l.now, admitted, result{how, latency}, l.cfg)
+		grace = l.learn(l.now, ticket{Admitted: admitted}, result{how, latency}, l.cfg)
 	}
 	return grace
 }

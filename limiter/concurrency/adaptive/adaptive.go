@@ -101,7 +101,7 @@ func (c *Controller) judge(now time.Time, s Settings) {
 		// end up with equal limits.
 		limit += max(math.Sqrt(limit)*min(2*(room(99)-1), 1), leastGrowth)
 	}
-	c.samples, c.slow = c.samples[:0], 0
+	c.discardSamples()
 	c.Adopt(now, min(max(limit, float64(s.Min))/float64(s.Max), 1))
 }
 
@@ -109,9 +109,16 @@ func (c *Controller) judge(now time.Time, s Settings) {
 // they move no faster than one.
 func (c *Controller) Adopt(now time.Time, scale float64) {
 	if scale < c.scale {
-		c.cut, c.samples, c.slow = now, c.samples[:0], 0
+		c.cut = now
+		c.discardSamples()
 	}
 	if scale != c.scale {
-		c.scale, c.changed = scale, now
+		c.scale = scale
+		c.changed = now
 	}
+}
+
+func (c *Controller) discardSamples() {
+	c.samples = c.samples[:0]
+	c.slow = 0
 }

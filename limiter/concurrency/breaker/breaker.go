@@ -81,7 +81,8 @@ func (b *Breaker) Failed(now, admitted time.Time, s Settings) {
 	if b.state == Open || admitted.Before(b.since) {
 		return // the request is from before the breaker last changed
 	}
-	if b.failures++; b.failures >= s.Failures {
+	b.failures++
+	if b.failures >= s.Failures {
 		*b = Breaker{state: Open, since: now, nextProbe: now.Add(s.ProbeInterval)}
 	}
 }

@@ -59,7 +59,7 @@ const (
 	Rate        Refusal = "rate"
 	QueueFull   Refusal = "queue_full"
 	TooManyKeys Refusal = "too_many_keys"
-	Shutdown    Refusal = "shutdown"
+	Shutdown    Refusal = "shutdown"    // its wait was cut short
 	Unavailable Refusal = "unavailable" // Redis is, and the limits are not fault-tolerant
 )
 
@@ -93,7 +93,13 @@ type Table struct {
 
 // New returns a table that shares its permits through redis or, if that is nil, with nobody.
 func New(redis *Redis, opts Options) *Table {
-	return &Table{opts: opts, redis: redis, node: rand.Text()[:13], keys: fairshare.New(opts.MaxKeys), semaphores: map[limiter.Key]*semaphore{}}
+	return &Table{
+		opts:       opts,
+		redis:      redis,
+		node:       rand.Text()[:13],
+		keys:       fairshare.New(opts.MaxKeys),
+		semaphores: map[limiter.Key]*semaphore{},
+	}
 }
 
 func (t *Table) next() uint64 {
@@ -104,39 +110,38 @@ func (t *Table) next() uint64 {
 // Acquire returns when the request has a permit or has been refused. Once ctx has ended it waits for
 // no permit to come free, though it still takes one that is.
 func (t *Table) Acquire(ctx context.Context, r Request) Decision {
-	w := t.enter(r)
+	w := t.Enter(r)
 	select {
-	case <-w.done:
+	case <-w.Done():
 	case <-ctx.Done():
-		t.cancelWait(w)
-		<-w.done
 	}
-	return w.decision
+	return w.Leave()
 }
 
-func (t *Table) cancelWait(w *waiter) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	w.Wait, w.PriorityWait = 0, 0
-	if w.timeout != nil && !w.decided {
-		w.semaphore.refuse(w, Shutdown)
-		w.semaphore.advance()
+// Enter is the first half of [Table.Acquire], for a caller that does the waiting itself. It returns
+// when the request has been decided or has a place in the queue. The caller must call [Waiter.Leave].
+func (t *Table) Enter(r Request) *Waiter {
+	w := &Waiter{request: r, arrived: time.Now(), queued: make(chan struct{}), done: make(chan struct{})}
+	t.add(w)
+	select {
+	case <-w.queued:
+	case <-w.done:
 	}
+	return w
 }
 
-func (t *Table) enter(r Request) *waiter {
+func (t *Table) add(w *Waiter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	w := &waiter{Request: r, arrived: time.Now(), done: make(chan struct{})}
-	if w.semaphore = t.semaphore(r.Key); w.semaphore == nil {
+	w.semaphore = t.semaphore(w.request.Key)
+	if w.semaphore == nil {
 		w.decide(Decision{Refusal: TooManyKeys})
-		return w
+		return
 	}
 	w.id = t.node + strconv.FormatUint(t.next(), 36)
-	w.semaphore.limits = r.Limits
+	w.semaphore.limits = w.request.Limits
 	w.semaphore.insert(w)
 	w.semaphore.advance()
-	return w
 }
 
 // semaphore returns key's semaphore, or nil if it has none and its namespace has no room for one.
@@ -194,7 +199,7 @@ func (t *Table) Stats() map[string]Stats {
 	stats := map[string]Stats{}
 	for key, s := range t.semaphores {
 		sum := stats[key.Namespace]
-		stats[key.Namespace] = Stats{sum.InFlight + len(s.held), sum.Waiting + s.queued}
+		stats[key.Namespace] = Stats{InFlight: sum.InFlight + len(s.held), Waiting: sum.Waiting + s.queued}
 	}
 	return stats
 }

@@ -13,27 +13,49 @@ const (
 	standingCut   = 20
 )
 
-// A waiter is a request that has no decision yet.
-type waiter struct {
-	Request
+// A Waiter is a request that has asked a [Table] for a permit.
+type Waiter struct {
+	request   Request
 	semaphore *semaphore
 	id        string
 	arrived   time.Time
-	timeout   *time.Timer // set once it is queued: it found no permit free, and may wait for one
+
+	// A waiter is queued when it has found no permit free, and may wait for one.
+	queued  chan struct{} // closed then
+	timeout *time.Timer   // set then
 
 	decided  bool
 	decision Decision
 	done     chan struct{} // closed once it is decided
 }
 
-func (w *waiter) decide(d Decision) {
-	w.decided, w.decision = true, d
+// Done is closed once the request has a permit or has been refused.
+func (w *Waiter) Done() <-chan struct{} { return w.done }
+
+// Leave returns the decision. A request that is still queued gives up its place, and is refused.
+func (w *Waiter) Leave() Decision {
+	if w.semaphore == nil {
+		return w.decision
+	}
+	table := w.semaphore.table
+	table.mu.Lock()
+	defer table.mu.Unlock()
+	if !w.decided {
+		w.semaphore.refuse(w, Shutdown)
+		w.semaphore.advance()
+	}
+	return w.decision
+}
+
+func (w *Waiter) decide(d Decision) {
+	w.decided = true
+	w.decision = d
 	close(w.done)
 }
 
 // A queue holds a semaphore's waiters, by priority and then in order of arrival.
 type queue struct {
-	waiters   []*waiter
+	waiters   []*Waiter
 	queued    int // the waiters that have a timeout; the others have not been tried yet
 	lanes     [MaxPriority + 1]lane
 	exhausted Refusal // the limit that held back the first waiter when it was last tried
@@ -44,12 +66,12 @@ type lane struct {
 	since  time.Time // when it last had none
 }
 
-func (q *queue) insert(w *waiter) {
-	place := sort.Search(len(q.waiters), func(i int) bool { return q.waiters[i].Priority < w.Priority })
+func (q *queue) insert(w *Waiter) {
+	place := sort.Search(len(q.waiters), func(i int) bool { return q.waiters[i].request.Priority < w.request.Priority })
 	q.waiters = slices.Insert(q.waiters, place, w)
 }
 
-func (s *semaphore) remove(w *waiter, d Decision) {
+func (s *semaphore) remove(w *Waiter, d Decision) {
 	if w.timeout != nil {
 		s.table.opts.Waiting.Release(s.key.Namespace)
 	}
@@ -57,19 +79,20 @@ func (s *semaphore) remove(w *waiter, d Decision) {
 }
 
 // removeKeepingPlace decides w, but keeps its place in [Options.Waiting] for another waiter.
-func (s *semaphore) removeKeepingPlace(w *waiter, d Decision) {
+func (s *semaphore) removeKeepingPlace(w *Waiter, d Decision) {
 	i := slices.Index(s.waiters, w)
 	s.waiters = slices.Delete(s.waiters, i, i+1)
-	if d.Queued = w.timeout != nil; d.Queued {
+	d.Queued = w.timeout != nil
+	if d.Queued {
 		w.timeout.Stop()
 		s.queued--
-		s.lanes[w.Priority].queued--
+		s.lanes[w.request.Priority].queued--
 	}
 	d.Source = s.source()
 	w.decide(d)
 }
 
-func (s *semaphore) refuse(w *waiter, why Refusal) { s.remove(w, Decision{Refusal: why}) }
+func (s *semaphore) refuse(w *Waiter, why Refusal) { s.remove(w, Decision{Refusal: why}) }
 
 // queueOrRefuse deals with the newcomers for whom a try at the given time found no permit. Each is queued
 // if it may wait, and otherwise refused.
@@ -77,7 +100,7 @@ func (s *semaphore) queueOrRefuse(now, tried time.Time) {
 	if len(s.waiters) == s.queued {
 		return
 	}
-	var newcomers []*waiter
+	var newcomers []*Waiter
 	for _, w := range s.waiters {
 		if w.timeout == nil && !w.arrived.After(tried) {
 			newcomers = append(newcomers, w)
@@ -92,15 +115,16 @@ func (s *semaphore) queueOrRefuse(now, tried time.Time) {
 	}
 }
 
-func (s *semaphore) longestWait(w *waiter) time.Duration {
-	if l := s.lanes[w.Priority]; l.queued > 0 && w.arrived.Sub(l.since) > standingAfter*w.PriorityWait {
-		return max(w.Wait, w.PriorityWait/standingCut)
+func (s *semaphore) longestWait(w *Waiter) time.Duration {
+	r := &w.request
+	if l := s.lanes[r.Priority]; l.queued > 0 && w.arrived.Sub(l.since) > standingAfter*r.PriorityWait {
+		return max(r.Wait, r.PriorityWait/standingCut)
 	}
-	return max(w.Wait, w.PriorityWait)
+	return max(r.Wait, r.PriorityWait)
 }
 
 // startWait lets w wait for up to d, if it can get a place.
-func (s *semaphore) startWait(w *waiter, d time.Duration) {
+func (s *semaphore) startWait(w *Waiter, d time.Duration) {
 	if !s.takePlace(w) {
 		s.refuse(w, QueueFull)
 		return
@@ -112,21 +136,22 @@ func (s *semaphore) startWait(w *waiter, d time.Duration) {
 			s.advance()
 		}
 	})
-	l := &s.lanes[w.Priority]
+	l := &s.lanes[w.request.Priority]
 	if l.queued == 0 {
 		l.since = w.arrived
 	}
 	l.queued++
 	s.queued++
+	close(w.queued)
 }
 
 // takePlace takes a free place in the queue or else, if w outranks the last waiter, that waiter's.
-func (s *semaphore) takePlace(w *waiter) bool {
+func (s *semaphore) takePlace(w *Waiter) bool {
 	if s.queued < s.limits.Queue && s.table.opts.Waiting.TryAcquire(s.key.Namespace) {
 		return true
 	}
 	for _, last := range slices.Backward(s.waiters) {
-		if last.Priority >= w.Priority {
+		if last.request.Priority >= w.request.Priority {
 			break
 		}
 		if last.timeout != nil {

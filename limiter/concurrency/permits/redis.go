@@ -38,7 +38,7 @@ type Redis struct {
 
 // NewRedis keeps permits in keys that start with prefix.
 func NewRedis(client *redisconn.Client, prefix string) *Redis {
-	return &Redis{client, client.Options().KeyPrefix(prefix, formatVersion)}
+	return &Redis{client: client, prefix: client.Options().KeyPrefix(prefix, formatVersion)}
 }
 
 // An exchange is one node's call about one key. exchange.lua says what becomes of it.
@@ -71,12 +71,17 @@ type answer struct {
 }
 
 func (r *Redis) exchange(key limiter.Key, x *exchange) (answer, error) {
-	name := r.prefix + "{" + url.QueryEscape(key.Namespace) + ":" + url.QueryEscape(key.Kind) + ":" + url.QueryEscape(key.Value) + "}:"
+	tag := url.QueryEscape(key.Namespace) + ":" + url.QueryEscape(key.Kind) + ":" + url.QueryEscape(key.Value)
+	name := r.prefix + "{" + tag + "}:"
 	arg, err := json.Marshal(x)
 	if err != nil {
 		return answer{}, err
 	}
-	call := redisconn.Call{Script: exchangeScript, Keys: []string{name + "held", name + "state"}, Args: []string{string(arg)}}
+	call := redisconn.Call{
+		Script: exchangeScript,
+		Keys:   []string{name + "held", name + "state"},
+		Args:   []string{string(arg)},
+	}
 	r.client.Do(context.Background(), &call)
 	a := answer{sent: call.Sent}
 	if call.Err != nil {

@@ -76,7 +76,7 @@ func (s *semaphore) call(now time.Time) {
 	x := exchange{Node: t.node, Sequence: t.next(), Concurrent: s.limits.Concurrent, Rate: s.limits.Rate}
 	maps.DeleteFunc(s.releases, func(_ string, giveUp time.Time) bool { return giveUp.Before(now) })
 	x.Release = slices.Collect(maps.Keys(s.releases))
-	var asking []*waiter
+	var asking []*Waiter
 	leasedAt := s.renewedAt
 	if !s.down { // or else the call only finds out whether Redis is back
 		s.addLeases(&x, now)
@@ -85,13 +85,18 @@ func (s *semaphore) call(now time.Time) {
 	for _, w := range asking {
 		age := now.Sub(w.arrived)
 		x.Acquire = append(x.Acquire, claim{
-			ID: w.id, Lease: min(w.Hold, leaseTime).Milliseconds(), Priority: w.Priority, Age: age.Milliseconds(), Waits: s.longestWait(w) > age,
+			ID:       w.id,
+			Lease:    min(w.request.Hold, leaseTime).Milliseconds(),
+			Priority: w.request.Priority,
+			Age:      age.Milliseconds(),
+			Waits:    s.longestWait(w) > age,
 		})
 	}
 	if s.queued == 0 {
 		s.grantedAt = now
 	}
-	s.pending, s.calledAt = true, now
+	s.pending = true
+	s.calledAt = now
 
 	go func() {
 		answer, err := t.redis.exchange(s.key, &x)
@@ -126,11 +131,13 @@ func (s *semaphore) addLeases(x *exchange, now time.Time) {
 	} else {
 		x.Renew = claims
 	}
-	s.needsRestore, s.renewedAt = false, now
+	s.needsRestore = false
+	s.renewedAt = now
 }
 
-func (s *semaphore) failed(asking []*waiter, sent bool) {
-	s.down, s.needsRestore = true, true
+func (s *semaphore) failed(asking []*Waiter, sent bool) {
+	s.down = true
+	s.needsRestore = true
 	if sent {
 		for _, w := range asking {
 			s.releaseInRedis(w.id)
@@ -139,7 +146,7 @@ func (s *semaphore) failed(asking []*waiter, sent bool) {
 }
 
 // answered takes in the answer to x. Before x, the permits that are held had leases from leasedAt.
-func (s *semaphore) answered(x *exchange, asking []*waiter, a answer, leasedAt time.Time) {
+func (s *semaphore) answered(x *exchange, asking []*Waiter, a answer, leasedAt time.Time) {
 	now := time.Now()
 	for _, id := range x.Release {
 		delete(s.releases, id)

@@ -84,9 +84,11 @@ func (s *semaphore) decideLocally(now time.Time) time.Duration {
 			s.refuse(s.waiters[0], Unavailable)
 		}
 		nodes := max(s.limits.Nodes, 1)
-		concurrent, rate = max(concurrent/nodes, 1), rate/float64(nodes)
+		concurrent = max(concurrent/nodes, 1)
+		rate /= float64(nodes)
 	}
-	s.spent, s.spentAt = max(s.spent-rate*now.Sub(s.spentAt).Seconds(), 0), now
+	s.spent = max(s.spent-rate*now.Sub(s.spentAt).Seconds(), 0)
+	s.spentAt = now
 	excess := func() float64 { return s.spent + 1 - max(rate, 1) }
 
 	s.exhausted = ""
@@ -124,9 +126,9 @@ func (s *semaphore) source() limiter.Source {
 	return limiter.Remote
 }
 
-func (s *semaphore) grant(w *waiter, now time.Time) {
-	l := &lease{id: w.id, granted: now, expires: now.Add(w.Hold), inRedis: s.source() == limiter.Remote}
-	l.timer = s.after(w.Hold, func() {
+func (s *semaphore) grant(w *Waiter, now time.Time) {
+	l := &lease{id: w.id, granted: now, expires: now.Add(w.request.Hold), inRedis: s.source() == limiter.Remote}
+	l.timer = s.after(w.request.Hold, func() {
 		if s.held[l.id] != l {
 			return
 		}
@@ -140,7 +142,7 @@ func (s *semaphore) grant(w *waiter, now time.Time) {
 		_, l.inRedis = s.releases[l.id]
 		delete(s.releases, l.id)
 	}
-	s.remove(w, Decision{Permit: Permit{s.key, l.id}})
+	s.remove(w, Decision{Permit: Permit{Key: s.key, ID: l.id}})
 }
 
 // setFinalLeases gives each permit that is out one last lease: twice as long as requests have taken so
