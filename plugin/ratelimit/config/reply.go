@@ -24,6 +24,7 @@ type OnReply struct {
 // TokenWeights are what each token of an LLM's prompt and of its answer costs.
 type TokenWeights struct {
 	Input, Output float64
+	Currency      string
 }
 
 // Counts reports whether a reply with this status costs anything.
