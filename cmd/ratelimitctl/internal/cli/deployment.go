@@ -13,9 +13,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
-	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
@@ -46,8 +45,7 @@ type deployment struct {
 	fileName, adminURL, redisURL, sentinelMaster, keyPrefix string
 	cluster, proxied                                        bool
 
-	file      *kongfile.File // set by load, as are
-	instances []instance.Instance
+	file *gateway.Gateway // set by load, if there is a file
 }
 
 func (d *deployment) addFlags(cmd *cobra.Command) {
@@ -72,9 +70,17 @@ func (d *deployment) load(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if d.fileName != "" {
-		d.file, d.instances, err = loadInstances(cmd, d.fileName)
+		_, d.file, err = loadGateway(cmd, d.fileName)
 	}
 	return err
+}
+
+// instances returns those of the file, if there is one.
+func (d *deployment) instances() []*gateway.Instance {
+	if d.file == nil {
+		return nil
+	}
+	return d.file.Instances
 }
 
 // admin returns the Admin API, which is nil if nothing names one.
@@ -88,14 +94,15 @@ func (d *deployment) admin(byDefault string) (*kongadmin.Client, error) {
 
 // directory returns what knows Kong's entities and config: the Admin API, or else the file.
 func (d *deployment) directory(ctx context.Context, admin *kongadmin.Client) (*quota.Directory, error) {
-	directory := &quota.Directory{Admin: admin, File: d.file}
+	directory := &quota.Directory{Admin: admin, Entities: &gateway.Catalog{}}
 	if d.file != nil {
-		directory.Gateway, directory.Source = instance.InFile(d.file, d.instances), d.file.Name
+		directory.Gateway, directory.Source, directory.Entities = d.file, d.file.Source, d.file
 	}
 	if admin == nil {
 		return directory, nil
 	}
-	running, err := instance.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+	directory.Entities = gateway.AdminDirectory(admin)
+	running, err := gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
 	if err == nil {
 		directory.Gateway, directory.Source = running, "Kong"
 	} else if !kongadmin.IsNotFound(err) { // a gateway in front of the API may expose only some of it
@@ -106,13 +113,11 @@ func (d *deployment) directory(ctx context.Context, admin *kongadmin.Client) (*q
 
 // servers returns each Redis that holds counters, with the gateway's instances that count in it. The
 // gateway may be nil.
-func (d *deployment) servers(gateway *instance.Gateway) ([]quota.Server, error) {
-	var shared, inFile []*instance.Instance
-	if gateway != nil {
-		shared = slices.DeleteFunc(slices.Clone(gateway.Instances), func(in *instance.Instance) bool { return in.Local })
-	}
-	for i := range d.instances {
-		inFile = append(inFile, &d.instances[i])
+func (d *deployment) servers(kong *gateway.Gateway) ([]quota.Server, error) {
+	inFile := d.instances()
+	var shared []*gateway.Instance
+	if kong != nil {
+		shared = slices.DeleteFunc(slices.Clone(kong.Instances), func(in *gateway.Instance) bool { return in.Local })
 	}
 	describesURL := d.cluster || d.proxied || d.sentinelMaster != ""
 	if d.file != nil && describesURL && cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv)) == "" {
@@ -128,11 +133,11 @@ func (d *deployment) servers(gateway *instance.Gateway) ([]quota.Server, error) 
 
 	// The file says how to reach Redis from here, even if the Admin API says what runs.
 	servers, err := serversOf(inFile)
-	if err != nil || gateway == nil {
+	if err != nil || kong == nil {
 		return servers, err
 	}
 	for i := range servers {
-		servers[i].Instances = slices.DeleteFunc(slices.Clone(shared), func(in *instance.Instance) bool {
+		servers[i].Instances = slices.DeleteFunc(slices.Clone(shared), func(in *gateway.Instance) bool {
 			if !usesRedis(in) { // the plugin server may have an environment that this process lacks
 				return slices.Contains(inFile, in) || len(servers) > 1
 			}
@@ -142,10 +147,10 @@ func (d *deployment) servers(gateway *instance.Gateway) ([]quota.Server, error) 
 	return servers, nil
 }
 
-func usesRedis(in *instance.Instance) bool { return in.Config.Redis != nil }
+func usesRedis(in *gateway.Instance) bool { return in.Config.Redis != nil }
 
 // serversOf groups instances by the Redis that each names, as the plugin server reads it.
-func serversOf(instances []*instance.Instance) (servers []quota.Server, err error) {
+func serversOf(instances []*gateway.Instance) (servers []quota.Server, err error) {
 	for _, in := range instances {
 		if !usesRedis(in) {
 			continue
@@ -193,7 +198,7 @@ func (d *deployment) redisFromURL() (redisconn.Options, error) {
 }
 
 // redisOf returns an instance's Redis, with passwords that only Kong can resolve taken from the environment.
-func redisOf(in instance.Instance) (redisconn.Options, error) {
+func redisOf(in gateway.Instance) (redisconn.Options, error) {
 	opts := *in.Config.Redis
 	for _, secret := range []struct {
 		field, env string

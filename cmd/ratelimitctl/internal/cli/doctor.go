@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/doctor"
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
 	"rate-limiting-go/plugin/backpressure"
 	"rate-limiting-go/plugin/fields"
@@ -101,7 +101,7 @@ func (d *doctorFlags) examine(cmd *cobra.Command) (results []doctor.Result, err 
 		}
 	}
 	if admin == nil {
-		results = append(results, doctor.Mistakes(d.instances)...)
+		results = append(results, doctor.Mistakes(d.instances())...)
 	}
 	if d.metricsURL != "" { // before the socket's check, which would count as a connection of Kong's
 		results = append(results, doctor.Metrics(ctx, d.metricsURL, node)...)
@@ -135,9 +135,9 @@ func (d *doctorFlags) examineRedis(ctx context.Context, admin *kongadmin.Client)
 	unchecked := func(detail string, err error) ([]doctor.Result, error) {
 		return []doctor.Result{{Check: "redis", Status: doctor.Warning, Detail: "not checked: " + detail, Fix: err.Error()}}, nil
 	}
-	var running *instance.Gateway
+	var running *gateway.Gateway
 	if admin != nil && d.file == nil && d.redisURL == "" {
-		if running, err = instance.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv)); err != nil {
+		if running, err = gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv)); err != nil {
 			return unchecked("Kong's config cannot be read", err)
 		}
 	}

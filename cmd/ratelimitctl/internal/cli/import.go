@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/importer"
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 	"rate-limiting-go/plugin/fields"
 )
@@ -50,56 +51,51 @@ func (f *importFlags) run(cmd *cobra.Command) error {
 	if err := f.load(cmd); err != nil {
 		return err
 	}
-	gateway, directory, live, err := f.gateway(cmd.Context())
+	migrated, running, err := f.gateways(cmd.Context())
 	if err != nil {
 		return err
 	}
-	servers, err := f.servers(gateway)
+	servers, err := f.servers(migrated)
 	if err != nil {
 		return err
 	}
 	report := importer.NewReport()
 	for _, server := range servers {
-		job := importer.Job{KeyPrefix: f.keyPrefix, Instances: server.Instances, Directory: directory}
+		job := importer.Job{KeyPrefix: f.keyPrefix, Instances: server.Instances, Kong: running}
 		if err := f.runOn(cmd.Context(), server, job, report); err != nil {
 			return fmt.Errorf("on Redis at %s: %w", server.Options, err)
 		}
 	}
-	if err := show(cmd, report, func(p page) { printImport(p, report, live) }); err != nil {
+	if err := show(cmd, report, func(p page) { printImport(p, report, running.Live) }); err != nil {
 		return err
 	}
-	if len(report.Skipped) > 0 || report.Unmatched > 0 && !live {
+	if len(report.Skipped) > 0 || report.Unmatched > 0 && !running.Live {
 		return errFindings
 	}
 	return nil
 }
 
-// gateway returns the instances to import into, and the entities behind Kong's ids. Before the switch
-// the file has the instances, while only the Admin API has the ids.
-func (f *importFlags) gateway(ctx context.Context) (gateway *instance.Gateway, directory *importer.Directory, live bool, err error) {
+// gateways returns the config to import into, and the one that has the entities behind Kong's ids. Before
+// the switch the file has the instances, while only the Admin API has the ids.
+func (f *importFlags) gateways(ctx context.Context) (migrated, running *gateway.Gateway, err error) {
 	admin, err := f.admin("")
 	switch {
 	case err != nil:
-		return nil, nil, false, err
+		return nil, nil, err
 	case admin == nil && f.file == nil:
-		return nil, nil, false, errors.New("name the migrated file with --file, or the Kong that runs it with --admin")
+		return nil, nil, errors.New("name the migrated file with --file, or the Kong that runs it with --admin")
 	case admin == nil:
-		return instance.InFile(f.file, f.instances), importer.InFile(f.file), false, nil
-	case f.file != nil:
-		gateway = instance.InFile(f.file, f.instances)
-	default:
-		gateway, err = instance.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+		return f.file, f.file, nil
 	}
-	if err == nil {
-		directory, err = importer.Fetch(ctx, admin)
-	}
+	running, err = gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
 	if err != nil {
-		return nil, nil, false, fmt.Errorf("asking the Admin API at %s: %w", admin, err)
+		return nil, nil, fmt.Errorf("asking the Admin API at %s: %w", admin, err)
 	}
-	if len(gateway.Instances) == 0 {
-		return nil, nil, false, errors.New("this Kong runs no rate-limiting-go yet: name the migrated file with --file")
+	migrated = cmp.Or(f.file, running)
+	if len(migrated.Instances) == 0 {
+		return nil, nil, errors.New("this Kong runs no rate-limiting-go yet: name the migrated file with --file")
 	}
-	return gateway, directory, true, nil
+	return migrated, running, nil
 }
 
 func (f *importFlags) runOn(ctx context.Context, server quota.Server, job importer.Job, report *importer.Report) (err error) {

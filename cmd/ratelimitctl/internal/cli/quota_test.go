@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
@@ -18,7 +18,7 @@ import (
 	"rate-limiting-go/test/redistest"
 )
 
-var alice = identity.OfConsumer(identity.Consumer{ID: instance.DerivedID(instance.Consumers, "alice")}, "")
+var alice = identity.OfConsumer(identity.Consumer{ID: gateway.DerivedID(gateway.Consumers, "alice")}, "")
 
 // charge counts one request of each identity, in a rule that has the identity's name.
 func charge(t *testing.T, opts redisconn.Options, identities map[string]identity.Identity) {

@@ -76,13 +76,13 @@ func (f *replayFlags) run(cmd *cobra.Command, names []string) (*replay.Report, e
 	case len(slices.Compact(slices.Sorted(slices.Values(inputs)))) < len(inputs):
 		return nil, errors.New("an input is named twice: name each file, and standard input, once")
 	}
-	file, instances, err := loadInstances(cmd, f.fileName)
+	file, kong, err := loadGateway(cmd, f.fileName)
 	if err != nil {
 		return nil, err
 	}
 
 	progress := &progress{page: page{cmd.ErrOrStderr()}, pace: rate.Sometimes{Interval: progressInterval}}
-	opts := replay.Options{File: file, Instances: instances, Lookahead: f.lookahead, Progress: progress.print}
+	opts := replay.Options{File: file, Gateway: kong, Lookahead: f.lookahead, Progress: progress.print}
 	for _, name := range names {
 		if name == "-" {
 			opts.Logs = append(opts.Logs, konglog.Open("stdin", io.TeeReader(cmd.InOrStdin(), progress)))

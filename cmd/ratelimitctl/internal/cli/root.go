@@ -12,9 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/plugin/fields"
+	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/server"
 )
 
@@ -116,15 +117,26 @@ func openKongFile(cmd *cobra.Command, name string) (*kongfile.File, error) {
 	return kongfile.Open(name)
 }
 
-// loadInstances is openKongFile for a command that needs the rate limiter's settings.
-func loadInstances(cmd *cobra.Command, name string) (*kongfile.File, []instance.Instance, error) {
+// loadGateway is openKongFile for a command that needs the rate limiter's settings.
+func loadGateway(cmd *cobra.Command, name string) (*kongfile.File, *gateway.Gateway, error) {
 	file, err := openKongFile(cmd, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	file.Env = os.LookupEnv
-	instances, err := instance.Load(file, os.Getenv(fields.RedisURLEnv))
-	return file, instances, err
+	kong, err := gateway.Read(file, os.Getenv(fields.RedisURLEnv))
+	if err != nil {
+		return nil, nil, err
+	}
+	return file, kong, requireInstances(kong)
+}
+
+func requireInstances(kong *gateway.Gateway) error {
+	if len(kong.Instances) > 0 {
+		return nil
+	}
+	return fmt.Errorf("%s has no enabled instance of %s; 'ratelimitctl migrate' converts those of Kong's own limiters",
+		kong.Source, config.Name)
 }
 
 // completeKongFiles has the shell offer the files that may be Kong's.

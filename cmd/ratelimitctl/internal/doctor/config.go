@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
 	"rate-limiting-go/plugin/backpressure"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -27,7 +27,7 @@ var schemas = map[string]schema.Plugin{config.Name: config.Schema, config.Preaut
 // vault holds, so a vault reference draws a warning unless its metrics are checked too.
 func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (results []Result) {
 	instances, references := 0, 0
-	err := kongadmin.List(ctx, admin, "/plugins", func(p instance.Running) {
+	err := kongadmin.List(ctx, admin, "/plugins", func(p gateway.Running) {
 		declared, ours := schemas[p.Name]
 		if !ours || !p.Enabled {
 			return
@@ -60,7 +60,7 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 }
 
 // Mistakes is [Configs] for the instances of a file. It says nothing if they have none.
-func Mistakes(instances []instance.Instance) (results []Result) {
+func Mistakes(instances []*gateway.Instance) (results []Result) {
 	for _, in := range instances {
 		for _, problem := range in.Config.Problems {
 			results = append(results, failed(configCheck, fmt.Sprintf("%s (%s): %s", in.Where, in.Label, problem), correctIt))

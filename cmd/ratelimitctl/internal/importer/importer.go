@@ -15,7 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
@@ -58,8 +58,10 @@ func (r *Report) limit(namespace, rule string) *Limit {
 type Job struct {
 	From, To  *redisconn.Client // usually the same
 	KeyPrefix string
-	Instances []*instance.Instance
-	Directory *Directory
+	Instances []*gateway.Instance
+
+	// Kong has the entities behind the ids in the old counters. Before the switch it lacks Instances.
+	Kong *gateway.Gateway
 }
 
 // pageSize keys are read at once, which keeps Redis for about a millisecond.
@@ -68,7 +70,16 @@ const pageSize = 1000
 // Run imports, and adds to report. Running it again adds only what the old plugins have counted
 // since. After an error it is safe to run again too.
 func (j Job) Run(ctx context.Context, report *Report) error {
-	all := &successors{Directory: j.Directory, byHeir: map[heir][]*successor{}, seen: map[string]bool{}}
+	entities, err := readDirectory(ctx, j.Kong)
+	if err != nil {
+		return err
+	}
+	all := &successors{
+		directory: entities,
+		dbless:    j.Kong.DBLess,
+		byOwner:   map[owner][]*successor{},
+		seen:      map[string]bool{},
+	}
 	for _, in := range j.Instances {
 		if reason := j.obstacle(in); reason != "" {
 			report.Skipped = append(report.Skipped, fmt.Sprintf("%s (%s) %s", in.Where, in.Label, reason))
@@ -100,14 +111,14 @@ func (j Job) Run(ctx context.Context, report *Report) error {
 }
 
 // obstacle says why an instance's counters cannot be named, or returns "".
-func (j Job) obstacle(in *instance.Instance) string {
+func (j Job) obstacle(in *gateway.Instance) string {
 	switch err := in.RequireLimits(); {
 	case err != nil:
 		return "was skipped: " + err.Error()
 	case in.Entity == nil: // it is running, so Kong has told its ids
 	case in.Scope.Resource != "":
 		return "is attached by other resources: apply it, and then import with --admin and no --file"
-	case in.Config.Namespace == "" && !j.Directory.dbless:
+	case in.Config.Namespace == "" && !j.Kong.DBLess:
 		return "has no namespace, so its counters go by an id that Kong picks: give it one, or apply it and then import with --admin and no --file"
 	}
 	return ""

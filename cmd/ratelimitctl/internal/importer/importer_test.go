@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/importer"
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
@@ -27,7 +27,7 @@ const (
 	id2  = "22222222-2222-4222-8222-222222222222"
 )
 
-var ada = instance.DerivedID(instance.Consumers, "ada")
+var ada = gateway.DerivedID(gateway.Consumers, "ada")
 
 // A world is a Redis, and a file that has been migrated.
 type world struct {
@@ -48,9 +48,9 @@ func newWorld(t testing.TB, opts migrate.Options, text string) *world {
 	w.must(err)
 	migrate.File(f, opts)
 	f.Env = func(string) (string, bool) { return "", false }
-	instances, err := instance.Load(f, "")
+	kong, err := gateway.Read(f, "")
 	w.must(err)
-	w.job = importer.Job{From: client, To: client, Instances: instance.InFile(f, instances).Instances, Directory: importer.InFile(f)}
+	w.job = importer.Job{From: client, To: client, Instances: kong.Instances, Kong: kong}
 	return w
 }
 
@@ -96,10 +96,10 @@ func (w *world) useAdmin(lists map[string]string) {
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(out).Encode(map[string]json.RawMessage{"data": json.RawMessage("[" + lists[r.URL.Path] + "]")})
 	}))
-	defer server.Close()
+	w.Cleanup(server.Close)
 	admin, err := kongadmin.New(server.URL, "")
 	w.must(err)
-	w.job.Directory, err = importer.Fetch(w.Context(), admin)
+	w.job.Kong, err = gateway.Fetch(w.Context(), admin, "")
 	w.must(err)
 }
 
@@ -167,7 +167,7 @@ func TestLimitsThatBecameRulesGetTheirOwnCounts(t *testing.T) {
 services:
 - name: media
   plugins: [{name: response-ratelimiting, config: {policy: redis, limits: {videos: {year: 9}, "hd:images": {year: 9}}}}]`)
-	media := instance.DerivedID(instance.Services, "media")
+	media := gateway.DerivedID(gateway.Services, "media")
 	w.set(yearKey(none, none, ada), 15)
 	for name, count := range map[string]int{"videos": 3, "hd:images": 4} {
 		w.set(fmt.Sprintf("response-ratelimit:%s:%s:%s:%d:%s:year", none, media, ada, thisYear(), name), count)

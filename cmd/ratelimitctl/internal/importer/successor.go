@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
@@ -18,72 +18,84 @@ import (
 
 // A successor is a main limit or a rule that has taken the place of a bundled plugin's limit.
 type successor struct {
-	instance  *instance.Instance
+	instance  *gateway.Instance
 	limit     *config.Limit
 	namespace string
 	names     *identity.Names
-	place     *instance.Place
+	place     *gateway.Place
 	summary   *Limit
 }
 
-// An heir is who takes over an origin's counts: everybody, or one consumer with its own instance.
-type heir struct {
+// An owner is whose counts under one origin a successor takes over: everybody's, or those of one consumer
+// that has its own instance.
+type owner struct {
 	origin
 	consumer string
 }
 
 // successors finds the successors of each origin.
 type successors struct {
-	*Directory
-	byHeir map[heir][]*successor
-	seen   map[string]bool
+	*directory
+	dbless  bool
+	byOwner map[owner][]*successor
+	seen    map[string]bool
 }
 
 // add finds the limits of an instance that migrate has made from a bundled plugin's: a rule that is
 // named after that plugin or else the main limit, and whatever reads an entry of a cost header.
-func (s *successors) add(in *instance.Instance, report *Report) {
+func (s *successors) add(in *gateway.Instance, report *Report) {
 	cfg := in.Config
 	wasBundled := func(rule config.Rule) bool { return strings.HasPrefix(rule.Name+":", migrate.Bundled+":") }
 	for i, limit := range cfg.Limits() {
-		o, ruleName := origin{route: s.id(instance.Routes, cfg.Scope.RouteID), service: s.id(instance.Services, cfg.Scope.ServiceID)}, ""
+		route, service := s.placeOf(in)
 		countsRequests := !slices.ContainsFunc(cfg.Rules, wasBundled) // or the main limit was another plugin's
-		if limit.OnReply != nil {
-			o.entry = limit.OnReply.CostEntry
-		}
+		var ruleName, entry string
 		if i > 0 {
 			rule := cfg.Rules[i-1]
-			if ruleName, countsRequests = rule.Name, wasBundled(rule); len(rule.Routes)+len(rule.Services) > 0 {
-				o.route, o.service = s.only(instance.Routes, rule.Routes), s.only(instance.Services, rule.Services)
+			ruleName = rule.Name
+			countsRequests = wasBundled(rule)
+			if len(rule.Routes)+len(rule.Services) > 0 {
+				route = s.named(gateway.Routes, rule.Routes)
+				service = s.named(gateway.Services, rule.Services)
 			}
 		}
-		if (!countsRequests || limit.OnReply != nil) && o.entry == "" || len(limit.Identity.By) != 1 {
+		if limit.OnReply != nil {
+			entry = limit.OnReply.CostEntry
+			countsRequests = false
+		}
+		if !countsRequests && entry == "" || len(limit.Identity.By) != 1 {
 			continue
 		}
 
-		h := heir{origin: o}
-		if consumer, known := s.find(instance.Consumers, cfg.Scope.ConsumerID); known && limit.Identity.By[0] == fields.ByConsumer {
-			h.consumer = consumer.ID
+		o := owner{origin: origin{route: route.ID, service: service.ID, entry: entry}}
+		consumer, known := s.actual(gateway.Consumers, *in.Target.Consumer)
+		if known && limit.Identity.By[0] == fields.ByConsumer {
+			o.consumer = consumer.ID
 		}
 		// The instances of many consumers may share one count, and one of them is enough to fill it.
-		alike := fmt.Sprint(h, in.Namespace(), ruleName, limit.Identity, sizes(limit.Windows), len(cfg.Groups))
+		alike := fmt.Sprint(o, in.Namespace(), ruleName, limit.Identity, sizes(limit.Windows), len(cfg.Groups))
 		if s.seen[alike] {
 			continue
 		}
-		route, _ := s.find(instance.Routes, o.route)
-		service, _ := s.find(instance.Services, o.service)
-		s.seen[alike], s.byHeir[h] = true, append(s.byHeir[h], &successor{
-			instance: in, limit: limit, namespace: in.Namespace(), names: identity.NewNames(fields.Scope{DBLess: s.dbless}, in.Namespace()),
-			place: instance.NewPlace(*route, *service), summary: report.limit(in.Namespace(), ruleName),
+		s.seen[alike] = true
+		s.byOwner[o] = append(s.byOwner[o], &successor{
+			instance:  in,
+			limit:     limit,
+			namespace: in.Namespace(),
+			names:     identity.NewNames(fields.Scope{DBLess: s.dbless}, in.Namespace()),
+			place:     gateway.NewPlace(route, service),
+			summary:   report.limit(in.Namespace(), ruleName),
 		})
 	}
 }
 
-// only returns the id of the one route or service that a rule names.
-func (s *successors) only(kind instance.Kind, names []string) string {
-	if len(names) == 0 {
-		return ""
+// placeOf returns the route and the service that an instance is attached to. Either may be none.
+func (s *successors) placeOf(in *gateway.Instance) (route, service gateway.Entity) {
+	route, _ = s.actual(gateway.Routes, in.Target.Route)
+	if in.Config.Scope.ServiceID != "" {
+		service, _ = s.actual(gateway.Services, in.Target.Service)
 	}
-	return s.id(kind, instance.Guess(kind, names[0]).ID)
+	return route, service
 }
 
 func sizes(windows []limiter.Window) (all []string) {
@@ -101,8 +113,8 @@ type destination struct {
 
 // destinations returns the counters that continue a key.
 func (s *successors) destinations(k key) (found []destination) {
-	for _, h := range []heir{{k.origin, k.identifier}, {k.origin, ""}} {
-		for _, to := range s.byHeir[h] {
+	for _, o := range []owner{{origin: k.origin, consumer: k.identifier}, {origin: k.origin}} {
+		for _, to := range s.byOwner[o] {
 			for _, r := range s.requests(to, k.identifier) {
 				found = to.appendChecks(found, r, k)
 			}
@@ -136,9 +148,9 @@ func (to *successor) appendChecks(found []destination, r request, k key) []desti
 // requests returns the requests that a bundled plugin would have counted under an identifier. It
 // does not record what kind of thing that is, and falls back to the client's address.
 func (s *successors) requests(to *successor, identifier string) (all []request) {
-	id, r := to.limit.Identity, request{Target: instance.Target{Place: to.place}}
+	id, r := to.limit.Identity, request{Target: gateway.Target{Place: to.place}}
 	if _, err := netip.ParseAddr(identifier); err == nil {
-		anonymous := request{Target: instance.Target{Place: to.place}, ip: identifier}
+		anonymous := request{Target: gateway.Target{Place: to.place}, ip: identifier}
 		all = append(all, anonymous)
 		if id.By[0] != fields.ByHeader { // a header may hold an address too
 			return all
@@ -147,24 +159,25 @@ func (s *successors) requests(to *successor, identifier string) (all []request) 
 
 	switch id.By[0] {
 	case fields.ByConsumer:
-		consumer, known := s.find(instance.Consumers, identifier)
+		consumer, known := s.ByID(gateway.Consumers, identifier)
 		switch {
 		case known:
-			r.Consumer = consumer
-		case s.live || !instance.IsID(identifier): // an authentication plugin gave a credential and no consumer
-			r.Credential, _ = s.find(credentials, identifier)
+			r.Consumer = &consumer
+		case s.live || !gateway.IsID(identifier): // an authentication plugin gave a credential and no consumer
+			r.Credential = s.credential(identifier)
 		case s.idsSuffice && id.CounterKey == fields.ConsumerID:
-			r.Consumer = consumer
+			r.Consumer = &consumer
 		default:
 			return nil
 		}
 	case fields.ByCredential:
-		if r.Credential, _ = s.find(credentials, identifier); !s.live && instance.IsID(identifier) {
+		if !s.live && gateway.IsID(identifier) {
 			return nil
 		}
+		r.Credential = s.credential(identifier)
 	case fields.ByService:
-		service, _ := s.find(instance.Services, identifier)
-		r.Place = instance.NewPlace(to.place.Route, *service)
+		service, _ := s.ByID(gateway.Services, identifier)
+		r.Place = gateway.NewPlace(to.place.Route, service)
 	case fields.ByHeader:
 		r.headerName, r.headerValue = id.HeaderName, identifier
 	case fields.ByPath:
@@ -175,9 +188,14 @@ func (s *successors) requests(to *successor, identifier string) (all []request) 
 	return append(all, r)
 }
 
+func (s *successors) credential(id string) *gateway.Entity {
+	credential, _ := s.ByID(gateway.Credentials, id)
+	return &credential
+}
+
 // A request is the facts that an identifier implies.
 type request struct {
-	instance.Target
+	gateway.Target
 	ip, path, headerName, headerValue string
 }
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
@@ -19,11 +19,11 @@ import (
 
 // ask puts the client's requests to the engine of each instance that Kong would run for them.
 func (s *survey) ask(ctx context.Context, sessions []session) error {
-	gateway := s.Directory.Gateway
-	if gateway == nil {
+	kong := s.Directory.Gateway
+	if kong == nil {
 		return nil
 	}
-	askers, queues := map[*instance.Instance]*asker{}, ratelimit.NewQueues(math.MaxInt32)
+	askers, queues := map[*gateway.Instance]*asker{}, ratelimit.NewQueues(math.MaxInt32)
 	for _, session := range sessions {
 		store := &peeker{session: session, decisions: map[string]limiter.Decision{}, counters: map[string]*counter{}}
 		for _, in := range session.Instances {
@@ -31,8 +31,8 @@ func (s *survey) ask(ctx context.Context, sessions []session) error {
 		}
 	}
 
-	for _, target := range s.Client.targets(gateway) {
-		for _, in := range gateway.Applying(target) {
+	for _, target := range s.Client.targets(kong) {
+		for _, in := range kong.Applying(target) {
 			switch a := askers[in]; {
 			case s.Namespace != "" && in.Namespace() != s.Namespace:
 			case a == nil:
@@ -69,13 +69,13 @@ func lenient(cfg *config.Config) *config.Config {
 // An asker puts requests to one instance.
 type asker struct {
 	*survey
-	instance *instance.Instance
+	instance *gateway.Instance
 	store    *peeker
 	engine   *ratelimit.Engine
 }
 
 // askAbout sends one request for the main limit, and one that meets the conditions of each rule.
-func (a *asker) askAbout(ctx context.Context, target instance.Target) error {
+func (a *asker) askAbout(ctx context.Context, target gateway.Target) error {
 	cfg := a.instance.Config
 	for _, rule := range append([]config.Rule{{Limit: cfg.Limit}}, cfg.Rules...) {
 		r := a.engine.Begin(a.Client.request(target, &rule)).(*ratelimit.Request)

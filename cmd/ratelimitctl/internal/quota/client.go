@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/identity"
@@ -16,10 +16,10 @@ import (
 type Client struct {
 	parts []part
 
-	consumer       *instance.Entity // nil if none was named
-	known          bool             // the directory has the consumer, so its tags are known
-	credentials    []instance.Entity
-	route, service instance.Entity
+	consumer       *gateway.Entity // nil if none was named
+	known          bool            // the directory has the consumer, so its tags are known
+	credentials    []gateway.Entity
+	route, service gateway.Entity
 	facts          facts.Map
 }
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -22,7 +22,7 @@ type findings struct {
 
 // A limitName is an instance's rule, or its main limit.
 type limitName struct {
-	instance *instance.Instance
+	instance *gateway.Instance
 	rule     string
 }
 
@@ -38,7 +38,7 @@ func newFindings() findings {
 }
 
 // reach notes that a request meets a limit, and whether the client's identity under it is known.
-func (f *findings) reach(in *instance.Instance, rule *config.Rule, told bool) {
+func (f *findings) reach(in *gateway.Instance, rule *config.Rule, told bool) {
 	name := limitName{in, rule.Name}
 	before, reached := f.told[name]
 	if f.told[name] = before || told; !reached && !told {
@@ -46,7 +46,7 @@ func (f *findings) reach(in *instance.Instance, rule *config.Rule, told bool) {
 	}
 }
 
-func (f *findings) skip(in *instance.Instance, rule, reason string) {
+func (f *findings) skip(in *gateway.Instance, rule, reason string) {
 	f.gaps = append(f.gaps, gap{limitName{in, rule}, reason, false})
 }
 
@@ -56,7 +56,7 @@ func (f *findings) partly(identifier string) {
 	}
 }
 
-func title(in *instance.Instance, rule string) string {
+func title(in *gateway.Instance, rule string) string {
 	where := in.Label
 	if in.Name == config.PreauthName {
 		where += ", before authentication"

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
 )
@@ -23,7 +23,7 @@ var errClusterNode = errors.New("it is one node of a Cluster: pass --cluster, or
 // A Server is a Redis, and the instances that are known to count in it.
 type Server struct {
 	redisconn.Options
-	Instances []*instance.Instance
+	Instances []*gateway.Instance
 }
 
 // A Query says where to look for whose counters.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -23,19 +23,19 @@ func holdsUnknown(key limiter.Key) bool {
 
 // targets returns the entities of each request that the client may send: one to each place, with each
 // of its credentials.
-func (c Client) targets(g *instance.Gateway) (targets []instance.Target) {
-	places := slices.DeleteFunc(slices.Clone(g.Places), func(p *instance.Place) bool {
+func (c Client) targets(g *gateway.Gateway) (targets []gateway.Target) {
+	places := slices.DeleteFunc(slices.Clone(g.Places), func(p *gateway.Place) bool {
 		return c.route.ID != "" && p.Route.ID != c.route.ID || c.service.ID != "" && p.Service.ID != c.service.ID
 	})
 	if len(places) == 0 {
-		places = append(places, instance.NewPlace(c.route, c.service))
+		places = append(places, gateway.NewPlace(c.route, c.service))
 	}
 	for _, place := range places {
 		for i := range c.credentials {
-			targets = append(targets, instance.Target{Place: place, Consumer: c.consumer, Credential: &c.credentials[i]})
+			targets = append(targets, gateway.Target{Place: place, Consumer: c.consumer, Credential: &c.credentials[i]})
 		}
 		if len(c.credentials) == 0 {
-			targets = append(targets, instance.Target{Place: place, Consumer: c.consumer})
+			targets = append(targets, gateway.Target{Place: place, Consumer: c.consumer})
 		}
 	}
 	return targets
@@ -43,12 +43,12 @@ func (c Client) targets(g *instance.Gateway) (targets []instance.Target) {
 
 // A request is a [facts.Source] for one of the client's requests.
 type request struct {
-	instance.Target
+	gateway.Target
 	given, made facts.Map // what the operator has said, and what is made up for the rest
 }
 
 // request returns a request that meets the rule's conditions, as far as what is known of it allows.
-func (c Client) request(target instance.Target, rule *config.Rule) *request {
+func (c Client) request(target gateway.Target, rule *config.Rule) *request {
 	r := &request{Target: target, given: c.facts, made: facts.Map{
 		facts.IP: unknown, facts.Method: cmp.Or(cmp.Or(rule.Methods...), http.MethodGet), facts.Path: cmp.Or(rule.Identity.Path, rule.PathPrefix, "/"),
 	}}
@@ -56,7 +56,7 @@ func (c Client) request(target instance.Target, rule *config.Rule) *request {
 		r.made[condition.Header] = cmp.Or(cmp.Or(condition.Values...), unknown)
 	}
 	if len(rule.Groups) > 0 && !c.known && len(c.groups()) == 0 {
-		member := *cmp.Or(target.Consumer, &instance.Entity{ID: unknown})
+		member := *cmp.Or(target.Consumer, &gateway.Entity{ID: unknown})
 		member.Tags = append(slices.Clone(member.Tags), groupPrefix+rule.Groups[0])
 		r.Consumer = &member
 	}

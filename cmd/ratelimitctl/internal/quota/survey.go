@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/identity"
 )
@@ -27,7 +27,7 @@ type survey struct {
 type counter struct {
 	limiter.Check // without windows if no limit applies any more
 	session       session
-	instances     []*instance.Instance
+	instances     []*gateway.Instance
 	group         string
 	own           bool
 	told          bool // the limit goes by this identity, which is no fallback for one that was not given

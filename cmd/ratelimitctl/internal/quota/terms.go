@@ -11,7 +11,7 @@ import (
 	"net/url"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
@@ -72,7 +72,7 @@ func (d *Directory) Client(ctx context.Context, terms []Term) (Client, error) {
 		}
 	}
 	if len(n.tags) > 0 {
-		n.consumer = cmp.Or(n.consumer, &instance.Entity{ID: unknown})
+		n.consumer = cmp.Or(n.consumer, &gateway.Entity{ID: unknown})
 		n.consumer.Tags = append(n.consumer.Tags, n.tags...)
 	}
 	return n.Client, nil
@@ -93,11 +93,11 @@ func (n *namer) add(ctx context.Context, term Term) (err error) {
 	case ByClaim, ByQuery, ByCookie, ByCapture, ByBody, ByIdentity:
 		return n.addPair(term)
 	case ByRoute:
-		n.route, known, err = n.lookUp(ctx, instance.Routes, text)
+		n.route, known, err = n.lookUp(ctx, gateway.Routes, text)
 		n.named(label, n.hint(label, known), n.routeAliases(n.route)...)
 	case ByService:
-		n.service, known, err = n.lookUp(ctx, instance.Services, text)
-		n.named(label, n.hint(label, known), identity.OfService(n.service.ID), identity.OfService(dbless(instance.Target{Place: &instance.Place{Service: n.service}}).Service()))
+		n.service, known, err = n.lookUp(ctx, gateway.Services, text)
+		n.named(label, n.hint(label, known), identity.OfService(n.service.ID), identity.OfService(dbless(gateway.Target{Place: &gateway.Place{Service: n.service}}).Service()))
 	case ByIP:
 		addr, err := netip.ParseAddr(strings.TrimSuffix(text, "/64"))
 		if err != nil {
@@ -130,19 +130,19 @@ func (n *namer) add(ctx context.Context, term Term) (err error) {
 }
 
 // dbless names the target's entities as the plugin does on DB-less Kong.
-func dbless(t instance.Target) *identity.Request {
+func dbless(t gateway.Target) *identity.Request {
 	var request identity.Request
 	request.Reset(t, identity.NewNames(fields.Scope{DBLess: true}, ""))
 	return &request
 }
 
 // routeAliases covers a route without a name, which goes by its description and its service.
-func (n *namer) routeAliases(route instance.Entity) []identity.Identity {
+func (n *namer) routeAliases(route gateway.Entity) []identity.Identity {
 	aliases := []identity.Identity{identity.OfRoute(route.ID)}
 	if n.Gateway != nil && route.Name == "" {
 		for _, place := range n.Gateway.Places {
 			if place.Route.ID == route.ID {
-				aliases = append(aliases, identity.OfRoute(dbless(instance.Target{Place: place}).Route()))
+				aliases = append(aliases, identity.OfRoute(dbless(gateway.Target{Place: place}).Route()))
 			}
 		}
 	}
@@ -152,11 +152,11 @@ func (n *namer) routeAliases(route instance.Entity) []identity.Identity {
 // addConsumer covers each counter_key. Only the consumer's own attributes are tried: the same text as
 // another attribute may be someone else's.
 func (n *namer) addConsumer(ctx context.Context, term Term) (err error) {
-	var e instance.Entity
+	var e gateway.Entity
 	if term.By == ByCustomID {
 		e, n.known, err = n.withCustomID(ctx, term.Text)
 	} else {
-		e, n.known, err = n.lookUp(ctx, instance.Consumers, term.Text)
+		e, n.known, err = n.lookUp(ctx, gateway.Consumers, term.Text)
 	}
 	var aliases []identity.Identity
 	for _, who := range []identity.Identity{{Kind: "consumer", Value: e.ID}, {Kind: "username", Value: e.Username}, {Kind: "custom_id", Value: e.CustomID}} {
@@ -174,13 +174,13 @@ func (n *namer) addConsumer(ctx context.Context, term Term) (err error) {
 }
 
 func (n *namer) addCredential(ctx context.Context, id string) error {
-	if id = strings.ToLower(id); !instance.IsID(id) {
+	if id = strings.ToLower(id); !gateway.IsID(id) {
 		return errors.New("--credential takes the credential's id, a UUID, and not its key")
 	}
 	e, err := n.credential(ctx, id)
-	n.credentials = []instance.Entity{e}
+	n.credentials = []gateway.Entity{e}
 	n.named("credential "+id, "DB-less Kong counts a key-auth or JWT credential by its key, which --admin looks up.",
-		identity.OfCredential(id), identity.OfCredential(dbless(instance.Target{Place: &instance.Place{}, Credential: &e}).Credential()))
+		identity.OfCredential(id), identity.OfCredential(dbless(gateway.Target{Place: &gateway.Place{}, Credential: &e}).Credential()))
 	return err
 }
 

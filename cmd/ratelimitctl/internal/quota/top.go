@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/redisstore"
 )
@@ -59,7 +59,7 @@ func Top(ctx context.Context, q Query, scan Scan, count int) ([]Standing, error)
 	trim()
 	for i := range top {
 		top[i].Client = q.Directory.client(top[i].key(), func(id string) string {
-			e, _, _ := q.Directory.lookUp(ctx, instance.Consumers, id) // a name is only a courtesy
+			e, _, _ := q.Directory.lookUp(ctx, gateway.Consumers, id) // a name is only a courtesy
 			return cmp.Or(e.Username, e.CustomID, id)
 		})
 	}

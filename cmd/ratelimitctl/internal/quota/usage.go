@@ -10,8 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
-	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/redisstore"
 )
@@ -131,18 +130,12 @@ type consumerNames struct {
 func (n *consumerNames) of(ctx context.Context, id string) string {
 	if n.byID == nil {
 		n.byID = map[uuid.UUID]string{}
-		add := func(e instance.Entity) {
+		add := func(e gateway.Entity) {
 			if id, err := uuid.Parse(e.ID); err == nil {
 				n.byID[id] = e.Label()
 			}
 		}
-		if n.Admin != nil {
-			n.err = n.blame(kongadmin.List(ctx, n.Admin, "/consumers", add))
-		} else {
-			for _, e := range n.entities(instance.Consumers) {
-				add(e)
-			}
-		}
+		n.err = n.blame(n.Entities.Each(ctx, gateway.Consumers, add))
 	}
 	if parsed, err := uuid.Parse(id); err == nil {
 		return cmp.Or(n.byID[parsed], id)

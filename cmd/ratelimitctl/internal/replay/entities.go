@@ -4,16 +4,16 @@ import (
 	"cmp"
 	"slices"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
 )
 
 // entities holds each entity of the logs once, for all the requests that name it.
 type entities struct {
-	places      map[[4]string]*instance.Place // by the ids and names of the route and the service
-	consumers   map[string]*instance.Entity   // by id
-	credentials map[string]*instance.Entity
+	places      map[[4]string]*gateway.Place // by the ids and names of the route and the service
+	consumers   map[string]*gateway.Entity   // by id
+	credentials map[string]*gateway.Entity
 
 	// proposed has the tags of the file's consumers, since moving one to another plan is part of what
 	// a file may propose.
@@ -23,7 +23,7 @@ type entities struct {
 // A consumerName is what a consumer is called both in a file and in a log.
 type consumerName struct{ username, other string }
 
-func nameOf(c instance.Entity) consumerName {
+func nameOf(c gateway.Entity) consumerName {
 	if c.Username != "" {
 		return consumerName{username: c.Username}
 	}
@@ -32,36 +32,36 @@ func nameOf(c instance.Entity) consumerName {
 
 func newEntities(f *kongfile.File) *entities {
 	e := &entities{
-		places: map[[4]string]*instance.Place{}, consumers: map[string]*instance.Entity{},
-		credentials: map[string]*instance.Entity{}, proposed: map[consumerName][]string{},
+		places: map[[4]string]*gateway.Place{}, consumers: map[string]*gateway.Entity{},
+		credentials: map[string]*gateway.Entity{}, proposed: map[consumerName][]string{},
 	}
-	for _, c := range instance.Entities(f, instance.Consumers) {
+	for _, c := range gateway.Index(f).All(gateway.Consumers) {
 		e.proposed[nameOf(c)] = c.Tags
 	}
 	return e
 }
 
-func (e *entities) of(record *konglog.Record) instance.Target {
-	return instance.Target{Place: e.place(*record.Route, record.Service), Consumer: e.consumer(record), Credential: e.credential(record.Credential.ID)}
+func (e *entities) of(record *konglog.Record) gateway.Target {
+	return gateway.Target{Place: e.place(*record.Route, record.Service), Consumer: e.consumer(record), Credential: e.credential(record.Credential.ID)}
 }
 
-func (e *entities) place(route, service konglog.Entity) *instance.Place {
+func (e *entities) place(route, service konglog.Entity) *gateway.Place {
 	key := [4]string{route.ID, route.Name, service.ID, service.Name}
 	if e.places[key] == nil {
-		whole := func(e konglog.Entity) instance.Entity {
-			return instance.Entity{ID: e.ID, Name: e.Name, JSON: string(e.JSON)}
+		whole := func(e konglog.Entity) gateway.Entity {
+			return gateway.Entity{ID: e.ID, Name: e.Name, JSON: string(e.JSON)}
 		}
-		e.places[key] = instance.NewPlace(whole(route), whole(service))
+		e.places[key] = gateway.NewPlace(whole(route), whole(service))
 	}
 	return e.places[key]
 }
 
-func (e *entities) consumer(record *konglog.Record) *instance.Entity {
+func (e *entities) consumer(record *konglog.Record) *gateway.Entity {
 	logged := record.Consumer
 	if logged.ID == "" {
 		return nil
 	}
-	c := instance.Entity{ID: logged.ID, Username: logged.Username, CustomID: logged.CustomID, Tags: logged.Tags}
+	c := gateway.Entity{ID: logged.ID, Username: logged.Username, CustomID: logged.CustomID, Tags: logged.Tags}
 	if tags, proposed := e.proposed[nameOf(c)]; proposed {
 		c.Tags = tags
 	}
@@ -71,9 +71,9 @@ func (e *entities) consumer(record *konglog.Record) *instance.Entity {
 	return e.consumers[c.ID]
 }
 
-func (e *entities) credential(id string) *instance.Entity {
+func (e *entities) credential(id string) *gateway.Entity {
 	if id != "" && e.credentials[id] == nil {
-		e.credentials[id] = &instance.Entity{ID: id}
+		e.credentials[id] = &gateway.Entity{ID: id}
 	}
 	return e.credentials[id]
 }

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"math"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
 	"rate-limiting-go/limiter"
@@ -26,9 +26,9 @@ const progressStep = 10_000
 
 // Options say what to replay.
 type Options struct {
-	File      *kongfile.File
-	Instances []instance.Instance // of File
-	Logs      []*konglog.Log
+	File    *kongfile.File
+	Gateway *gateway.Gateway // of File
+	Logs    []*konglog.Log
 
 	// Lookahead is how many requests are held to put them in order. Kong logs a request when it
 	// ends, and a limiter meets it when it starts.
@@ -39,8 +39,7 @@ type Options struct {
 
 type replayer struct {
 	Options
-	gateway  *instance.Gateway
-	plugins  map[*instance.Instance]*plugin
+	plugins  map[*gateway.Instance]*plugin
 	entities *entities
 	timeline *timeline
 	report   Report
@@ -48,7 +47,7 @@ type replayer struct {
 
 // A plugin is one of the file's instances, with what the replay has seen of it.
 type plugin struct {
-	*instance.Instance
+	*gateway.Instance
 	engine *ratelimit.Engine
 	kept   keptFacts
 	limits map[limitName][]*limit // several if consumers have limits of their own
@@ -85,12 +84,12 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 
 func newReplayer(opts Options) (*replayer, error) {
 	r := &replayer{
-		Options: opts, gateway: instance.InFile(opts.File, opts.Instances),
-		plugins: map[*instance.Instance]*plugin{}, entities: newEntities(opts.File),
+		Options: opts,
+		plugins: map[*gateway.Instance]*plugin{}, entities: newEntities(opts.File),
 	}
 	r.timeline = newTimeline(&r.report)
 	shared := ratelimit.Options{Store: func() limiter.Store { return r.timeline }, Queues: ratelimit.NewQueues(math.MaxInt32)}
-	for i, in := range r.gateway.Instances {
+	for i, in := range r.Gateway.Instances {
 		if err := r.admit(in); err != nil {
 			return nil, fmt.Errorf("%s: %w", in.Where, err)
 		}
@@ -103,11 +102,11 @@ func newReplayer(opts Options) (*replayer, error) {
 }
 
 // admit says why a log cannot be replayed through an instance, if so.
-func (r *replayer) admit(in *instance.Instance) error {
-	switch rival := r.gateway.Rival(in); {
+func (r *replayer) admit(in *gateway.Instance) error {
+	switch rival := r.Gateway.Rival(in); {
 	case in.Scope.ConsumerGroup != "":
 		return fmt.Errorf("the log does not say who is in the consumer group %s: tag its consumers and use group_limits", in.Scope.ConsumerGroup)
-	case in.Scope.Resource != "" && len(r.Instances) > 1:
+	case in.Scope.Resource != "" && len(r.Gateway.Instances) > 1:
 		return fmt.Errorf("the file does not say which requests %s applies to: replay one resource at a time, on the log of its routes", in.Scope.Resource)
 	case rival != nil:
 		return fmt.Errorf("the instance on line %d applies to the same requests: merge the two, or name their routes and services", rival.Line)
@@ -156,9 +155,9 @@ func (r *replayer) add(record *konglog.Record) {
 }
 
 // visit returns the request's visit to the instance of a plugin that Kong would pick, or nil.
-func (r *replayer) visit(name string, record *konglog.Record, target instance.Target) *visit {
+func (r *replayer) visit(name string, record *konglog.Record, target gateway.Target) *visit {
 	target = target.SeenBy(name)
-	p := r.plugins[r.gateway.Pick(name, target)]
+	p := r.plugins[r.Gateway.Pick(name, target)]
 	if p == nil {
 		return nil
 	}

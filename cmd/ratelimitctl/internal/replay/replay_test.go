@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
 	"rate-limiting-go/cmd/ratelimitctl/internal/replay"
@@ -37,11 +37,11 @@ func options(t testing.TB, config string, log io.Reader) replay.Options {
 		t.Fatal(err)
 	}
 	file.Env = os.LookupEnv
-	instances, err := instance.Load(file, "")
+	kong, err := gateway.Read(file, "")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return replay.Options{File: file, Instances: instances, Logs: []*konglog.Log{konglog.Open("log", log)}, Lookahead: 100}
+	return replay.Options{File: file, Gateway: kong, Logs: []*konglog.Log{konglog.Open("log", log)}, Lookahead: 100}
 }
 
 func run(t *testing.T, config string, lines ...string) *replay.Report {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
@@ -104,7 +104,7 @@ func (r *replayer) finish() (*Report, error) {
 		return nil, errors.New("the log is empty")
 	case report.Requests == 0:
 		return nil, errors.New("no request in the log would reach a limiter: each has no route, or Kong answered it first, as with 401")
-	case !slices.ContainsFunc(r.gateway.Instances, func(in *instance.Instance) bool { return r.plugins[in].picked }):
+	case !slices.ContainsFunc(r.Gateway.Instances, func(in *gateway.Instance) bool { return r.plugins[in].picked }):
 		return nil, fmt.Errorf("no instance in %s applies to any request: name its services, routes and consumers as the log does", r.File.Name)
 	case late*100 > report.Requests:
 		return nil, fmt.Errorf("%d of %d requests are too far out of order: pass each node's log by itself rather than joined, or raise --lookahead", late, report.Requests)
@@ -125,7 +125,7 @@ func (r *replayer) addCaveats() {
 	if fellBack := r.timeline.fellBack; fellBack > 0 {
 		report.note("Requests that lacked their identifier were counted by credential or by address: %d.", fellBack)
 	}
-	for _, in := range r.gateway.Instances {
+	for _, in := range r.Gateway.Instances {
 		where := fmt.Sprintf("%s (%s)", in.Where, in.Label)
 		for _, problem := range in.Config.Problems {
 			report.note("%s has a mistake: %s.", where, problem)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/instance"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/identity"
@@ -16,7 +16,7 @@ import (
 // A visit is a logged request at one instance. The lookahead holds many, so of its line in the log it
 // keeps only the facts that the instance may read.
 type visit struct {
-	instance.Target
+	gateway.Target
 	plugin *plugin
 	facts  string // see keptFacts
 	next   *visit // where the request goes if this instance admits it
@@ -33,7 +33,7 @@ type keptFacts []facts.Fact
 
 func keep(needs *facts.Needs) (kept keptFacts) {
 	for _, f := range slices.Concat(needs.All(), needs.Reply) {
-		if _, isEntity := (instance.Target{Place: &instance.Place{}}).Lookup(f); !isEntity && f != facts.RequestID {
+		if _, isEntity := (gateway.Target{Place: &gateway.Place{}}).Lookup(f); !isEntity && f != facts.RequestID {
 			kept = append(kept, f)
 		}
 		if name, isHeader := konglog.HeaderOf(f); isHeader && f != facts.Accept {

@@ -1,6 +1,4 @@
-// Package instance reads the rate limiter's instances, from a Kong file or the Admin API, as the plugin
-// server gets them. It knows the ids that DB-less Kong derives, and which instance Kong runs for a request.
-package instance
+package gateway
 
 import (
 	"cmp"
@@ -30,40 +28,11 @@ type Instance struct {
 	// field, as in redis.password.
 	Unknown map[string]string
 
-	scope  scope
-	target Target // of a request in its scope
-}
+	// Target is what the instance is attached to, as the entities of a request that it applies to.
+	Target Target
 
-// Load returns the file's enabled instances, of which there is at least one. f.Env must be set: it
-// fills in decK's templates and references to Kong's env vault. redisURL stands for the plugin
-// server's [fields.RedisURLEnv].
-func Load(f *kongfile.File, redisURL string) ([]Instance, error) {
-	var instances []Instance
-	entities := newCatalog(f)
-	for _, p := range f.Plugins() {
-		if !slices.Contains(Names, p.Name) || !p.Enabled {
-			continue
-		}
-		in := Instance{Plugin: p, Where: fmt.Sprint(f.Name, ":", p.Line), Label: f.Restore(p.Scope.String())}
-		if err := in.resolve(f.Value(f.Config(p)), f.Env, redisURL); err != nil {
-			if f.DiscountTemplates(p, err) == nil {
-				err = cmp.Or(in.Require(func(string) bool { return true }), err)
-			}
-			return nil, fmt.Errorf("%s: %w", in.Where, err)
-		}
-		consumer, route, service := entities.scope(p)
-		place := entities.placed[route.ID]
-		if place == nil {
-			place = NewPlace(route, Entity{})
-		}
-		in.attach(in.ID(f), consumer, place, service)
-		in.Config.Scope.DBLess = true
-		instances = append(instances, in)
-	}
-	if len(instances) == 0 {
-		return nil, fmt.Errorf("%s has no enabled instance of %s; 'ratelimitctl migrate' converts those of Kong's own limiters", f.Name, config.Name)
-	}
-	return instances, nil
+	scope     scope
+	namespace string
 }
 
 // resolve reads a decoded config as the server does, which accepts the mistakes that Kong lets through.
@@ -83,32 +52,37 @@ func (in *Instance) resolve(decoded any, env func(string) (string, bool), redisU
 }
 
 // attach gives the instance its id and its scope: a consumer, the route of a place, and a service.
-func (in *Instance) attach(id string, consumer Entity, route *Place, service Entity) {
+func (in *Instance) attach(id string, consumer Entity, route *Place, service Entity, dbless bool) {
 	in.Config.Scope = fields.Scope{
-		PluginID: id, ConsumerID: consumer.ID, RouteID: route.Route.ID, ServiceID: service.ID, Preauth: in.Name == config.PreauthName,
+		PluginID:   id,
+		ConsumerID: consumer.ID,
+		RouteID:    route.Route.ID,
+		ServiceID:  service.ID,
+		Preauth:    in.Name == config.PreauthName,
+		DBLess:     dbless,
 	}
-	in.target = Target{Place: route, Consumer: &consumer}
+	in.Target = Target{Place: route, Consumer: &consumer}
 	in.scope = scope{plugin: in.Name, consumer: cmp.Or(consumerNames(&consumer)...), route: cmp.Or(route.routeNames...)}
 	if service.ID != "" {
-		in.target.Place = NewPlace(route.Route, service)
-		in.scope.service = cmp.Or(in.target.serviceNames...)
+		in.Target.Place = NewPlace(route.Route, service)
+		in.scope.service = cmp.Or(in.Target.serviceNames...)
 	}
+
+	var request identity.Request
+	request.Reset(in.Target, identity.NewNames(in.Config.Scope, in.Config.Namespace))
+	in.namespace = request.Namespace()
 }
 
 // Namespace returns the namespace that the instance counts in. For a file's instance that sets none,
 // it is the one that the instance has on DB-less Kong.
-func (in *Instance) Namespace() string {
-	var request identity.Request
-	request.Reset(in.target, identity.NewNames(in.Config.Scope, in.Config.Namespace))
-	return request.Namespace()
-}
+func (in *Instance) Namespace() string { return in.namespace }
 
 // Require fails if the value of a field that matters is not known.
 func (in *Instance) Require(matters func(field string) bool) error {
 	for _, field := range slices.Sorted(maps.Keys(in.Unknown)) {
 		if matters(field) {
-			return fmt.Errorf("%s is %s, whose value is not known here: set its environment variable, or write the value in a copy of the file",
-				field, in.Unknown[field])
+			return fmt.Errorf("%s is %s, whose value is not known here: "+
+				"set its environment variable, or write the value in a copy of the file", field, in.Unknown[field])
 		}
 	}
 	return nil

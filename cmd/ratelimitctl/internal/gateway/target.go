@@ -1,13 +1,15 @@
-package instance
+package gateway
 
 import (
 	"cmp"
 	"slices"
 	"strings"
 
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
+	"rate-limiting-go/plugin/ratelimit/config"
 )
 
 // A Place is where a request goes: a route and its service. Either may be none.
@@ -25,14 +27,20 @@ func NewPlace(route, service Entity) *Place {
 		e.ID = cmp.Or(e.Name, e.ID)
 		return e
 	}
-	var named identity.Request
-	named.Reset(Target{Place: &Place{Route: portable(route), Service: portable(service)}}, identity.NewNames(fields.Scope{DBLess: true}, ""))
-	return &Place{route, service, present(route.Name, route.ID, named.Route()), present(service.Name, service.ID, named.Service())}
+	named := Target{Place: &Place{Route: portable(route), Service: portable(service)}}.DBLess()
+	return &Place{
+		Route:        route,
+		Service:      service,
+		routeNames:   present(route.Name, route.ID, named.Route()),
+		serviceNames: present(service.Name, service.ID, named.Service()),
+	}
 }
 
 // present returns the names that are set, and are more than a position in a file.
 func present(names ...string) []string {
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" || strings.HasPrefix(name, onLine) })
+	return slices.DeleteFunc(names, func(name string) bool {
+		return name == "" || strings.HasPrefix(name, kongfile.Unnamed)
+	})
 }
 
 func consumerNames(c *Entity) []string {
@@ -49,6 +57,21 @@ func consumerNames(c *Entity) []string {
 type Target struct {
 	*Place
 	Consumer, Credential *Entity // nil for none
+}
+
+// SeenBy returns what a plugin knows of the target. Before authentication there is no consumer.
+func (t Target) SeenBy(plugin string) Target {
+	if plugin == config.PreauthName {
+		return Target{Place: t.Place}
+	}
+	return t
+}
+
+// DBLess returns a request that names the target's entities as the plugin does on DB-less Kong.
+func (t Target) DBLess() *identity.Request {
+	var request identity.Request
+	request.Reset(t, identity.NewNames(fields.Scope{DBLess: true}, ""))
+	return &request
 }
 
 // Lookup returns a fact, and reports whether it is one about an entity.

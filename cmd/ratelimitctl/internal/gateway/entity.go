@@ -1,4 +1,4 @@
-package instance
+package gateway
 
 import (
 	"cmp"
@@ -18,6 +18,8 @@ const (
 	Routes    Kind = "routes"
 	Services  Kind = "services"
 	Plugins   Kind = "plugins"
+
+	Credentials Kind = "credentials" // those of key-auth and JWT, which the plugin names by their key
 )
 
 // entityNamespace is the root of the version 5 UUIDs that DB-less Kong derives.
@@ -43,24 +45,10 @@ type Entity struct {
 	// JSON is the whole entity, as Kong holds it. The plugin reads it to name one that has no name. A
 	// credential's holds its key, so never print it.
 	JSON string `json:"-"`
-}
 
-// Whole is an [Entity] that keeps the JSON that it is decoded from.
-type Whole struct {
-	Entity
-	service string // the id of a route's
-}
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (w *Whole) UnmarshalJSON(data []byte) error {
-	var decoded struct {
-		Entity
-		Service struct{ ID string }
-	}
-	err := json.Unmarshal(data, &decoded)
-	w.Entity, w.service = decoded.Entity, decoded.Service.ID
-	w.JSON = string(data)
-	return err
+	// Assumed says that nobody stated ID. It is the one that DB-less Kong would derive, while Kong with a
+	// database would make up another.
+	Assumed bool `json:"-"`
 }
 
 // Guess returns the entity that a name or an id stands for in DB-less Kong.
@@ -69,9 +57,9 @@ func Guess(kind Kind, reference string) Entity {
 	case IsID(reference):
 		return Entity{ID: strings.ToLower(reference)}
 	case kind == Consumers:
-		return Entity{ID: DerivedID(kind, reference), Username: reference}
+		return Entity{ID: DerivedID(kind, reference), Username: reference, Assumed: true}
 	}
-	return Entity{ID: DerivedID(kind, reference), Name: reference}
+	return Entity{ID: DerivedID(kind, reference), Name: reference, Assumed: true}
 }
 
 // Label returns what people know the entity by. For a route or a service without a name, that is what
@@ -85,6 +73,7 @@ func (e Entity) Label() string {
 		Expression, Host, Path string
 	}
 	_ = json.Unmarshal([]byte(e.JSON), &parts) // a label can do without a field that does not decode
-	words := slices.Concat(parts.Methods, parts.Hosts, parts.Paths, []string{parts.Expression + parts.Host + parts.Path})
+	words := slices.Concat(parts.Methods, parts.Hosts, parts.Paths)
+	words = append(words, parts.Expression+parts.Host+parts.Path)
 	return cmp.Or(strings.TrimSpace(strings.Join(words, " ")), e.ID)
 }
