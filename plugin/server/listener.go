@@ -1,7 +1,6 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -26,7 +25,8 @@ func listen(path string, mode os.FileMode) (*listener, error) {
 	if len(path) > maxPath {
 		return nil, fmt.Errorf("the socket path %s is longer than %d bytes", path, maxPath)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err != nil {
 		return nil, err
 	}
 	temporary := filepath.Join(filepath.Dir(path), fmt.Sprintf(".%08x", rand.Uint32()))
@@ -35,11 +35,17 @@ func listen(path string, mode os.FileMode) (*listener, error) {
 		return nil, err
 	}
 	file, err := os.Stat(temporary)
-	if err := errors.Join(err, os.Chmod(temporary, mode), os.Rename(temporary, path)); err != nil {
+	if err == nil {
+		err = os.Chmod(temporary, mode)
+	}
+	if err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
 		socket.Close()
 		return nil, err
 	}
-	return &listener{socket, path, file}, nil
+	return &listener{UnixListener: socket, path: path, file: file}, nil
 }
 
 // superseded reports whether another server has taken over the path.

@@ -15,50 +15,67 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
+const (
+	readHeaderTimeout = 10 * time.Second
+
+	// portRetry is the time between tries to open a metrics port that is in use.
+	portRetry = 100 * time.Millisecond
+)
+
+// newRegistry returns the server's metrics, and a way to register more whose names get the prefix.
 func newRegistry(prefix string) (*prometheus.Registry, prometheus.Registerer) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	prefixed := prometheus.WrapRegistererWithPrefix(prefix, registry)
 	promauto.With(prefixed).NewGauge(prometheus.GaugeOpts{
-		Name: "build_info", Help: "Always 1, with the server's version.", ConstLabels: prometheus.Labels{"version": Version},
+		Name:        "build_info",
+		Help:        "Always 1, with the server's version.",
+		ConstLabels: prometheus.Labels{"version": Version},
 	}).Set(1)
 	return registry, prefixed
 }
 
-// bindMetrics opens addr, if there is one, and returns what serves metrics and health there until ctx
-// ends. A port that is in use is tried again, since the server that this one replaces may still hold it.
+// metricsHandler serves the metrics and the health checks.
 //
 // Health does not depend on Redis: restarting the server would not bring Redis back, and would lose
 // the counts that it keeps meanwhile.
-func (s *server) bindMetrics(ctx context.Context, addr string, registry *prometheus.Registry) (func(), error) {
-	if addr == "" {
-		return func() {}, nil
-	}
-	mux := http.NewServeMux()
+func (s *server) metricsHandler() *http.ServeMux {
 	ok := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", ok)
 	mux.HandleFunc("GET /readyz", ok)
-	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	context.AfterFunc(ctx, func() { web.Close() })
+	return mux
+}
 
-	listener, err := net.Listen("tcp", addr)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		s.Log.Warn("the metrics port is in use; trying until it is free", "address", addr)
-	} else if err != nil {
+// openMetricsPort returns a listener on addr. It returns nil for a port that is in use, which is no
+// error: the server that this one replaces may still hold it.
+func openMetricsPort(addr string) (net.Listener, error) {
+	port, err := net.Listen("tcp", addr)
+	if err != nil && !errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("-metrics-listen: %w", err)
 	}
-	return func() {
-		for err != nil {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(500 * time.Millisecond):
-				listener, err = net.Listen("tcp", addr)
-			}
+	return port, nil
+}
+
+// serveMetrics serves on port until shutdown begins. If port is nil, it first waits until addr is free.
+func (s *server) serveMetrics(port net.Listener, addr string) {
+	if port == nil {
+		s.Log.Warn("the metrics port is in use; trying until it is free", "address", addr)
+	}
+	for port == nil {
+		select {
+		case <-s.Draining.Done():
+			return
+		case <-time.After(portRetry):
+			port, _ = net.Listen("tcp", addr) // nil until it works
 		}
-		if err := web.Serve(listener); ctx.Err() == nil {
-			s.Log.Error("stopped serving metrics", "error", err)
-		}
-	}, nil
+	}
+	web := &http.Server{Handler: s.metricsHandler(), ReadHeaderTimeout: readHeaderTimeout}
+	context.AfterFunc(s.Draining, func() { web.Close() })
+	err := web.Serve(port)
+	if s.Draining.Err() == nil {
+		s.Log.Error("stopped serving metrics", "error", err)
+	}
 }

@@ -16,8 +16,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Version is the release. Builds set it with -ldflags.
-var Version = "0.2.0"
+// Release is the release that this source belongs to. launcher.lua and the Makefile have it too.
+const Release = "0.3.0"
+
+// Version is what a server reports. A build may add to [Release] with -ldflags.
+var Version = Release
 
 // A Plugin is what a server serves.
 type Plugin struct {
@@ -43,6 +46,12 @@ type Runtime interface {
 	Close(ctx context.Context) error
 }
 
+// A Flusher is a [Runtime] that keeps counts in memory before it sends them to Redis.
+type Flusher interface {
+	// Flush sends them now, and goes on for as long as Redis takes them. The runtime stays in service.
+	Flush(ctx context.Context) error
+}
+
 // Env is what a server gives its plugin.
 type Env struct {
 	// Log writes to standard error and to Kong's error log.
@@ -62,7 +71,8 @@ type Env struct {
 // Every calls f at each interval, in the background, until shutdown begins.
 func (env *Env) Every(interval time.Duration, f func()) {
 	go func() {
-		for tick := time.Tick(interval); ; {
+		tick := time.Tick(interval)
+		for {
 			select {
 			case <-env.Draining:
 				return

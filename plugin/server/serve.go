@@ -4,11 +4,14 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
-	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"rate-limiting-go/limiter/quickio"
 	"rate-limiting-go/plugin/bridge"
@@ -29,70 +32,113 @@ const handoverTime = 250 * time.Millisecond
 
 type server struct {
 	*engine.Host
-	pdk    *pdk.FrontEnd
-	bridge *bridge.FrontEnd
-	conns  sync.WaitGroup
+	runtime     Runtime
+	registry    *prometheus.Registry
+	pdk         *pdk.FrontEnd
+	bridge      *bridge.FrontEnd
+	connections connections
+
+	// Each of these begins the stage of a shutdown that has its name in [engine.HostOptions].
+	drain, part, abort context.CancelFunc
 }
 
-// Serve serves p until ctx ends, and then shuts it down. It logs to stderr.
+// Serve serves p until ctx ends, and then shuts it down. It logs to Kong's error log and to stderr.
 func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	parting, part := context.WithCancel(context.WithoutCancel(ctx))
-	defer part()
-	aborting, abort := context.WithCancel(context.WithoutCancel(ctx))
-	defer abort()
-
 	relay := &engine.Relay{}
-	log := slog.New(slog.NewTextHandler(io.MultiWriter(relay, stderr), nil))
-	registry, metrics := newRegistry(p.MetricsPrefix)
-	runtime, err := p.Start(&Env{Log: log, Metrics: metrics, Draining: ctx.Done(), MaxKeys: opts.MaxKeys, MaxHeld: opts.MaxHeld, KeyPrefix: opts.KeyPrefix})
+	logTo := io.MultiWriter(relay, stderr)
+	if opts.launch != nil {
+		// Here stderr is a file that nobody rotates. It gets only what Kong was no longer there to take.
+		logTo = relay
+		defer printTrouble(relay.Take, stderr)
+	}
+	s, err := newServer(ctx, p, opts, slog.New(slog.NewTextHandler(logTo, nil)), relay)
 	if err != nil {
 		return err
 	}
-	h := engine.NewHost(engine.HostOptions{
-		Name: p.Name, NewEngine: runtime.NewEngine, Log: log, Relay: relay, Metrics: metrics,
-		Draining: ctx, Parting: parting, Aborting: aborting,
-	})
-	s := &server{Host: h, pdk: pdk.New(h), bridge: bridge.New(h)}
+	defer s.abort()
+	defer s.part()
+	defer s.drain()
 
-	serveMetrics, err := s.bindMetrics(ctx, opts.MetricsListen, registry)
+	socket, err := s.open(opts)
 	if err != nil {
-		return errors.Join(err, runtime.Close(ctx))
+		return errors.Join(err, s.runtime.Close(ctx))
 	}
-	listener, err := listen(opts.Socket, opts.SocketMode) // last, since it takes the socket from a running server
-	if err != nil {
-		return errors.Join(err, runtime.Close(ctx))
-	}
-	go serveMetrics()
-	log.Info("listening", "socket", opts.Socket, "version", Version)
-
-	context.AfterFunc(ctx, func() {
-		if listener.superseded() {
-			time.AfterFunc(handoverTime, part)
-		} else {
-			part() // requests are failing or waiting until the next server is up, so there is no time to lose
-		}
-		listener.stop()
-	})
-	s.accept(listener)
-
-	time.AfterFunc(finishTime, abort)
-	waitAtMost(&s.conns, finishTime+abortTime)
-	if err := runtime.Close(context.WithoutCancel(ctx)); err != nil {
-		log.Warn("stopped before everything was flushed", "error", err)
-	}
+	s.Log.Info("listening", "socket", opts.Socket, "version", Version)
+	context.AfterFunc(s.Draining, func() { s.stopAccepting(socket) })
+	s.accept(socket)
+	s.finish(context.WithoutCancel(ctx))
 	return nil
 }
 
-// accept serves connections until the server drains.
-func (s *server) accept(listener *listener) {
-	defer listener.Close()
+// printTrouble prints the warnings and errors among the lines that take returns.
+func printTrouble(take func() []engine.Line, out io.Writer) {
+	for _, line := range take() {
+		if line.Level != "notice" {
+			fmt.Fprintln(out, line.Text)
+		}
+	}
+}
+
+// newServer starts p. Shutdown begins when ctx ends.
+func newServer(ctx context.Context, p Plugin, opts Options, log *slog.Logger, relay *engine.Relay) (*server, error) {
+	s := &server{}
+	host := engine.HostOptions{Name: p.Name, Log: log, Relay: relay}
+	host.Draining, s.drain = context.WithCancel(ctx)
+	host.Parting, s.part = context.WithCancel(context.WithoutCancel(ctx))
+	host.Aborting, s.abort = context.WithCancel(context.WithoutCancel(ctx))
+	s.registry, host.Metrics = newRegistry(p.MetricsPrefix)
+
+	runtime, err := p.Start(&Env{
+		Log:       log,
+		Metrics:   host.Metrics,
+		Draining:  host.Draining.Done(),
+		MaxKeys:   opts.MaxKeys,
+		MaxHeld:   opts.MaxHeld,
+		KeyPrefix: opts.KeyPrefix,
+	})
+	if err != nil {
+		s.drain()
+		return nil, err
+	}
+	s.runtime = runtime
+	host.NewEngine = runtime.NewEngine
+	s.Host = engine.NewHost(host)
+	s.pdk = pdk.New(s.Host)
+	s.bridge = bridge.New(s.Host)
+	return s, nil
+}
+
+// open opens the server's ports and returns Kong's socket. Taking that from a running server comes after
+// the step that a wrong flag makes fail.
+func (s *server) open(opts Options) (socket *listener, err error) {
+	var metricsPort net.Listener
+	if opts.MetricsListen != "" {
+		metricsPort, err = openMetricsPort(opts.MetricsListen)
+		if err != nil {
+			return nil, err
+		}
+	}
+	socket, err = listen(opts.Socket, opts.SocketMode)
+	if err != nil {
+		return nil, err
+	}
+	if opts.MetricsListen != "" {
+		go s.serveMetrics(metricsPort, opts.MetricsListen)
+	}
+	if opts.launch != nil {
+		err = s.serveControl(opts.launch)
+	}
+	return socket, err
+}
+
+// accept serves connections until shutdown begins.
+func (s *server) accept(socket *listener) {
+	defer socket.Close()
 	for {
-		conn, err := listener.AcceptUnix()
+		conn, err := socket.AcceptUnix()
 		switch {
 		case err == nil:
-			s.conns.Go(func() { s.serve(conn) })
+			s.connections.Go(func() { s.serve(conn) })
 		case s.Draining.Err() != nil:
 			return
 		default: // out of descriptors, which passes as requests finish
@@ -114,14 +160,43 @@ func (s *server) serve(socket *net.UnixConn) {
 	}
 }
 
-func waitAtMost(wg *sync.WaitGroup, d time.Duration) {
-	done := make(chan struct{})
+// stopAccepting is the first step of a shutdown.
+func (s *server) stopAccepting(socket *listener) {
+	if socket.superseded() {
+		time.AfterFunc(handoverTime, s.part)
+	} else {
+		s.part() // requests are failing or waiting until the next server is up, so there is no time to lose
+	}
+	socket.stop()
+}
+
+// finish lets the requests in hand end, and sends the last counts to Redis.
+func (s *server) finish(ctx context.Context) {
+	time.AfterFunc(finishTime, s.abort)
+	s.connections.waitAtMost(finishTime + abortTime)
+	err := s.runtime.Close(ctx)
+	if err != nil {
+		s.Log.Warn("stopped before everything was flushed", "error", err)
+	}
+}
+
+// connections counts the connections that are being served. Unlike a [sync.WaitGroup], it may be waited
+// for while more arrive.
+type connections struct{ open atomic.Int64 }
+
+// Go serves a connection in the background.
+func (c *connections) Go(serve func()) {
+	c.open.Add(1)
 	go func() {
-		wg.Wait()
-		close(done)
+		defer c.open.Add(-1)
+		serve()
 	}()
-	select {
-	case <-done:
-	case <-time.After(d):
+}
+
+// waitAtMost returns when no connection is left, or after d.
+func (c *connections) waitAtMost(d time.Duration) {
+	deadline := time.Now().Add(d)
+	for c.open.Load() > 0 && time.Now().Before(deadline) {
+		time.Sleep(time.Millisecond)
 	}
 }

@@ -1,0 +1,151 @@
+package launcher
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// startTime is how long a new server may take to listen.
+const startTime = 15 * time.Second
+
+// Launch sees to it that a working server runs in dir: it starts one if there is none, and replaces one that
+// is frozen. With upgrade, it also replaces one that runs another binary than this one. The new server takes
+// over the socket before the old one is told to end, so that Kong always finds one of them.
+//
+// Launch prints nothing if there was nothing to do.
+func Launch(dir Dir, upgrade bool, out io.Writer) error {
+	log := kongLog{out}
+	lock, err := lockDir(dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	old, err := findIncumbent(dir)
+	if err != nil {
+		return err
+	}
+	working := old != nil && !old.frozen
+	if working && !upgrade {
+		return nil
+	}
+	binary, build, err := ownBuild()
+	if err != nil {
+		return err
+	}
+	if working && old.build == build {
+		return nil
+	}
+
+	if old == nil {
+		_ = os.Remove(dir.pidFile()) // in a restarted container, the new server may get the same id
+	}
+	reportLastWords(dir, log)
+	pid, err := start(dir, binary, build)
+	if err != nil {
+		return fmt.Errorf("the server did not start: %w", err)
+	}
+	switch {
+	case old == nil:
+		log.noticef("started the server (pid %d)", pid)
+		return nil
+	case old.frozen:
+		log.warnf("the server (pid %d) was frozen; started another (pid %d)", old.process.Pid, pid)
+	default:
+		log.noticef("the binary has changed; a new server (pid %d) takes over from pid %d", pid, old.process.Pid)
+	}
+	old.retire()
+	return nil
+}
+
+// lockDir waits until no other launch is at work in dir. Closing the file ends the lock.
+func lockDir(dir Dir) (*os.File, error) {
+	lock, err := os.Open(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+// ownBuild returns the path and the SHA-256 of this program's binary.
+func ownBuild() (path, build string, err error) {
+	path, err = os.Executable()
+	if err != nil {
+		return "", "", err
+	}
+	binary, err := os.Open(path)
+	if err != nil {
+		return "", "", err
+	}
+	defer binary.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, binary)
+	return path, hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// start starts a server in a session of its own, and waits until it listens.
+func start(dir Dir, binary, build string) (pid int, err error) {
+	stderr, err := os.OpenFile(dir.stderr(), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer stderr.Close()
+	server := exec.Command(binary, "serve", string(dir), build)
+	server.Stderr = stderr
+	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	err = server.Start()
+	if err != nil {
+		return 0, err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- server.Wait() }()
+
+	tooLate := time.After(startTime)
+	for {
+		select {
+		case <-ended:
+			return 0, errors.New(cmp.Or(takeStderr(dir), server.ProcessState.String()))
+		case <-tooLate:
+			return 0, errors.Join(fmt.Errorf("it was not listening after %v", startTime), server.Process.Kill())
+		case <-time.After(2 * time.Millisecond):
+		}
+		listening, _ := dir.PID() // the file is missing until a first server listens
+		if listening == server.Process.Pid {
+			return listening, nil
+		}
+	}
+}
+
+// reportLastWords passes on what earlier servers have left in the file stderr.
+func reportLastWords(dir Dir, log kongLog) {
+	firstLine := takeStderr(dir)
+	if firstLine != "" {
+		log.warnf("an earlier server ended with: %s (see %s)", firstLine, dir.lastWords())
+	}
+}
+
+// takeStderr moves the contents of the file stderr to lastWords, and returns their first line. A failure
+// here must not keep a server from starting.
+func takeStderr(dir Dir) (firstLine string) {
+	text, _ := os.ReadFile(dir.stderr())
+	if len(text) == 0 {
+		return ""
+	}
+	_ = os.WriteFile(dir.lastWords(), text, 0o600)
+	_ = os.Truncate(dir.stderr(), 0) // and not a rename: a server that is still running has the file open
+	firstLine, _, _ = strings.Cut(strings.TrimSpace(string(text)), "\n")
+	return firstLine
+}

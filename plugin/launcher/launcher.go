@@ -1,0 +1,52 @@
+// Package launcher is how the bridge runs a plugin server. Its Lua half is
+// kong/lua/kong/plugins/rate-limiting-go/launcher.lua, which runs the server's own binary with a command:
+//
+//	prepare  in Kong's master, as the plugin loads: make the server's directory ([Prepare])
+//	launch   in a worker, at its start and whenever it misses the server: see that one runs ([Launch])
+//	serve    by launch: be that server, apart from any worker, until Kong has gone ([Attach])
+//	flush    in a worker, as it exits: wait until Redis has the server's counts ([Flush])
+//
+// Launch and flush print lines for Kong's error log, each beginning with its level.
+package launcher
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+)
+
+// A Dir is the directory of one server: <Kong's prefix>/<the plugin's name>. Only the user of Kong's
+// workers may enter it.
+type Dir string
+
+// Socket returns the path on which the server answers the bridge.
+func (d Dir) Socket() string { return d.file("socket") }
+
+// ControlSocket returns the path on which the server answers HTTP: its metrics, its status and flushes.
+func (d Dir) ControlSocket() string { return d.file("ctl") }
+
+// lifeline is a named pipe to which nothing is ever written. Kong's master holds it open and each worker
+// inherits it, so its reader sees the end of the file when the last of them has gone, however they went.
+func (d Dir) lifeline() string { return d.file("lifeline") }
+
+// pidFile names the server that listens, for when that server is too frozen to say so itself.
+func (d Dir) pidFile() string { return d.file("pid") }
+
+// stderr takes what a server cannot say through the bridge: why it did not start, and how it crashed.
+func (d Dir) stderr() string { return d.file("stderr") }
+
+// lastWords keeps what stderr held at the latest launch.
+func (d Dir) lastWords() string { return d.file("stderr.previous") }
+
+func (d Dir) file(name string) string { return filepath.Join(string(d), name) }
+
+// A kongLog prints lines that launcher.lua copies to Kong's error log.
+type kongLog struct{ out io.Writer }
+
+func (l kongLog) noticef(format string, args ...any) {
+	fmt.Fprintf(l.out, "notice "+format+"\n", args...)
+}
+
+func (l kongLog) warnf(format string, args ...any) {
+	fmt.Fprintf(l.out, "warn "+format+"\n", args...)
+}
