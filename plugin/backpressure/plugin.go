@@ -133,6 +133,14 @@ func (in *instance) Problems() error { return in.cfg.Scope.Blame(in.cfg.Problems
 // Immediate implements [engine.Engine].
 func (in *instance) Immediate() bool { return false }
 
+// MaxWait implements [engine.Engine].
+func (in *instance) MaxWait() time.Duration {
+	if in.cfg.Redis == nil {
+		return 0
+	}
+	return in.cfg.Redis.MaxWait()
+}
+
 func (in *instance) table() *permits.Table {
 	if in.redis == nil {
 		return in.local

@@ -34,6 +34,8 @@ func (*ticketer) Needs() *facts.Needs { return &facts.Needs{Always: []facts.Fact
 func (*ticketer) Problems() error     { return nil }
 func (*ticketer) Immediate() bool     { return false }
 
+func (*ticketer) MaxWait() time.Duration { return 0 }
+
 func (*ticketer) Begin(source facts.Source) engine.Request { return admission{source} }
 
 func (e *ticketer) Finish(ticket string, reply facts.Source) error {

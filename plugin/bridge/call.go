@@ -111,7 +111,7 @@ func (x *call) abandon() {
 }
 
 // Hold implements [engine.Exchange]. Lua waits for as long as the heartbeats come.
-func (x *call) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
+func (x *call) Hold(d time.Duration, ready, release <-chan struct{}) (bool, error) {
 	x.conn.mu.Lock()
 	left, leaving := x.left, make(chan struct{})
 	x.leaving = leaving
@@ -121,6 +121,8 @@ func (x *call) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
 	}
 	select {
 	case <-time.After(d):
+		return true, nil
+	case <-ready:
 		return true, nil
 	case <-release:
 		return false, nil

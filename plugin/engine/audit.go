@@ -7,6 +7,20 @@ import (
 	"rate-limiting-go/plugin/facts"
 )
 
+// An Outcome is what became of a request, as metrics and audit records name it.
+type Outcome string
+
+// The outcomes that both plugins have. Each adds its own.
+const (
+	Allowed     Outcome = "allowed"
+	Delayed     Outcome = "delayed"     // allowed after being held
+	DryRun      Outcome = "dry_run"     // it would have been refused
+	Forbidden   Outcome = "forbidden"   // for its identity
+	Unavailable Outcome = "unavailable" // Redis is, and the config is not fault-tolerant
+	Abandoned   Outcome = "abandoned"   // by its client or by Kong, while it was held
+	Failed      Outcome = "error"
+)
+
 // A Record is an audit record, which Kong's logging plugins deliver under Key. With no Key there is none.
 type Record struct {
 	Key    string

@@ -6,6 +6,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"rate-limiting-go/plugin/facts"
 )
@@ -23,11 +24,16 @@ type Engine interface {
 	// Immediate reports whether deciding never waits, for Redis or for anything else.
 	Immediate() bool
 
-	// Begin starts on a request. The caller ends it.
+	// MaxWait returns the longest that one call to Redis may take, or 0 if the config makes none.
+	MaxWait() time.Duration
+
+	// Begin reads a request's facts, and does all the work on its body, which is dropped afterwards. It
+	// waits for nothing, and leaves any error for [Request.Decide]. The caller ends the request.
 	Begin(facts.Source) Request
 
 	// Finish takes back a verdict's ticket, with the facts about the reply. The ticket may come from
-	// another config or another process.
+	// another config or another process. If the facts are empty, nobody saw the request end, and the
+	// ticket may yet come back again with them.
 	Finish(ticket string, reply facts.Source) error
 }
 
@@ -36,8 +42,8 @@ type Request interface {
 	// Decide returns the first verdict. An error means that there is none.
 	Decide(ctx context.Context) (*Verdict, error)
 
-	// Resume returns the verdict that follows one with a Wait. waited is false if the wait was cut
-	// short, and then the verdict has no further Wait.
+	// Resume returns the verdict that follows one with a Wait. waited is false if a shutdown cut the
+	// wait short, and then the verdict has no further Wait.
 	Resume(ctx context.Context, waited bool) *Verdict
 
 	// End gives up the request's place in any queue, and its memory.

@@ -109,9 +109,9 @@ func (in *Instance) Immediate() bool { return in.err != nil || in.engine.Immedia
 type Exchange interface {
 	facts.Source
 
-	// Hold keeps the request waiting for d or until release is closed, and reports whether it waited
-	// all of d.
-	Hold(d time.Duration, release <-chan struct{}) (waited bool, err error)
+	// Hold keeps the request waiting for d or until ready is closed. It reports false if release was
+	// closed first.
+	Hold(d time.Duration, ready, release <-chan struct{}) (waited bool, err error)
 
 	// Answer gives Kong the verdict, which it must not keep. After an error, no ticket will come back.
 	Answer(*Verdict) error
@@ -119,6 +119,9 @@ type Exchange interface {
 
 // ErrGone is the error of an [Exchange] whose request nobody waits for any more.
 var ErrGone = errors.New("the request is gone")
+
+// ErrBusy is the error of a request's facts when its body has waited too long for a turn to be read.
+var ErrBusy = errors.New("too many bodies are waiting to be read")
 
 var failure = Verdict{Status: http.StatusInternalServerError, Message: "An unexpected error occurred"}
 
@@ -156,7 +159,7 @@ func (in *Instance) decide(x Exchange) (err error) {
 	v, err := request.Decide(in.host.Aborting)
 	for err == nil && v.Wait > 0 {
 		var waited bool
-		if waited, err = x.Hold(v.Wait, in.host.Draining.Done()); err == nil {
+		if waited, err = x.Hold(v.Wait, v.Ready, in.host.Draining.Done()); err == nil {
 			v = request.Resume(in.host.Aborting, waited)
 		}
 	}

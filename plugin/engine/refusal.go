@@ -2,7 +2,9 @@ package engine
 
 import (
 	"encoding/json"
+	"fmt"
 	"html"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
@@ -15,11 +17,53 @@ import (
 // JSON is the content type of a JSON body, as Kong spells it.
 const JSON = "application/json; charset=utf-8"
 
+// A Refusal is an answer in the upstream's place.
+type Refusal struct {
+	Status     int
+	Message    string
+	RetryAfter int64 // in seconds; 0 sends no Retry-After
+
+	// ErrorType, such as "rate_limit_error", adds the error object that the SDKs of LLM providers read.
+	ErrorType string
+}
+
+// longestRetry is the longest wait, in seconds, that an SDK is left to sleep through.
+const longestRetry = 60
+
+// Jitter adds up to most seconds to a wait, so that refused clients do not all come back at once.
+func Jitter(seconds, most int64) int64 { return seconds + rand.Int64N(most+1) }
+
+// Deny makes v answer the request with a refusal.
+func (v *Verdict) Deny(request facts.Source, r Refusal) {
+	if r.RetryAfter > 0 {
+		v.Headers.Number("Retry-After", r.RetryAfter)
+	}
+	if r.ErrorType == "" || isGRPC(request) {
+		v.Refuse(request, r.Status, r.Message)
+		return
+	}
+	hopeless := r.Status == http.StatusTooManyRequests && r.RetryAfter == 0
+	if hopeless || r.RetryAfter > longestRetry {
+		v.Headers.Text("x-should-retry", "false")
+	}
+	v.Status = r.Status
+	v.ContentType = JSON
+	v.Body = fmt.Sprintf(sdkError, escapeJSON(r.Message), escapeJSON(request.Get(facts.RequestID)), r.ErrorType)
+}
+
+// sdkError is Kong's error body, with the members that OpenAI's and Anthropic's errors have.
+const sdkError = `{"message":"%[1]s","request_id":"%[2]s",` +
+	`"type":"error","error":{"message":"%[1]s","type":"%[3]s","code":"%[3]s"}}`
+
+func isGRPC(request facts.Source) bool {
+	return strings.HasPrefix(request.Get(facts.ContentType), "application/grpc")
+}
+
 // Refuse makes v answer the request as Kong answers with its own errors, and with the message intact.
 func (v *Verdict) Refuse(request facts.Source, status int, message string) {
 	v.Status, v.Message = status, message
 	switch accept := request.Get(facts.Accept); {
-	case strings.HasPrefix(request.Get(facts.ContentType), "application/grpc"):
+	case isGRPC(request):
 		// Kong would put the status's name here in place of the message.
 		v.Headers.Text("grpc-message", strings.ReplaceAll(url.PathEscape(message), "%20", " "))
 		v.ContentType = "application/grpc"

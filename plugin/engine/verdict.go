@@ -7,9 +7,10 @@ import (
 
 // A Verdict says what to do with a request. The zero value lets it go on.
 type Verdict struct {
-	// Wait, if positive, is how long to hold the request before calling [Request.Resume]. The other
-	// fields do not count until then.
-	Wait time.Duration
+	// Wait, if positive, is how long to hold the request before calling [Request.Resume]. The wait is
+	// over sooner if Ready is closed. The other fields do not count until then.
+	Wait  time.Duration
+	Ready <-chan struct{}
 
 	// Status, unless it is 0, answers the request in the upstream's place. Kong puts a Message into its
 	// own error template. Without one, it sends Body as it is.
@@ -19,12 +20,24 @@ type Verdict struct {
 	ContentType string // empty to let Kong choose by the request's Accept
 
 	Headers  Fields   // for the response
-	Withhold []string // request headers that the upstream must not get
+	Upstream Fields   // request headers to set
+	Withhold []string // request headers that the upstream must not get, however their - and _ are mixed
 	Audit    Record
+
+	// Only the bridge carries out these two.
+	Splice    Splice
+	HideUsage bool // drop the event of an OpenAI stream that has usage and no choices
 
 	// Ticket, unless it is empty, is for [Engine.Finish] when it is Due.
 	Ticket string
 	Due    Due
+}
+
+// A Splice changes the body that the upstream gets: Text takes the place of Remove bytes at the offset At.
+// With no Text, the body stays as it is.
+type Splice struct {
+	At, Remove int
+	Text       string
 }
 
 // Due says when a ticket comes back. If the reply does not get that far, it comes back when the request ends.
@@ -34,15 +47,20 @@ type Due string
 const (
 	DueAtEnd     Due = ""     // when the request has ended
 	DueAtHead    Due = "head" // as soon as the reply's status and headers are known
-	DueAfterBody Due = "body" // when the request has ended, with the facts about the reply's tokens
+	DueAfterBody Due = "body" // when the request has ended, with the facts about the reply's body
 )
 
 // Reset makes v the zero verdict, and keeps its memory.
 func (v *Verdict) Reset() {
-	*v = Verdict{Headers: v.Headers[:0], Withhold: v.Withhold[:0], Audit: Record{Fields: v.Audit.Fields[:0]}}
+	*v = Verdict{
+		Headers:  v.Headers[:0],
+		Upstream: v.Upstream[:0],
+		Withhold: v.Withhold[:0],
+		Audit:    Record{Fields: v.Audit.Fields[:0]},
+	}
 }
 
-// A Field is a response header or part of an audit record. Its value is Text or, if that is empty, Number.
+// A Field is a header or part of an audit record. Its value is Text or, if that is empty, Number.
 type Field struct {
 	Name   string
 	Text   string

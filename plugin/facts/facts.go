@@ -22,10 +22,15 @@ const (
 	CredentialID     Fact = "credential_id"
 	Token            Fact = "token" // the JWT that Kong verified
 
+	// AuthenticatedGroups is the groups that an authentication plugin found, as JSON.
+	AuthenticatedGroups Fact = "authenticated_groups"
+
 	RouteID     Fact = "route_id"
 	RouteName   Fact = "route_name"
+	RouteTags   Fact = "route_tags" // joined by commas
 	ServiceID   Fact = "service_id"
 	ServiceName Fact = "service_name"
+	ServiceTags Fact = "service_tags" // joined by commas
 
 	// These are Kong's whole entities, as JSON.
 	RouteEntity      Fact = "entity:route"
@@ -38,15 +43,23 @@ const (
 	Query     Fact = "var:args" // as it was sent, without the question mark
 	RequestID Fact = "var:kong_request_id"
 
+	Host       Fact = "var:host"
+	Scheme     Fact = "var:scheme"
+	SNI        Fact = "var:ssl_server_name"
+	ClientPort Fact = "var:remote_port"
+	ServerIP   Fact = "var:server_addr"
+	ServerPort Fact = "var:server_port"
+
 	ContentType Fact = "var:content_type"
 	Accept      Fact = "var:http_accept"
+	Upgrade     Fact = "var:http_upgrade" // "websocket", in any case, asks for a WebSocket
 
-	// Body is the request's body, or TooLong.
+	// Body is the request's body, or TooLong. An engine may read it only while it begins a request.
 	Body Fact = "body"
 )
 
 // MaxBody is the size of the longest [Body] that is read.
-const MaxBody = 1 << 20
+const MaxBody = 32 << 20
 
 // TooLong stands for a [Body] that was not read: it is longer than MaxBody, or Kong has put it in a
 // file that the go-pdk front end cannot open.
@@ -61,6 +74,25 @@ const (
 
 	// ReplyLatency is how many milliseconds Kong waited for the upstream, and empty if it never called it.
 	ReplyLatency Fact = "reply_latency"
+
+	// ReplyGRPCStatus is the grpc-status header or, once the reply has ended, the trailer of that name.
+	ReplyGRPCStatus Fact = "reply_grpc_status"
+)
+
+// Facts about a reply's body, as the upstream sent it. Only the bridge has them. They come, without being
+// listed in [Needs], with each ticket that is due after the body.
+const (
+	ReplyHead     Fact = "reply_head"     // the first MaxReplyHead bytes, or MaxGzipReply if they are gzipped
+	ReplyTail     Fact = "reply_tail"     // the last MaxReplyTail bytes of what follows the head
+	ReplyLength   Fact = "reply_length"   // in bytes, with those that lay between the head and the tail
+	ReplyComplete Fact = "reply_complete" // empty if either side hung up before the end
+)
+
+// How many bytes of a reply's body are kept. A gzipped one can be read only from its start.
+const (
+	MaxReplyHead = 8 << 10
+	MaxReplyTail = 32 << 10
+	MaxGzipReply = 8 << 20
 )
 
 // Facts about the tokens that an LLM's reply used. Only the bridge has them, and only for a verdict
@@ -94,6 +126,13 @@ func HeaderLines(name string) Fact { return Fact("header_lines:" + HeaderKey(nam
 // HeaderKey returns what all spellings of a header's name have in common.
 func HeaderKey(name string) string { return strings.ReplaceAll(strings.ToLower(name), "-", "_") }
 
+// Shared returns the fact that holds an entry of kong.ctx.shared as JSON. It is empty if the entry is
+// missing, has no JSON form or takes more than [MaxShared] bytes.
+func Shared(name string) Fact { return Fact("shared:" + name) }
+
+// MaxShared is the size of the longest [Shared] or [AuthenticatedGroups] fact.
+const MaxShared = 64 << 10
+
 // Capture returns the fact that holds a capture of the route's path, by its name or number.
 func Capture(name string) Fact { return Fact("capture:" + name) }
 
@@ -123,7 +162,8 @@ type Source interface {
 var ErrLater = errors.New("some facts have yet to be fetched")
 
 // Needs lists the facts that a config reads. It may read others, which are rare or costly, but only
-// before it charges anything: the bridge takes a second round trip for those.
+// before it charges anything: the bridge takes a second round trip for those. [Body] belongs in Always if
+// nearly every request reads it, and otherwise in no list.
 type Needs struct {
 	Always    []Fact // for every request
 	Sometimes []Fact // for some requests

@@ -85,9 +85,11 @@ func (e *event) Err() error {
 const keepAlive = 20 * time.Second
 
 // Hold implements [engine.Exchange]. Kong does not tell a plugin server when the client has left.
-func (e *event) Hold(d time.Duration, release <-chan struct{}) (bool, error) {
+func (e *event) Hold(d time.Duration, ready, release <-chan struct{}) (bool, error) {
 	for end := time.Now().Add(d); time.Now().Before(end); {
 		select {
+		case <-ready:
+			end = time.Now()
 		case <-release:
 			return false, nil
 		case <-time.After(min(time.Until(end), keepAlive)):

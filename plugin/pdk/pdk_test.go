@@ -152,12 +152,12 @@ func TestAHoldKeepsKongListening(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var k kong
 		start := time.Now()
-		if waited, err := k.event().Hold(70*time.Second, nil); !waited || err != nil || time.Since(start) != 70*time.Second || len(k.trips) != 4 {
+		if waited, err := k.event().Hold(70*time.Second, nil, nil); !waited || err != nil || time.Since(start) != 70*time.Second || len(k.trips) != 4 {
 			t.Errorf("waited %v for %v with the calls %q: %v", waited, time.Since(start), k.trips, err)
 		}
 		release := make(chan struct{})
 		time.AfterFunc(time.Second, func() { close(release) })
-		if waited, err := k.event().Hold(time.Hour, release); waited || err != nil || time.Since(start) != 71*time.Second {
+		if waited, err := k.event().Hold(time.Hour, nil, release); waited || err != nil || time.Since(start) != 71*time.Second {
 			t.Errorf("once released: waited %v until %v: %v", waited, time.Since(start), err)
 		}
 	})

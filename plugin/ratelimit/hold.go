@@ -102,3 +102,11 @@ func withoutQueue(buckets []limiter.Window) []limiter.Window {
 	}
 	return buckets
 }
+
+// MaxWait implements [engine.Engine].
+func (e *Engine) MaxWait() time.Duration {
+	if e.cfg.Redis == nil {
+		return 0
+	}
+	return e.cfg.Redis.MaxWait()
+}
