@@ -35,11 +35,12 @@ _G.kong = {
 }
 
 local gateway = {}
-local preauth = require "kong.plugins.rate-limiting-go-preauth.handler"
-local handler, configs
+local preauth, handler, configs
 
 function gateway.init(prefix, plugin)
   configuration.prefix = prefix
+  configuration.pluginserver_names = { "rate-limiting-go", "backpressure-go" }
+  preauth = require "kong.plugins.rate-limiting-go-preauth.handler"
   local file = assert(io.open(prefix .. "/configs.json"))
   configs = cjson.decode(file:read("*a"))
   file:close()

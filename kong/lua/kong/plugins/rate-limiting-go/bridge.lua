@@ -3,19 +3,19 @@
 
 local Body = require "kong.plugins.rate-limiting-go.body"
 local facts = require "kong.plugins.rate-limiting-go.facts"
+local launcher = require "kong.plugins.rate-limiting-go.launcher"
 local Link = require "kong.plugins.rate-limiting-go.link"
 
 local ngx, kong = ngx, kong
 
-local VERSION = "0.2.0+bridge"
+local VERSION = launcher.VERSION .. "+bridge"
 local NONE = {}
 
 local links = {} -- by the server's name
 
 local function link_to(server)
   if not links[server] then
-    local path = kong.configuration["pluginserver_" .. server:gsub("-", "_") .. "_socket"]
-    links[server] = Link.new(server, path or kong.configuration.prefix .. "/" .. server .. ".socket")
+    links[server] = Link.new(server, launcher.server(server))
   end
   return links[server]
 end
@@ -121,9 +121,26 @@ function bridge.handler(plugin)
   local handler = { PRIORITY = plugin.priority, VERSION = VERSION }
   local key = "rate_limiting_go_" .. plugin.priority -- the request's verdict in ngx.ctx
 
+  local server = launcher.server(plugin.server)
+
+  local function start()
+    if server:start() then
+      link_to(plugin.server):connect(0)
+    end
+  end
+
+  function handler.configure(_, configs)
+    if configs then
+      start()
+    end
+  end
+
   -- Kong cuts "+bridge" off the version as it loads the plugin, and ratelimitctl doctor looks for it.
   function handler.init_worker()
     handler.VERSION = VERSION
+    if plugin.server == "rate-limiting-go" then
+      start()
+    end
   end
 
   function handler.access(_, conf)

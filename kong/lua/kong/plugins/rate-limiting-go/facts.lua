@@ -38,9 +38,32 @@ local readers = {
   reply_latency = function(ctx) return ctx.KONG_WAITING_TIME end,
 }
 
-function readers.consumer_tags(ctx)
-  local tags = ctx.authenticated_consumer and ctx.authenticated_consumer.tags
-  return type(tags) == "table" and table.concat(tags, ",")
+local function tags_of(entity)
+  return function(ctx)
+    local tags = ctx[entity] and ctx[entity].tags
+    return type(tags) == "table" and table.concat(tags, ",")
+  end
+end
+
+readers.consumer_tags = tags_of("authenticated_consumer")
+readers.route_tags = tags_of("route")
+readers.service_tags = tags_of("service")
+
+local function to_json(value)
+  local json = value ~= nil and cjson.encode(value)
+  return json and #json <= 65536 and json
+end
+
+function readers.shared(_, name)
+  return to_json(kong.ctx.shared[name])
+end
+
+function readers.authenticated_groups(ctx)
+  return to_json(kong.ctx.shared.authenticated_groups or ctx.authenticated_groups)
+end
+
+function readers.reply_grpc_status()
+  return ngx.var.upstream_trailer_grpc_status or ngx.header["grpc-status"]
 end
 
 function readers.reply_header(ctx, name)

@@ -14,8 +14,9 @@ local RETRY = 0.05 -- seconds between tries
 local Link = {}
 Link.__index = Link
 
-function Link.new(name, path)
-  local link = { name = name, path = path, waiters = semaphore.new(), backlog = {}, passed = 0, refused = 0 }
+function Link.new(name, server)
+  local link = { name = name, server = server, path = server.socket,
+    waiters = semaphore.new(), backlog = {}, passed = 0, refused = 0 }
   return setmetatable(link, Link)
 end
 
@@ -44,6 +45,7 @@ function Link:retire(connection, err)
   self.given_up = err and not RESTARTING[err]
   if err then
     self:fail(err)
+    self.server:revive()
   end
   if not ngx.worker.exiting() then
     self:connect(err and RETRY or 0)
@@ -90,7 +92,8 @@ local function try(_, self)
     return self:serve(connection)
   end
   self.connecting, self.failing_since = false, self.failing_since or ngx.now()
-  if err == "timeout" or ngx.now() >= self.failing_since + RESTART_WAIT then
+  self.server:revive()
+  if not self.server:starting() and (err == "timeout" or ngx.now() >= self.failing_since + RESTART_WAIT) then
     self.given_up = true
     self:fail(err, mismatch)
     self:wake()
@@ -107,7 +110,7 @@ local function try(_, self)
 end
 
 function Link:connect(delay)
-  self.connecting = self.connecting or timer_at(delay, try, self)
+  self.connecting = self.connecting or not self.connection and timer_at(delay, try, self)
 end
 
 -- Returns the connection, or nothing if the server is unavailable. Only the first requests wait for it.
