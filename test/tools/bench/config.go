@@ -10,15 +10,20 @@ const (
 
 	apiPath  = "/api"
 	fillPath = "/fill" // is counted like apiPath, and answered by Kong itself
+
+	threeExpressions = `{custom_key: 'consumer.username', condition: 'http.method != "OPTIONS"', ` +
+		`limit: ['http.headers.x_tier == "gold" ? 2000000000 : 1000000000']}`
 )
 
 // declare returns the declarative configuration of a Kong that runs these contestants.
 func (r *rig) declare(list []contestant) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "services:\n- name: api\n  url: http://%s%s\n  plugins: [{name: key-auth}]\n  routes:\n", r.upstream.addr, r.scenario.reply)
+	fmt.Fprintf(&b, "services:\n- name: api\n  url: http://%s%s\n", r.upstream.addr, r.scenario.reply)
+	b.WriteString("  plugins: [{name: key-auth}]\n  routes:\n")
 	fmt.Fprintf(&b, "  - {name: api, paths: [%s]}\n", apiPath)
 	if r.scenario.needsFilling() {
-		fmt.Fprintf(&b, "  - {name: fill, paths: [%s], plugins: [{name: request-termination, config: {status_code: 200}}]}\n", fillPath)
+		const answer = "{name: request-termination, config: {status_code: 200}}"
+		fmt.Fprintf(&b, "  - {name: fill, paths: [%s], plugins: [%s]}\n", fillPath, answer)
 	}
 	b.WriteString("consumers:\n")
 	for _, c := range list {
@@ -66,7 +71,9 @@ func (r *rig) plugin(c contestant) (name string, settings []string) {
 		add(true, "strategy: %s, limit: [%d], window_size: [86400]", store, s.limit)
 		add(s.keys > 0, "identifier: header, header_name: %s", keyHeader)
 		add(s.onReply != "", "on_reply: %s", s.onReply)
-		add(s.needsFilling(), "namespace: %s", store) // the two modes on Redis share their keys, as the bundled plugin's do
+		add(c.limiter == expressions, "expressions: %s", threeExpressions)
+		// The two modes on Redis share their keys, as the bundled plugin's do.
+		add(s.needsFilling(), "namespace: %s", store)
 		return pluginName, settings
 	}
 }

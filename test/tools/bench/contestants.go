@@ -11,36 +11,42 @@ import (
 type limiter string
 
 const (
-	none    limiter = "none"
-	bundled limiter = "bundled"
-	bridge  limiter = "bridge"
-	pdk     limiter = "pdk"
-	release limiter = "release" // the binary of -release, which Kong reaches by go-pdk's protocol
+	none        limiter = "none"
+	bundled     limiter = "bundled"
+	bridge      limiter = "bridge"
+	expressions limiter = "expressions" // the bridge, with its key, limit and condition from CEL
+	release     limiter = "release"     // the bridge and the server of the commit in -release
+	pdk         limiter = "pdk"
 )
 
-var limiters = []limiter{none, bundled, bridge, pdk, release}
+// The bridge runs between the two that it is compared with most closely.
+var limiters = []limiter{none, bundled, expressions, bridge, release, pdk}
 
 var limiterTitles = map[limiter]string{
-	none: "no limiter", bundled: "bundled plugin", bridge: "bridge", pdk: "go-pdk", release: "earlier release",
+	none:        "no limiter",
+	bundled:     "bundled plugin",
+	bridge:      "bridge",
+	expressions: "bridge with expressions",
+	release:     "earlier release",
+	pdk:         "go-pdk",
 }
 
 // hasServer reports whether the limiter is this project's.
 func (l limiter) hasServer() bool { return l != none && l != bundled }
 
-// host returns the limiter in whose Kong this one runs. A Kong can load only one plugin of a name,
-// so each of ours needs its own. The other two share the bridge's, as they are compared with it.
+// host returns the limiter in whose Kong this one runs. A Kong can load only one plugin of a name.
 func (l limiter) host() limiter {
-	if l.hasServer() {
+	if l == release || l == pdk {
 		return l
 	}
 	return bridge
 }
 
 func (l limiter) frontEnd() harness.FrontEnd {
-	if l.host() == bridge {
-		return harness.Bridge
+	if l == pdk {
+		return harness.PDK
 	}
-	return harness.PDK
+	return harness.Bridge
 }
 
 // A mode is where a limiter counts, named as in -modes.
@@ -69,15 +75,16 @@ func (l limiter) in(m mode) contestant {
 	if l == none {
 		return contestant{limiter: none}
 	}
-	return contestant{l, m}
+	return contestant{limiter: l, mode: m}
 }
 
 // contestantsOf returns those of the chosen limiters and modes that take part in s.
 func contestantsOf(s scenario, limiters []limiter, modes []mode) (list []contestant) {
 	for _, m := range modes {
 		for _, l := range limiters {
-			if c := l.in(m); slices.Contains(s.limiters, l) && slices.Contains(s.modes, m) && !slices.Contains(list, c) {
-				list = append(list, c)
+			takesPart := slices.Contains(s.limiters, l) && slices.Contains(s.modes, m)
+			if takesPart && !slices.Contains(list, l.in(m)) {
+				list = append(list, l.in(m))
 			}
 		}
 	}

@@ -30,7 +30,7 @@ func (r *rig) fill() error {
 	for _, c := range r.contestants {
 		sharesKeys := c.mode == synchronous && slices.Contains(r.contestants, c.limiter.in(batched))
 		cannotHoldThem := c == bundled.in(local) // its shared dictionary has 12 MB
-		if sharesKeys || cannotHoldThem {
+		if c.limiter == none || sharesKeys || cannotHoldThem {
 			continue
 		}
 		for first := 1; first <= fillConnections; first++ {
@@ -45,7 +45,7 @@ func (r *rig) chargeKeys(c contestant, first int) error {
 	var requests bytes.Buffer
 	count := 0
 	for key := first; key <= r.scenario.keys; key += fillConnections {
-		headers := strings.Join(r.scenario.headers(c, fmt.Sprint(key)), "\r\n")
+		headers := strings.Join(r.scenario.request(c, fmt.Sprint(key)).Headers, "\r\n")
 		fmt.Fprintf(&requests, "GET %s HTTP/1.1\r\nHost: kong\r\n%s\r\n\r\n", fillPath, headers)
 		count++
 	}

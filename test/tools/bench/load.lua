@@ -1,4 +1,5 @@
--- wrk's script. Arguments: API key, expected status, number of keys (0 for the consumer alone), seed.
+-- wrk's script. Arguments: API key, expected status, number of keys (0 for the consumer alone), seed,
+-- and a file with the JSON to post, which is empty for a GET.
 
 local threads = {}
 
@@ -9,6 +10,12 @@ end
 function init(args)
   local expected, keys = tonumber(args[2]), tonumber(args[3])
   wrk.headers["Apikey"] = args[1]
+
+  local body = assert(io.open(args[5])):read("*a")
+  if body ~= "" then
+    wrk.method, wrk.body = "POST", body
+    wrk.headers["Content-Type"] = "application/json"
+  end
 
   if keys > 0 then
     math.randomseed(tonumber(args[4]))

@@ -39,8 +39,8 @@ func main() {
 	subsetFlag(&opts.modes, "modes", func(m mode) string { return string(m) })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
 	flag.Func("release", "the `path` of an earlier rate-limiting-go to run as the contestant release, or 0.1.0 to build that one", opts.setRelease)
-	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 3 to 9, by scenario)")
-	flag.DurationVar(&opts.duration, "duration", time.Second, "the length of a run, in whole seconds")
+	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 5 to 13, by scenario)")
+	flag.DurationVar(&opts.duration, "duration", 500*time.Millisecond, "the length of a run")
 	flag.DurationVar(&opts.keep, "keep", 0, "keep the last scenario up this long for profiling, and print its URLs and pids")
 	flag.StringVar(&opts.chart, "chart", "", "write the chart to this SVG `file`")
 	flag.BoolVar(&opts.write, "write", false, "replace the results and the chart in "+pageFile)
@@ -94,8 +94,8 @@ func (o *options) check(args []string) error {
 		return fmt.Errorf("unexpected argument %q; see -help", args[0])
 	case o.rounds < 0:
 		return errors.New("-rounds must not be negative")
-	case o.duration < time.Second || o.duration%time.Second != 0:
-		return errors.New("-duration must be whole seconds, which is all that wrk takes")
+	case o.duration < 200*time.Millisecond:
+		return errors.New("-duration must be at least 200ms")
 	case len(o.scenarios) == 0:
 		return errors.New("none of these -contestants and -modes takes part in these -scenarios")
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"rate-limiting-go/test/harness"
@@ -52,18 +53,19 @@ func splice(page, results string) (string, error) {
 	return before + startMarker + "\n\n" + results + "\n" + endMarker + after, nil
 }
 
-// chart shows the throughput of each limiter in the scenarios that have targets for every mode.
+// chart shows the throughput of each limiter in the three main scenarios.
 func (r report) chart() plot.Chart {
 	chart := plot.Chart{Title: "Thousands of requests a second through one Kong worker", Kind: plot.Bars, Columns: 3}
 	for _, race := range r.races {
-		if _, judged := speedTargets[race.scenario.name]; !judged || len(race.scenario.modes) < len(modes) {
+		if !slices.Contains([]string{"hot", "refused", "many"}, race.scenario.name) {
 			continue
 		}
-		for _, l := range []limiter{bundled, bridge, pdk} {
+		for _, l := range []limiter{bundled, bridge} {
 			for _, m := range modes {
 				if c := l.in(m); race.samples[c] != nil {
 					thousands := race.spread(c, sample.throughput).median / 1000
-					chart.Points = append(chart.Points, plot.Point{Panel: race.scenario.title, Series: legend[l], Label: string(m), Y: thousands})
+					point := plot.Point{Panel: race.scenario.title, Series: legend[l], Label: string(m), Y: thousands}
+					chart.Points = append(chart.Points, point)
 				}
 			}
 		}
@@ -71,6 +73,4 @@ func (r report) chart() plot.Chart {
 	return chart
 }
 
-var legend = map[limiter]string{
-	bundled: "Kong's bundled rate-limiting", bridge: "rate-limiting-go by the bridge", pdk: "rate-limiting-go by go-pdk",
-}
+var legend = map[limiter]string{bundled: "Kong's bundled rate-limiting", bridge: "rate-limiting-go"}

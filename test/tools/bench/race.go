@@ -19,7 +19,7 @@ type race struct {
 // race gives each contestant one run of length d in each round. A slow spell of the machine lasts
 // longer than a run, so it slows both sides of a round's ratio.
 func (r *rig) race(rounds int, d time.Duration) (race, error) {
-	done := race{r.scenario, r.contestants, map[contestant][]sample{}}
+	done := race{scenario: r.scenario, contestants: r.contestants, samples: map[contestant][]sample{}}
 	for _, c := range r.contestants {
 		if err := r.warmUp(c); err != nil {
 			return done, r.explain(c, err)
@@ -84,7 +84,7 @@ func (r *rig) warmUp(c contestant) error {
 
 // checkCharging makes sure that the contestant's plugin runs, and charges what the reply costs.
 func (r *rig) checkCharging(c contestant) error {
-	get := func() harness.Response { return r.node(c).Get(apiPath, r.scenario.headers(c, spareKey)...) }
+	get := func() harness.Response { return r.node(c).Do(r.scenario.request(c, spareKey)) }
 	remaining := "RateLimit-Remaining"
 	if c.limiter == bundled && r.scenario.onReply != "" {
 		remaining = "X-RateLimit-Remaining-Units-Day"
@@ -107,13 +107,14 @@ func (r *rig) checkCharging(c contestant) error {
 // Kong time to finish what the previous contestant left to timers.
 func (r *rig) leadIn(c contestant) error {
 	const count = 256
-	if tally := r.flood(c, spareKey, count); tally[r.scenario.status] != count {
-		return fmt.Errorf("expected only status %d, got %v", r.scenario.status, tally)
+	status := r.scenario.statusOf(c)
+	tally := r.flood(c, spareKey, count)
+	if tally[status] != count {
+		return fmt.Errorf("expected only status %d, got %v", status, tally)
 	}
 	return nil
 }
 
 func (r *rig) flood(c contestant, key string, count int) harness.Tally {
-	request := harness.Request{Path: apiPath, Headers: r.scenario.headers(c, key), Timeout: 10 * time.Second}
-	return r.node(c).Flood(count, r.scenario.connections, request)
+	return r.node(c).Flood(count, r.scenario.connections, r.scenario.request(c, key))
 }

@@ -81,11 +81,13 @@ func appendRow(rows [][]string, title string, cell func(mode) string) [][]string
 
 // format leaves out quartiles that read the same as the median.
 func (s spread) format(decimals int) string {
-	low, median, high := number(s.low, decimals), number(s.median, decimals), number(s.high, decimals)
+	low := number(s.low, decimals)
+	median := number(s.median, decimals)
+	high := number(s.high, decimals)
 	if low == median && high == median {
 		return median
 	}
-	return fmt.Sprintf("%s (%s–%s)", median, low, high)
+	return fmt.Sprintf("%s (%s to %s)", median, low, high)
 }
 
 func number(value float64, decimals int) string {

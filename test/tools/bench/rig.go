@@ -24,6 +24,7 @@ type rig struct {
 	redis    map[limiter]*redistest.Server // one each, so that none is charged for another's background calls
 	upstream upstream
 	script   string // the path of load.lua
+	bodyFile string // the path of what it posts
 	plans    string // see readPlans
 	runs     int    // of wrk, so far
 }
@@ -37,7 +38,13 @@ type kong struct {
 
 // startRig returns a rig that serves the contestants. The caller closes it.
 func startRig(s scenario, list []contestant, releasePath string) (*rig, error) {
-	r := &rig{scenario: s, contestants: list, kongs: map[limiter]*kong{}, redis: map[limiter]*redistest.Server{}, upstream: newUpstream()}
+	r := &rig{
+		scenario:    s,
+		contestants: list,
+		kongs:       map[limiter]*kong{},
+		redis:       map[limiter]*redistest.Server{},
+		upstream:    newUpstream(),
+	}
 	if err := r.start(releasePath); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
@@ -85,7 +92,12 @@ func (r *rig) start(releasePath string) (err error) {
 	}
 	dir := r.kong(r.contestants[0]).Dir
 	r.script = filepath.Join(dir, "load.lua")
-	return errors.Join(os.WriteFile(r.script, loadScript, 0o644), r.upstream.start(dir))
+	r.bodyFile = filepath.Join(dir, "body.json")
+	return errors.Join(
+		os.WriteFile(r.script, loadScript, 0o644),
+		os.WriteFile(r.bodyFile, []byte(r.scenario.body()), 0o644),
+		r.upstream.start(dir),
+	)
 }
 
 func (r *rig) kong(c contestant) *kong         { return r.kongs[c.limiter.host()] }
@@ -114,7 +126,8 @@ func (r *rig) explain(c contestant, err error) error {
 		return strings.Join(lines[max(len(lines)-6, 0):], "")
 	}
 	node := r.node(c)
-	return fmt.Errorf("%s, %s: %w\nKong's log ends:\n%sThe server's log ends:\n%s", r.scenario.name, c, err, tail(node.Log()), tail(node.Limiter.Log()))
+	return fmt.Errorf("%s, %s: %w\nKong's log ends:\n%sThe server's log ends:\n%s",
+		r.scenario.name, c, err, tail(node.Log()), tail(node.Limiter.Log()))
 }
 
 // hold prints what a profiler needs to know, and leaves the rig alone for d.

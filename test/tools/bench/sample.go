@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"time"
@@ -45,15 +46,21 @@ func (s sample) redisCPU() float64   { return s.used.redisCPU * 1e6 / s.Requests
 
 func (r *rig) wrkArgs(c contestant, d time.Duration) []string {
 	s := r.scenario
-	return strings.Fields(fmt.Sprintf("-t1 -c%d -d%.0fs -s %s %s -- %s %d %d %d",
-		s.connections, d.Seconds(), r.script, r.node(c).URL+apiPath, c, s.status, s.keys, r.runs))
+	return strings.Fields(fmt.Sprintf("-t1 -c%d -d%.0fs -s %s %s -- %s %d %d %d %s",
+		s.connections, d.Seconds(), r.script, r.node(c).URL+apiPath, c, s.statusOf(c), s.keys, r.runs, r.bodyFile))
 }
 
 // wrk loads the contestant for d, and decodes the JSON that load.lua ends with.
 func (r *rig) wrk(c contestant, d time.Duration) (s sample, err error) {
-	ctx, cancel := context.WithTimeout(context.Background(), d+30*time.Second)
+	// wrk takes only whole seconds, but it also stops and reports when it is interrupted.
+	ctx, cancel := context.WithTimeout(context.Background(), d)
 	defer cancel()
-	out, err := exec.CommandContext(ctx, "wrk", r.wrkArgs(c, d)...).CombinedOutput()
+	cmd := exec.CommandContext(ctx, "wrk", r.wrkArgs(c, d+5*time.Second)...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	out, err := cmd.CombinedOutput()
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
 	if err == nil {
 		err = json.Unmarshal(out[max(bytes.LastIndexByte(out, '{'), 0):], &s)
 	}
@@ -76,9 +83,14 @@ func (r *rig) sample(c contestant, d time.Duration) (sample, error) {
 	case s.Broken > 0:
 		return s, fmt.Errorf("%d socket errors or timeouts", s.Broken)
 	case s.Wrong > 0:
-		return s, fmt.Errorf("%d of %.0f responses were not %d", s.Wrong, s.Requests, r.scenario.status)
+		return s, fmt.Errorf("%d of %.0f responses were not %d", s.Wrong, s.Requests, r.scenario.statusOf(c))
 	}
-	s.used = usage{after.scripts - before.scripts, after.kongCPU - before.kongCPU, after.serverCPU - before.serverCPU, after.redisCPU - before.redisCPU}
+	s.used = usage{
+		scripts:   after.scripts - before.scripts,
+		kongCPU:   after.kongCPU - before.kongCPU,
+		serverCPU: after.serverCPU - before.serverCPU,
+		redisCPU:  after.redisCPU - before.redisCPU,
+	}
 	return s, nil
 }
 

@@ -12,7 +12,7 @@ func spreadOf(values []float64) spread {
 	sorted := slices.Sorted(slices.Values(values))
 	n := len(sorted)
 	quartile := int(math.Ceil(float64(n)/4)) - 1
-	return spread{sorted[quartile], (sorted[(n-1)/2] + sorted[n/2]) / 2, sorted[n-1-quartile]}
+	return spread{low: sorted[quartile], median: (sorted[(n-1)/2] + sorted[n/2]) / 2, high: sorted[n-1-quartile]}
 }
 
 // A figure is one thing that a sample tells.
@@ -26,17 +26,5 @@ func values(samples []sample, f figure) (list []float64) {
 }
 
 func (r race) spread(c contestant, f figure) spread { return spreadOf(values(r.samples[c], f)) }
-
-// ratio returns the spread of a ÷ b within each round. It reports false unless both took part.
-func (r race) ratio(a, b contestant, f figure) (spread, bool) {
-	ratios, divisors := values(r.samples[a], f), values(r.samples[b], f)
-	if ratios == nil || divisors == nil {
-		return spread{}, false
-	}
-	for round := range ratios {
-		ratios[round] /= divisors[round]
-	}
-	return spreadOf(ratios), true
-}
 
 func (r race) rounds() int { return len(r.samples[r.contestants[0]]) }

@@ -2,11 +2,12 @@ package main
 
 import "fmt"
 
-// A comparison is one table of ratios: a row for each scenario, and a column for each mode.
+// A comparison is one table: a row for each scenario, and a column for each mode.
 type comparison struct {
 	title, text string
 	of, to      limiter
 	figure      figure
+	inPoints    bool              // a cell is of − to, in hundredths of no limiter's figure, and not of ÷ to
 	targets     map[string]bounds // by the scenario's name
 	atMost      bool              // the bounds are upper ones
 }
@@ -18,39 +19,56 @@ func inEveryMode(bound float64) bounds {
 	return bounds{synchronous: bound, local: bound, batched: bound}
 }
 
-func inTheMainScenarios(bound float64) map[string]bounds {
-	return map[string]bounds{"hot": inEveryMode(bound), "refused": inEveryMode(bound), "many": inEveryMode(bound)}
-}
-
-var speedTargets = map[string]bounds{
-	"hot":     {synchronous: 2.0, local: 2.4, batched: 1.25},
-	"refused": inEveryMode(1.2),
-	"many":    {synchronous: 2.2, local: 2.4, batched: 1.0},
-
-	"cost-header": {synchronous: 2},
-	"plans":       {synchronous: 1.5},
-}
-
 var comparisons = []comparison{
 	{
+		title: "Bridge ÷ no limiter", text: "Requests a second. Higher is better.",
+		of: bridge, to: none, figure: sample.throughput,
+		targets: map[string]bounds{
+			"hot":         {local: 0.85, batched: 0.85},
+			"refused":     {local: 1, batched: 1},
+			"many":        {local: 0.85},
+			"tokens":      inEveryMode(0.85),
+			"long-prompt": inEveryMode(0.7),
+		},
+	},
+	{
 		title: "Bridge ÷ bundled plugin", text: "Requests a second. Higher is better.",
-		of: bridge, to: bundled, figure: sample.throughput, targets: speedTargets,
+		of: bridge, to: bundled, figure: sample.throughput,
+		targets: map[string]bounds{
+			"hot":         {synchronous: 2},
+			"refused":     {synchronous: 1.2},
+			"many":        {synchronous: 2.2, batched: 1},
+			"cost-header": {synchronous: 2},
+			"plans":       {synchronous: 1.5},
+		},
 	},
 	{
-		title: "Bridge ÷ bundled plugin, p99", text: "The time within which 99% of requests are answered. Lower is better.",
-		of: bridge, to: bundled, figure: sample.p99, targets: inTheMainScenarios(1), atMost: true,
+		title: "Bridge ÷ bundled plugin, p99",
+		text:  "The time within which 99% of requests are answered. Lower is better.",
+		of:    bridge, to: bundled, figure: sample.p99, atMost: true,
+		targets: map[string]bounds{"hot": inEveryMode(1), "refused": inEveryMode(1), "many": inEveryMode(1)},
 	},
 	{
-		title: "Bridge ÷ no limiter", text: "Requests a second.",
-		of: bridge, to: none, figure: sample.throughput, targets: map[string]bounds{"tokens": inEveryMode(0.8)},
+		title: "Three expressions ÷ a plain limit", text: "Requests a second by the bridge.",
+		of: expressions, to: bridge, figure: sample.throughput,
+		targets: map[string]bounds{"hot": inEveryMode(0.95)},
+	},
+	{
+		title: "Bridge − earlier release", text: "Requests a second, in percentage points of no limiter's.",
+		of: bridge, to: release, figure: sample.throughput, inPoints: true,
+		targets: map[string]bounds{
+			"hot":            inEveryMode(-3),
+			"refused":        inEveryMode(-3),
+			"many":           inEveryMode(-3),
+			"one-connection": inEveryMode(-3),
+			"two-workers":    inEveryMode(-3),
+			"cost-header":    {synchronous: -3},
+			"tokens":         inEveryMode(-3),
+		},
 	},
 	{
 		title: "go-pdk ÷ bundled plugin", text: "Requests a second.",
 		of: pdk, to: bundled, figure: sample.throughput,
-	},
-	{
-		title: "go-pdk ÷ earlier release", text: "Requests a second. The target leaves 5% for the error of the method.",
-		of: pdk, to: release, figure: sample.throughput, targets: inTheMainScenarios(0.95),
 	},
 }
 
@@ -72,18 +90,41 @@ func (c comparison) markdown(races []race, total *score) string {
 }
 
 func (c comparison) cell(r race, m mode, total *score) string {
-	ratio, ok := r.ratio(c.of.in(m), c.to.in(m), c.figure)
-	if !ok {
+	rounds := c.rounds(r, m)
+	if rounds == nil {
 		return ""
+	}
+	result := spreadOf(rounds)
+	text := result.format(2)
+	if c.inPoints {
+		text = result.format(1)
 	}
 	bound, judged := c.targets[r.scenario.name][m]
 	if !judged {
-		return ratio.format(2)
+		return text
 	}
 	total.judged++
-	if c.atMost && ratio.median > bound || !c.atMost && ratio.median < bound {
-		return fmt.Sprintf("%s, **misses %g**", ratio.format(2), bound)
+	if c.atMost && result.median > bound || !c.atMost && result.median < bound {
+		return fmt.Sprintf("%s, **misses %g**", text, bound)
 	}
 	total.met++
-	return fmt.Sprintf("%s, meets %g", ratio.format(2), bound)
+	return fmt.Sprintf("%s, meets %g", text, bound)
+}
+
+// rounds compares the two limiters within each round. It returns nil unless all that it needs took part.
+func (c comparison) rounds(r race, m mode) (results []float64) {
+	of := values(r.samples[c.of.in(m)], c.figure)
+	to := values(r.samples[c.to.in(m)], c.figure)
+	unlimited := values(r.samples[none.in(m)], c.figure)
+	if to == nil || c.inPoints && unlimited == nil {
+		return nil
+	}
+	for round := range of {
+		if c.inPoints {
+			results = append(results, 100*(of[round]-to[round])/unlimited[round])
+		} else {
+			results = append(results, of[round]/to[round])
+		}
+	}
+	return results
 }

@@ -17,19 +17,23 @@ func TestACellJudgesTheMedianOfTheRoundsRatios(t *testing.T) {
 		bridge.in(synchronous): runs(300, 200, 840), bundled.in(synchronous): runs(100, 200, 400),
 		bridge.in(local): runs(300, 200, 840), bundled.in(local): runs(100, 200, 400),
 	}}
-	speed, p99 := comparisons[0], comparisons[1]
+	r.samples[none.in(local)] = runs(1000, 1000, 1000)
+	r.samples[release.in(local)] = runs(340, 250, 800)
+	share, speed, p99, points := comparisons[0], comparisons[1], comparisons[2], comparisons[4]
 	var total score
 	for _, tc := range []struct{ got, want string }{
-		{speed.cell(r, synchronous, &total), "2.10 (1.00–3.00), meets 2"},
-		{speed.cell(r, local, &total), "2.10 (1.00–3.00), **misses 2.4**"},
+		{speed.cell(r, synchronous, &total), "2.10 (1.00 to 3.00), meets 2"},
+		{speed.cell(r, local, &total), "2.10 (1.00 to 3.00)"},
+		{share.cell(r, local, &total), "0.30 (0.20 to 0.84), **misses 0.85**"},
+		{points.cell(r, local, &total), "-4.0 (-5.0 to 4.0), **misses -3**"},
 		{speed.cell(r, batched, &total), ""},
-		{p99.cell(r, local, &total), "2.10 (1.00–3.00), **misses 1**"},
+		{p99.cell(r, local, &total), "2.10 (1.00 to 3.00), **misses 1**"},
 	} {
 		if tc.got != tc.want {
 			t.Errorf("got %q, want %q", tc.got, tc.want)
 		}
 	}
-	if want := (score{met: 1, judged: 3}); total != want {
+	if want := (score{met: 1, judged: 4}); total != want {
 		t.Errorf("the score is %+v, want %+v", total, want)
 	}
 }

@@ -16,7 +16,7 @@ import (
 const upstreamConfig = `daemon off; master_process off; pid upstream.pid; error_log stderr;
 events {}
 http {
-  access_log off; keepalive_requests 1000000;
+  access_log off; keepalive_requests 1000000; client_body_buffer_size 1m;
   server {
     listen %s;
     location /plain { return 200 "ok"; }
@@ -24,6 +24,7 @@ http {
     location /stream {
       default_type text/event-stream; add_header X-Accel-Buffering no;
       content_by_lua_block {
+        ngx.req.read_body()
         for _ = 1, %[4]d do ngx.print([=[%s]=]) ngx.flush(true) end
         ngx.print([=[%s]=])
       }
