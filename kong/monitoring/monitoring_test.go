@@ -82,7 +82,8 @@ func TestMetricNames(t *testing.T) {
 		}
 	}
 	exported := find(t, `# TYPE rate_limiting_(\w+)`, scrape)
-	documented := find(t, "(?m)^\\| `(\\w+)` \\| (?:counter|gauge|histogram) ", gatewaytest.File(t, "docs/monitoring.md"))
+	documented := find(t, "(?m)^\\| `(\\w+)` \\| (?:counter|gauge|histogram) ",
+		gatewaytest.File(t, "docs/monitoring.md"))
 	if !slices.Equal(documented, exported) {
 		t.Errorf("docs/monitoring.md lists\n%v\nbut the server exports\n%v", documented, exported)
 	}
@@ -111,7 +112,9 @@ func TestEveryDashboardQueryReturnsData(t *testing.T) {
 	if harness.SelectedFrontEnd() == harness.Bridge {
 		features += "on_reply: {statuses: [2xx]}, "
 	} else {
-		empty = slices.DeleteFunc(empty, func(query string) bool { return strings.Contains(query, "rate_limiting_repl") })
+		empty = slices.DeleteFunc(empty, func(query string) bool {
+			return strings.Contains(query, "rate_limiting_repl")
+		})
 	}
 	gw := gatewaytest.Load(t, strings.NewReplacer(
 		"namespace: keyed, ", "namespace: keyed, "+features,

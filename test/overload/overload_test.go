@@ -37,9 +37,14 @@ func overload(t *testing.T, fields string) (all samples, goodput float64) {
 	gw := start(t, p, api(fields))
 	all = offer(gw, surge(p)...)
 	goodput = all.goodput(settled, overloadTo) / p.capacity()
-	t.Logf("settled: p99 of admitted %v, goodput %.1f%% of capacity; payments served during the whole overload %.2f%%, afterwards %.2f%%",
-		all.between(settled, overloadTo).admitted().p99(), 100*goodput,
-		100*all.between(overloadFrom, overloadTo).to("/payments").successRate(), 100*all.between(overloadTo, end).successRate())
+	t.Logf(
+		"settled: p99 of admitted %v, goodput %.1f%% of capacity; payments served during the whole overload %.2f%%, "+
+			"afterwards %.2f%%",
+		all.between(settled, overloadTo).admitted().p99(),
+		100*goodput,
+		100*all.between(overloadFrom, overloadTo).to("/payments").successRate(),
+		100*all.between(overloadTo, end).successRate(),
+	)
 	return all, goodput
 }
 
@@ -57,7 +62,8 @@ func TestOverload(t *testing.T) {
 	var with, without samples
 	t.Run("without the plugin", func(t *testing.T) {
 		var goodput float64
-		if without, goodput = overload(t, ""); goodput > 0.5 {
+		without, goodput = overload(t, "")
+		if goodput > 0.5 {
 			t.Errorf("goodput is %.2f of capacity, so this is no overload", goodput)
 		}
 	})
@@ -85,8 +91,14 @@ func TestOverload(t *testing.T) {
 func chart(with, without samples) plot.Chart {
 	const goodput, latency = "Successes a second", "p99 of admitted requests, in ms"
 	c := plot.Chart{
-		Title: fmt.Sprintf("Five times an upstream's capacity, from %.0f s to %.0f s", overloadFrom.Seconds(), overloadTo.Seconds()),
-		Kind:  plot.Lines, XLabel: "seconds", Columns: 2,
+		Title: fmt.Sprintf(
+			"Five times an upstream's capacity, from %.0f s to %.0f s",
+			overloadFrom.Seconds(),
+			overloadTo.Seconds(),
+		),
+		Kind:    plot.Lines,
+		XLabel:  "seconds",
+		Columns: 2,
 	}
 	for at := time.Duration(0); at < end; at += time.Second {
 		add := func(panel, series string, y float64) {

@@ -59,9 +59,12 @@ func TestFiftyPermitsHoldAndAllComeBack(t *testing.T) {
 	expectAllBack := func(after string) {
 		t.Helper()
 		began := time.Now()
-		full := fill(gw, p, "/bulk", func() { gw.Do(harness.Request{Path: "/bulk", Timeout: 10 * time.Second}).Expect(503) })
+		full := fill(gw, p, "/bulk", func() {
+			gw.Do(harness.Request{Path: "/bulk", Timeout: 10 * time.Second}).Expect(503)
+		})
 		peak := p.takePeak()
-		t.Logf("%s: the upstream saw at most %d at once, and had all %d again after %.1f s", after, peak, permits, full.Sub(began).Seconds())
+		t.Logf("%s: the upstream saw at most %d at once, and had all %d again after %.1f s",
+			after, peak, permits, full.Sub(began).Seconds())
 		if peak != permits {
 			t.Errorf("%s: the upstream saw %d at once, want %d", after, peak, permits)
 		}
@@ -69,7 +72,8 @@ func TestFiftyPermitsHoldAndAllComeBack(t *testing.T) {
 	flood := func(r harness.Request, status int) {
 		t.Helper()
 		tally := gw.Flood(6*clients, clients, r)
-		if t.Logf("%d clients got the statuses %v", clients, tally); tally[status] < permits {
+		t.Logf("%d clients got the statuses %v", clients, tally)
+		if tally[status] < permits {
 			t.Errorf("want at least %d of status %d", permits, status)
 		}
 		// A request whose client has left may still be waiting. In a stalled upstream it would outlast its permit.
@@ -99,8 +103,10 @@ func TestFiftyPermitsHoldAndAllComeBack(t *testing.T) {
 		}
 	})
 	expectAllBack("killed workers")
-	if expired := gw.Metric("backpressure_expired_permits_total"); (expired > 0) != (gw.Nodes[0].FrontEnd == harness.PDK) {
-		t.Errorf("%v permits expired; those of a killed worker expire on go-pdk, and come back at once by the bridge", expired)
+	expired := gw.Metric("backpressure_expired_permits_total")
+	if (expired > 0) != (gw.Nodes[0].FrontEnd == harness.PDK) {
+		t.Errorf("%v permits expired; those of a killed worker expire on go-pdk, and come back at once by the bridge",
+			expired)
 	}
 
 	fill(gw, p, "/doomed", gw.Nodes[1].Kill)

@@ -25,7 +25,12 @@ type pool struct {
 }
 
 func newPool(workers int, work time.Duration) *pool {
-	return &pool{workers: make(chan struct{}, workers), work: work, done: make(chan struct{}), random: rand.New(rand.NewPCG(1, 1))}
+	return &pool{
+		workers: make(chan struct{}, workers),
+		work:    work,
+		done:    make(chan struct{}),
+		random:  rand.New(rand.NewPCG(1, 1)),
+	}
 }
 
 // capacity is in requests a second.

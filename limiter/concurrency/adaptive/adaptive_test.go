@@ -38,8 +38,12 @@ type request struct {
 
 func newWorld(seed uint64, workers int, work time.Duration, s adaptive.Settings) *world {
 	return &world{
-		settings: s, nodes: []*node{{Controller: adaptive.New()}}, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0),
-		work: work, freeAt: make([]time.Time, workers),
+		settings: s,
+		nodes:    []*node{{Controller: adaptive.New()}},
+		random:   rand.New(rand.NewPCG(seed, 0)),
+		now:      time.Unix(0, 0),
+		work:     work,
+		freeAt:   make([]time.Time, workers),
 	}
 }
 
@@ -73,14 +77,23 @@ func (w *world) run(d time.Duration, load float64) period {
 		}
 	}
 	slices.Sort(latencies)
-	return period{latencies[len(latencies)*99/100], float64(len(latencies)) / d.Seconds() / capacity, shed / arrivals, slices.Compact(limits)}
+	return period{
+		latencies[len(latencies)*99/100],
+		float64(len(latencies)) / d.Seconds() / capacity,
+		shed / arrivals,
+		slices.Compact(limits),
+	}
 }
 
 func (w *world) admit(n *node) {
 	n.inFlight++
 	n.admitted++
 	worker := slices.Index(w.freeAt, slices.MinFunc(w.freeAt, time.Time.Compare))
-	r := request{n, w.now, w.now.Add(max(w.freeAt[worker].Sub(w.now), 0) + time.Duration(float64(w.work)*(0.5+w.random.Float64())))}
+	r := request{
+		n,
+		w.now,
+		w.now.Add(max(w.freeAt[worker].Sub(w.now), 0) + time.Duration(float64(w.work)*(0.5+w.random.Float64()))),
+	}
 	w.freeAt[worker] = r.ends
 	if w.random.Float64() < w.outliers {
 		r.ends = r.ends.Add(10 * w.settings.Target)
@@ -98,7 +111,8 @@ func eachSeed(t *testing.T, test func(t *testing.T, seed uint64)) {
 func expectProtected(t *testing.T, p period, target time.Duration) {
 	t.Helper()
 	if p.p99 > 2*target || p.goodput < 0.85 {
-		t.Errorf("p99 %v and goodput %.2f of capacity, want at most %v and at least 0.85; limits %v", p.p99, p.goodput, 2*target, p.limits)
+		t.Errorf("p99 %v and goodput %.2f of capacity, want at most %v and at least 0.85; limits %v",
+			p.p99, p.goodput, 2*target, p.limits)
 	}
 }
 
@@ -161,7 +175,8 @@ func TestNodesThatDoNotConferShareTheUpstreamFairly(t *testing.T) {
 		w.nodes = append(w.nodes, late)
 		w.run(30*time.Second, 5)
 
-		w.nodes[0].admitted, late.admitted = 0, 0
+		w.nodes[0].admitted = 0
+		late.admitted = 0
 		expectProtected(t, w.run(30*time.Second, 5), usual.Target)
 		if a, b := w.nodes[0].admitted, late.admitted; max(a, b) > 2*min(a, b) {
 			t.Errorf("the nodes admitted %d and %d", a, b)

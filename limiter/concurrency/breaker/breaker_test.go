@@ -107,7 +107,8 @@ func TestARampShedsTheLowestLaneFirst(t *testing.T) {
 		if random.Float64() < 0.1 {
 			priority = 1
 		}
-		if offered[priority]++; b.Admit(at(now), priority, settings) {
+		offered[priority]++
+		if b.Admit(at(now), priority, settings) {
 			admitted[priority]++
 		}
 	}
@@ -140,7 +141,8 @@ func TestAnOutageOnSimulatedTime(t *testing.T) {
 						b.Succeeded(at(began+latency), at(began))
 					}
 				}
-				if offered[now/time.Second]++; b.Admit(at(now), 0, settings) {
+				offered[now/time.Second]++
+				if b.Admit(at(now), 0, settings) {
 					admitted[now/time.Second]++
 					inFlight = append(inFlight, now)
 				}

@@ -34,7 +34,8 @@ func TestAReleasedPlaceCanBeTakenAgain(t *testing.T) {
 	if !p.TryAcquire("a") || p.TryAcquire("b") {
 		t.Fatal("a pool of one did not give out exactly one place")
 	}
-	if p.Release("a"); !p.TryAcquire("b") {
+	p.Release("a")
+	if !p.TryAcquire("b") {
 		t.Error("the released place is not free")
 	}
 }

@@ -32,12 +32,17 @@ var key = limiter.Key{Namespace: "payments"}
 
 // oneOf asks for one of so many permits, and does not wait.
 func oneOf(concurrent int) permits.Request {
-	return permits.Request{Key: key, Hold: long, Limits: permits.Limits{Concurrent: concurrent, Queue: 100, FaultTolerant: true, Nodes: 2}}
+	return permits.Request{
+		Key:    key,
+		Hold:   long,
+		Limits: permits.Limits{Concurrent: concurrent, Queue: 100, FaultTolerant: true, Nodes: 2},
+	}
 }
 
 // patient makes r wait in a lane.
 func patient(r permits.Request, priority int) permits.Request {
-	r.Priority, r.Wait = priority, long
+	r.Priority = priority
+	r.Wait = long
 	return r
 }
 

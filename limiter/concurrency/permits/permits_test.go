@@ -83,7 +83,9 @@ func TestAPermitGoesToTheHighestLaneAndThenToTheLongestWait(t *testing.T) {
 		for _, i := range []int{2, 3, 0, 1} {
 			holder.release(held)
 			d := expectDecision(t, decided[i], "")
-			if held, holder = d.Permit, nodes[i]; !d.Queued {
+			held = d.Permit
+			holder = nodes[i]
+			if !d.Queued {
 				t.Errorf("request %d is not marked as queued", i)
 			}
 		}
@@ -95,7 +97,8 @@ func TestAWaitEndsInARefusalAndLeavesNoClaim(t *testing.T) {
 		held := a.take(1, oneOf(1))
 		r, began := patient(oneOf(1), 5), time.Now()
 		r.Wait = 50 * ms
-		if b.expectRefusal(r, permits.Concurrency); time.Since(began) < r.Wait {
+		b.expectRefusal(r, permits.Concurrency)
+		if time.Since(began) < r.Wait {
 			t.Errorf("it was refused after %v", time.Since(began))
 		}
 		a.release(held...)
@@ -125,7 +128,9 @@ func TestShutdownEndsWaitsButStillGivesFreePermits(t *testing.T) {
 		held := a.take(1, oneOf(1))
 		ctx, shutDown := context.WithCancel(t.Context())
 		waiting := a.ask(ctx, patient(oneOf(1), 0))
-		eventually(t, "the request waits", func() bool { return a.Stats()[key.Namespace] == permits.Stats{InFlight: 1, Waiting: 1} })
+		eventually(t, "the request waits", func() bool {
+			return a.Stats()[key.Namespace] == permits.Stats{InFlight: 1, Waiting: 1}
+		})
 		shutDown()
 		expectDecision(t, waiting, permits.Shutdown)
 		a.release(held...)
@@ -165,7 +170,9 @@ func TestTheRateAllowsASecondsWorthAndThenPaces(t *testing.T) {
 			t.Errorf("30 permits at 20 a second took %v", took)
 		}
 
-		r.Key.Namespace, r.Wait, r.Limits.Rate = "slow", 0, 0.01
+		r.Key.Namespace = "slow"
+		r.Wait = 0
+		r.Limits.Rate = 0.01
 		a.take(1, r)
 		b.expectRefusal(r, permits.Rate)
 	})
@@ -185,7 +192,8 @@ func TestACrowdNeverExceedsTheLimitAndLeavesNothingBehind(t *testing.T) {
 					n, r := []node{a, b}[random.IntN(2)], patient(oneOf(limit), random.IntN(3))
 					r.Wait = time.Duration(random.IntN(8)) * ms
 					if d := n.Acquire(t.Context(), r); d.Refusal == "" {
-						if granted.Add(1); inside.Add(1) > limit {
+						granted.Add(1)
+						if inside.Add(1) > limit {
 							t.Error("too many permits are out")
 						}
 						time.Sleep(time.Duration(random.IntN(3)) * ms)
@@ -195,7 +203,8 @@ func TestACrowdNeverExceedsTheLimitAndLeavesNothingBehind(t *testing.T) {
 				}
 			})
 		}
-		if wg.Wait(); granted.Load() < limit || granted.Load() == 40*50 {
+		wg.Wait()
+		if granted.Load() < limit || granted.Load() == 40*50 {
 			t.Errorf("%d were granted, want some and not all", granted.Load())
 		}
 		a.awaitIdle()
@@ -214,7 +223,8 @@ func TestOnlyAPermitThatNobodyReleasedIsReportedExpired(t *testing.T) {
 		taken := n.take(3, oneOf(3))
 		n.Release(taken[0], 0)
 		n.Release(taken[1], time.Second)
-		if time.Sleep(2 * long); expired.Load() != 1 || n.Busy() {
+		time.Sleep(2 * long)
+		if expired.Load() != 1 || n.Busy() {
 			t.Errorf("%d expired, want 1; busy: %v", expired.Load(), n.Busy())
 		}
 	})
@@ -269,11 +279,13 @@ func TestAStandingQueueShortensThePriorityWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, r := localNode(t, options()), oneOf(1)
 		n.take(1, r)
-		r.Priority, r.PriorityWait = 1, time.Second
+		r.Priority = 1
+		r.PriorityWait = time.Second
 		expectWait := func(want time.Duration) {
 			t.Helper()
 			began := time.Now()
-			if n.expectRefusal(r, permits.Concurrency); time.Since(began) != want {
+			n.expectRefusal(r, permits.Concurrency)
+			if time.Since(began) != want {
 				t.Errorf("it waited %v, want %v", time.Since(began), want)
 			}
 		}

@@ -15,13 +15,17 @@ const heldKey = "test:permits1:{payments::}:held"
 
 func awaitInRedis(t *testing.T, server *redistest.Server, count int64) {
 	t.Helper()
-	eventually(t, "Redis counts the permits that are out", func() bool { return server.Client().ZCard(t.Context(), heldKey).Val() == count })
+	eventually(t, "Redis counts the permits that are out", func() bool {
+		return server.Client().ZCard(t.Context(), heldKey).Val() == count
+	})
 }
 
 // awaitRecovery returns once n decides by Redis again. Its requests take no permit: they ask for one of one.
 func (n node) awaitRecovery() {
 	n.t.Helper()
-	eventually(n.t, "Redis is used again", func() bool { return n.Acquire(n.t.Context(), oneOf(1)).Source == limiter.Remote })
+	eventually(n.t, "Redis is used again", func() bool {
+		return n.Acquire(n.t.Context(), oneOf(1)).Source == limiter.Remote
+	})
 }
 
 func TestInAnOutageEachNodeHasItsShareAndRedisLearnsOfItAfterwards(t *testing.T) {
@@ -90,7 +94,15 @@ func TestALostReplyLeaksNoPermit(t *testing.T) {
 func TestACallThatRunsLateTakesNoPermit(t *testing.T) {
 	t.Parallel()
 	server := redistest.New(t, redistest.Options{})
-	client := redisconn.New(redisconn.Options{Addr: server.Addr(), ConnectTimeout: time.Second, SendTimeout: time.Second, ReadTimeout: time.Second}, nil)
+	client := redisconn.New(
+		redisconn.Options{
+			Addr:           server.Addr(),
+			ConnectTimeout: time.Second,
+			SendTimeout:    time.Second,
+			ReadTimeout:    time.Second,
+		},
+		nil,
+	)
 	defer client.Close()
 	n := node{permits.New(permits.NewRedis(client, "test"), options()), t}
 	n.take(1, oneOf(10))
@@ -122,7 +134,8 @@ func TestADeadNodesPermitsAndPlacesExpire(t *testing.T) {
 	t.Parallel()
 	server := redistest.New(t, redistest.Options{})
 	proxy := redistest.NewProxy(t, server)
-	dead, survivor := redisNode(t, redisconn.Options{Addr: proxy.Addr()}), redisNode(t, redisconn.Options{Addr: server.Addr()})
+	dead, survivor := redisNode(t, redisconn.Options{Addr: proxy.Addr()}), redisNode(t,
+		redisconn.Options{Addr: server.Addr()})
 	brief := oneOf(2)
 	brief.Hold = time.Second
 	survivor.take(1, oneOf(2))
@@ -217,7 +230,8 @@ func TestNodesAgreeOnOneScale(t *testing.T) {
 		{a, 0.6, 0.4, permits.Agreement{Scale: 0.4, Nodes: 2}},
 		{b, 0.6, 0.3, permits.Agreement{Scale: 0.3, Nodes: 2}}, // unless it is a deeper cut
 	} {
-		if got, err := step.node.Agree(t.Context(), key.Namespace, step.last, step.proposed); err != nil || got != step.want {
+		got, err := step.node.Agree(t.Context(), key.Namespace, step.last, step.proposed)
+		if err != nil || got != step.want {
 			t.Fatalf("step %d: got %+v and error %v, want %+v", i, got, err, step.want)
 		}
 	}
@@ -225,11 +239,14 @@ func TestNodesAgreeOnOneScale(t *testing.T) {
 
 func TestOnACluster(t *testing.T) {
 	t.Parallel()
-	opts := redisconn.Options{ClusterAddrs: []string{redistest.NewCluster(t, redistest.Options{}, false).Primaries[0].Addr()}}
+	opts := redisconn.Options{
+		ClusterAddrs: []string{redistest.NewCluster(t, redistest.Options{}, false).Primaries[0].Addr()},
+	}
 	a, b := redisNode(t, opts), redisNode(t, opts)
 	for _, namespace := range []string{"a", "b", "c", "}{"} {
 		r := oneOf(2)
-		r.Key.Namespace, r.Limits.FaultTolerant = namespace, false
+		r.Key.Namespace = namespace
+		r.Limits.FaultTolerant = false
 		a.take(2, r)
 		b.expectRefusal(r, permits.Concurrency)
 		if _, err := a.Agree(t.Context(), namespace, 1, 1); err != nil {

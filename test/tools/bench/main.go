@@ -38,10 +38,15 @@ func main() {
 	subsetFlag(&opts.limiters, "contestants", func(l limiter) string { return string(l) })
 	subsetFlag(&opts.modes, "modes", func(m mode) string { return string(m) })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
-	flag.Func("release", "the `path` of an earlier rate-limiting-go to run as the contestant release, or 0.1.0 to build that one", opts.setRelease)
+	flag.Func(
+		"release",
+		"the `path` of an earlier rate-limiting-go to run as the contestant release, or 0.1.0 to build that one",
+		opts.setRelease,
+	)
 	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 5 to 13, by scenario)")
 	flag.DurationVar(&opts.duration, "duration", 500*time.Millisecond, "the length of a run")
-	flag.DurationVar(&opts.keep, "keep", 0, "keep the last scenario up this long for profiling, and print its URLs and pids")
+	flag.DurationVar(&opts.keep, "keep", 0,
+		"keep the last scenario up this long for profiling, and print its URLs and pids")
 	flag.StringVar(&opts.chart, "chart", "", "write the chart to this SVG `file`")
 	flag.BoolVar(&opts.write, "write", false, "replace the results and the chart in "+pageFile)
 	flag.Parse()
@@ -84,8 +89,12 @@ func (o *options) setRelease(value string) (err error) {
 
 // narrow drops the contestant that has no binary, and the scenarios that are left with nobody.
 func (o *options) narrow() {
-	o.limiters = slices.DeleteFunc(slices.Clone(o.limiters), func(l limiter) bool { return l == release && o.release == "" })
-	o.scenarios = slices.DeleteFunc(slices.Clone(o.scenarios), func(s scenario) bool { return contestantsOf(s, o.limiters, o.modes) == nil })
+	o.limiters = slices.DeleteFunc(slices.Clone(o.limiters), func(l limiter) bool {
+		return l == release && o.release == ""
+	})
+	o.scenarios = slices.DeleteFunc(slices.Clone(o.scenarios), func(s scenario) bool {
+		return contestantsOf(s, o.limiters, o.modes) == nil
+	})
 }
 
 func (o *options) check(args []string) error {
@@ -136,7 +145,8 @@ func (r *report) measure(s scenario, opts options) (err error) {
 		return nil
 	}
 
-	if r.setting, err = rig.setting(); err != nil {
+	r.setting, err = rig.setting()
+	if err != nil {
 		return err
 	}
 	fmt.Print(r.summary())

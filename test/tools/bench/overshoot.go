@@ -28,7 +28,12 @@ func (r race) overshootMarkdown() string {
 			return ""
 		})
 	}
-	text := fmt.Sprintf("The most that was admitted in any of %d bursts of %s requests, with a limit of %d and %d Kong workers.",
-		r.rounds(), number(burstSize, 0), r.scenario.limit, r.scenario.workers)
+	text := fmt.Sprintf(
+		"The most that was admitted in any of %d bursts of %s requests, with a limit of %d and %d Kong workers.",
+		r.rounds(),
+		number(burstSize, 0),
+		r.scenario.limit,
+		r.scenario.workers,
+	)
 	return section(r.scenario.title, text, table(modeHeader, rows))
 }

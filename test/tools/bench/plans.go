@@ -16,7 +16,8 @@ const (
 	plansFile = "kong/examples/saas-plans.yml"
 
 	// planTags give a consumer every term that the example shows.
-	planTags = `["org:acme", "group:enterprise", "limit:api:2592000=1000000000", "billing-day:17", "tz:America:New_York"]`
+	planTags = `["org:acme", "group:enterprise", "limit:api:2592000=1000000000", ` +
+		`"billing-day:17", "tz:America:New_York"]`
 )
 
 // readPlans returns the limiter's config in plansFile as YAML pairs, with each rule's limit out of reach.

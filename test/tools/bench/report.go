@@ -51,13 +51,28 @@ func (r race) markdown() string {
 			return number(r.spread(c, f).median, decimals)
 		}
 		rows = append(rows, []string{
-			c.title(), r.spread(c, sample.throughput).format(0), median(true, sample.p50, 2), median(true, sample.p99, 2),
-			median(true, sample.kongCPU, 0), median(c.limiter.hasServer(), sample.serverCPU, 0),
-			median(c.usesRedis(), sample.redisCPU, 0), median(c.usesRedis(), sample.scripts, 3),
+			c.title(),
+			r.spread(c, sample.throughput).format(0),
+			median(true, sample.p50, 2),
+			median(true, sample.p99, 2),
+			median(true, sample.kongCPU, 0),
+			median(c.limiter.hasServer(), sample.serverCPU, 0),
+			median(c.usesRedis(), sample.redisCPU, 0),
+			median(c.usesRedis(), sample.scripts, 3),
 		})
 	}
-	header := []string{"Contestant", "Requests a second", "p50 ms", "p99 ms", "Kong µs", "Server µs", "Redis µs", "Redis scripts"}
-	text := fmt.Sprintf("Medians of %d rounds. The last four columns are CPU time and script calls for each request.", r.rounds())
+	header := []string{
+		"Contestant",
+		"Requests a second",
+		"p50 ms",
+		"p99 ms",
+		"Kong µs",
+		"Server µs",
+		"Redis µs",
+		"Redis scripts",
+	}
+	text := fmt.Sprintf("Medians of %d rounds. The last four columns are CPU time and script calls for each request.",
+		r.rounds())
 	return section(r.scenario.title, text, table(header, rows))
 }
 

@@ -53,7 +53,8 @@ func startRig(s scenario, list []contestant, releasePath string) (*rig, error) {
 
 func (r *rig) start(releasePath string) (err error) {
 	if r.scenario.plans {
-		if r.plans, err = readPlans(); err != nil {
+		r.plans, err = readPlans()
+		if err != nil {
 			return err
 		}
 	}
@@ -81,7 +82,8 @@ func (r *rig) start(releasePath string) (err error) {
 			opts.Limiters = []string{releasePath}
 		}
 		starts.Go(func() (err error) {
-			if k.Stack, err = harness.Start(opts); err == nil {
+			k.Stack, err = harness.Start(opts)
+			if err == nil {
 				k.workers, err = k.Nodes[0].WorkerPIDs()
 			}
 			return err

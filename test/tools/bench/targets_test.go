@@ -19,7 +19,10 @@ func TestACellJudgesTheMedianOfTheRoundsRatios(t *testing.T) {
 	}}
 	r.samples[none.in(local)] = runs(1000, 1000, 1000)
 	r.samples[release.in(local)] = runs(340, 250, 800)
-	share, speed, p99, points := comparisons[0], comparisons[1], comparisons[2], comparisons[4]
+	share := comparisons[0]
+	speed := comparisons[1]
+	p99 := comparisons[2]
+	points := comparisons[4]
 	var total score
 	for _, tc := range []struct{ got, want string }{
 		{speed.cell(r, synchronous, &total), "2.10 (1.00 to 3.00), meets 2"},

@@ -54,8 +54,11 @@ func (c Chart) Write(path string) error {
 	if err := csv.NewWriter(&points).WriteAll(rows); err != nil {
 		return err
 	}
-	cmd := exec.Command("go", "run", ".", "-title", c.Title, "-kind", string(c.Kind), "-x", c.XLabel, "-columns", fmt.Sprint(c.Columns))
-	cmd.Dir, cmd.Stdin, cmd.Stderr = filepath.Join(root, "test", "tools", "plot", "draw"), &points, os.Stderr
+	cmd := exec.Command("go", "run", ".", "-title", c.Title, "-kind", string(c.Kind), "-x", c.XLabel, "-columns",
+		fmt.Sprint(c.Columns))
+	cmd.Dir = filepath.Join(root, "test", "tools", "plot", "draw")
+	cmd.Stdin = &points
+	cmd.Stderr = os.Stderr
 	svg, err := cmd.Output()
 	if err != nil {
 		return fmt.Errorf("drawing %s: %w", path, err)

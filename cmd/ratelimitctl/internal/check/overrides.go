@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -18,7 +19,7 @@ import (
 func (c *checker) warnOfOverrides(name string) {
 	ranks, byEntity := map[int]*kongfile.Index{}, map[*yaml.Node]limit{}
 	for _, l := range c.limits {
-		if rank := l.Plugin.Scope.Precedence(); l.Name == name {
+		if rank := gateway.Precedence(l.Plugin.Scope); l.Name == name {
 			if ranks[rank] == nil {
 				ranks[rank] = &kongfile.Index{}
 			}
@@ -29,7 +30,7 @@ func (c *checker) warnOfOverrides(name string) {
 	ascending := slices.Sorted(maps.Keys(ranks))
 	for _, l := range c.limits {
 		for _, rank := range ascending {
-			if l.Name != name || rank >= l.Plugin.Scope.Precedence() {
+			if l.Name != name || rank >= gateway.Precedence(l.Plugin.Scope) {
 				break
 			}
 			if wider, ok := ranks[rank].First(l.Plugin.Scope); ok {
@@ -57,7 +58,7 @@ func loses(l, wider limit) string {
 	}
 	keeps := func(theirs *config.Limit) bool {
 		return slices.ContainsFunc(l.Limits(), func(own *config.Limit) bool {
-			return sameIdentity(own, theirs) && (l.Plugin.Scope.Consumer != "" && wider.Plugin.Scope.Precedence() == 0 || asTight(own.Windows, theirs.Windows))
+			return sameIdentity(own, theirs) && (l.Plugin.Scope.Consumer != "" && gateway.Precedence(wider.Plugin.Scope) == 0 || asTight(own.Windows, theirs.Windows))
 		})
 	}
 	if !keeps(&wider.Limit) {

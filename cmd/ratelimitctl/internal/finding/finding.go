@@ -69,7 +69,8 @@ type common struct {
 // Add records a finding on a line.
 func (l *Log) Add(severity Severity, line int, field, message, suggestion string) {
 	restore := l.File.Restore
-	l.findings = append(l.findings, Finding{l.File.Name, line, severity, restore(field), restore(message), restore(suggestion)})
+	l.findings = append(l.findings,
+		Finding{l.File.Name, line, severity, restore(field), restore(message), restore(suggestion)})
 }
 
 // AddCommon is [Log.Add] for what is likely to hold for many instances. It is said once, on the
@@ -120,7 +121,8 @@ func (l *Log) Findings() []Finding {
 	findings, seen := []Finding{}, map[Finding]bool{}
 	for _, f := range all {
 		if !seen[f] {
-			findings, seen[f] = append(findings, f), true
+			findings = append(findings, f)
+			seen[f] = true
 		}
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })

@@ -37,14 +37,16 @@ func (a anchors) add(next *anchor) {
 	if earlier := a.named[next.name]; earlier != nil {
 		delete(a.placed, earlier.value)
 	}
-	if a.placed[next.value] = next; next.name != "" {
+	a.placed[next.value] = next
+	if next.name != "" {
 		a.named[next.name] = next
 	}
 }
 
 // alias returns an alias of a, and names a if it has no name.
 func (w *writer) alias(a *anchor) *yaml.Node {
-	if a.used = true; a.name == "" {
+	a.used = true
+	if a.name == "" {
 		for a.name == "" || w.takenLabels()[a.name] {
 			w.labels++
 			a.name = "shared-" + strconv.Itoa(w.labels)

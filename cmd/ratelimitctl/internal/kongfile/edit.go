@@ -36,13 +36,17 @@ func NewScalar[T string | int64 | bool](value T) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode}
 	switch value := any(value).(type) {
 	case string:
-		if n.Tag, n.Value = "!!str", value; !isWord(value) {
+		n.Tag = "!!str"
+		n.Value = value
+		if !isWord(value) {
 			n.Style = yaml.DoubleQuotedStyle
 		}
 	case int64:
-		n.Tag, n.Value = "!!int", fmt.Sprint(value)
+		n.Tag = "!!int"
+		n.Value = fmt.Sprint(value)
 	case bool:
-		n.Tag, n.Value = "!!bool", fmt.Sprint(value)
+		n.Tag = "!!bool"
+		n.Value = fmt.Sprint(value)
 	}
 	return n
 }
@@ -84,7 +88,8 @@ func reworded(old *yaml.Node, text string) *yaml.Node {
 	if quotes := old.Style & (yaml.DoubleQuotedStyle | yaml.SingleQuotedStyle); quotes != 0 {
 		n.Style = quotes
 	}
-	n.Line, n.Column = old.Line, old.Column
+	n.Line = old.Line
+	n.Column = old.Column
 	return n
 }
 
@@ -175,16 +180,21 @@ type listPlace struct {
 // Add marks item in the sequence under key.
 func (r *Removal) Add(parent *yaml.Node, key string, item *yaml.Node) {
 	if r.items == nil {
-		r.items, r.lists = map[*yaml.Node]bool{}, map[listPlace]bool{}
+		r.items = map[*yaml.Node]bool{}
+		r.lists = map[listPlace]bool{}
 	}
-	r.items[item], r.lists[listPlace{parent, key}] = true, true
+	r.items[item] = true
+	r.lists[listPlace{parent, key}] = true
 }
 
 // Apply removes the marked items, and the key of each sequence that it leaves empty.
 func (r *Removal) Apply() {
 	for at := range r.lists {
 		list := Get(at.parent, at.key)
-		if list.Content = slices.DeleteFunc(list.Content, func(n *yaml.Node) bool { return r.items[n] }); len(list.Content) == 0 {
+		list.Content = slices.DeleteFunc(list.Content, func(n *yaml.Node) bool {
+			return r.items[n]
+		})
+		if len(list.Content) == 0 {
 			Delete(at.parent, at.key)
 		}
 	}

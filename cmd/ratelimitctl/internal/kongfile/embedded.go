@@ -42,20 +42,24 @@ func (p *parser) embed(n *yaml.Node, start, end int) error {
 	case !mayConfigure(text):
 		return nil
 	case n.Style&yaml.LiteralStyle != 0: // it is edited where it stands, with its indentation
-		e.start, e.encode = lineEnd(p.source.text, start), func(text string) string { return text }
-		text, line = p.source.text[e.start:end], func(line int) int { return n.Line + line - 1 }
+		e.start = lineEnd(p.source.text, start)
+		e.encode = func(text string) string { return text }
+		text = p.source.text[e.start:end]
+		line = func(line int) int { return n.Line + line - 1 }
 		masked = outdentMarkers(text)
 	}
 
 	var err error
-	if e.source, err = p.parseMasked(text, masked, line); err != nil && versionLine.MatchString(text) {
+	e.source, err = p.parseMasked(text, masked, line)
+	if err != nil && versionLine.MatchString(text) {
 		return fmt.Errorf("line %d holds a Kong configuration that cannot be read: %w", n.Line, err)
 	} else if err != nil {
 		return nil
 	}
 	for _, d := range e.documents {
 		if isConfiguration(d.value) {
-			n.Value, p.source.embedded = "", append(p.source.embedded, e)
+			n.Value = ""
+			p.source.embedded = append(p.source.embedded, e)
 			break
 		}
 	}
@@ -63,7 +67,8 @@ func (p *parser) embed(n *yaml.Node, start, end int) error {
 }
 
 func mayConfigure(text string) bool {
-	return strings.Contains(text, "_format_version") || strings.Contains(text, "plugins:") || strings.Contains(text, `"plugins"`)
+	return strings.Contains(text, "_format_version") || strings.Contains(text, "plugins:") ||
+		strings.Contains(text, `"plugins"`)
 }
 
 // decodeBase64 returns the configuration in a value of a Secret's data, if it holds one.

@@ -74,19 +74,24 @@ func (f *File) read(in io.Reader) error {
 		return fmt.Errorf("is larger than %d MiB; split it by tag or by service", MaxSize>>20)
 	}
 	f.encoding = encodingOf(data)
-	if data, err = f.encoding.NewDecoder().Bytes(data); err != nil {
+	data, err = f.encoding.NewDecoder().Bytes(data)
+	if err != nil {
 		return err
 	}
 	if !utf8.Valid(data) {
-		line := 1 + slices.IndexFunc(bytes.SplitAfter(data, []byte("\n")), func(line []byte) bool { return !utf8.Valid(line) })
+		line := 1 + slices.IndexFunc(bytes.SplitAfter(data, []byte("\n")), func(line []byte) bool {
+			return !utf8.Valid(line)
+		})
 		return fmt.Errorf("line %d is not UTF-8; save the file as UTF-8", line)
 	}
 	r := &reader{templates: f.templates}
-	if f.source, err = r.parse(f.templates.hide(string(data))); err != nil {
+	f.source, err = r.parse(f.templates.hide(string(data)))
+	if err != nil {
 		return err
 	}
 	f.unusual = r.unusual
-	if f.parts = f.source.parts(); len(f.parts) == 0 {
+	f.parts = f.source.parts()
+	if len(f.parts) == 0 {
 		return errors.New("is not a decK, DB-less or Kubernetes file: it has no _format_version, Kong entities or kind")
 	}
 	return nil
@@ -124,7 +129,8 @@ func (f *File) Text() (string, error) {
 		want := f.source.fingerprint()
 		written, err := (&reader{templates: f.templates, verifying: true}).parse(text)
 		if err != nil || written.fingerprint() != want {
-			return "", errors.Join(errors.New(f.Name+": uses YAML that cannot be edited safely; look for '? key', '|+' or '[key: value]' near a limiter, and write it another way"), err)
+			const advice = "look for '? key', '|+' or '[key: value]' near a limiter, and write it another way"
+			return "", errors.Join(fmt.Errorf("%s: uses YAML that cannot be edited safely; %s", f.Name, advice), err)
 		}
 	}
 	return f.Restore(text), nil
@@ -137,7 +143,8 @@ func (f *File) Gateways() []*File {
 	gateways := make([]*File, len(f.parts))
 	for i := range f.parts {
 		gateway := *f
-		gateway.parts, gateway.sharedConfigs = f.parts[i:i+1], nil
+		gateway.parts = f.parts[i : i+1]
+		gateway.sharedConfigs = nil
 		gateways[i] = &gateway
 	}
 	return gateways
@@ -215,7 +222,9 @@ func (s *source) parts() []part {
 		}
 		i, seen := workspaces[Workspace(root)]
 		if !seen {
-			i, workspaces[Workspace(root)], parts = len(parts), len(parts), append(parts, part{})
+			i = len(parts)
+			workspaces[Workspace(root)] = len(parts)
+			parts = append(parts, part{})
 		}
 		parts[i].configurations = append(parts[i].configurations, root)
 	}

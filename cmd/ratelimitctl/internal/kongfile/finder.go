@@ -55,7 +55,8 @@ func (f *finder) name(kind string, entity *yaml.Node) string {
 	name := Reference(entity)
 	if name == "" {
 		name = Unnamed + strconv.Itoa(entity.Line)
-		if f.unnamed[entity.Line]++; f.unnamed[entity.Line] > 1 { // JSON may have everything on one line
+		f.unnamed[entity.Line]++
+		if f.unnamed[entity.Line] > 1 { // JSON may have everything on one line
 			name += " (" + strconv.Itoa(f.unnamed[entity.Line]) + ")"
 		}
 	}
@@ -68,8 +69,10 @@ func (f *finder) name(kind string, entity *yaml.Node) string {
 // complete turns the ids in a scope into names, once all entities are known.
 func (f *finder) complete(s *Scope) {
 	named := func(kind, reference string) string { return cmp.Or(f.names[[2]string{kind, reference}], reference) }
-	s.Service, s.Route = named("service", s.Service), named("route", s.Route)
-	s.Consumer, s.ConsumerGroup = named("consumer", s.Consumer), named("consumer_group", s.ConsumerGroup)
+	s.Service = named("service", s.Service)
+	s.Route = named("route", s.Route)
+	s.Consumer = named("consumer", s.Consumer)
+	s.ConsumerGroup = named("consumer_group", s.ConsumerGroup)
 	s.RouteService = named("service", f.routeServices[s.Route])
 }
 

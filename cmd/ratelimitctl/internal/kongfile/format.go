@@ -35,9 +35,11 @@ func layoutOf(s *source) layout {
 				continue
 			}
 			if first := child.children[0]; IsMapping(parent.node) && IsMapping(child.node) && !sawMapping {
-				sawMapping, l.step = true, max(column(first.start)-column(parent.children[0].start), 1)
+				sawMapping = true
+				l.step = max(column(first.start)-column(parent.children[0].start), 1)
 			} else if IsMapping(parent.node) && !IsMapping(child.node) && !sawList {
-				sawList, l.compactLists = true, column(first.lead)-len("-") == column(parent.children[0].start)
+				sawList = true
+				l.compactLists = column(first.lead)-len("-") == column(parent.children[0].start)
 			}
 			search(child)
 		}

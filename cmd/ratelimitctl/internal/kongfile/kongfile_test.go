@@ -59,12 +59,16 @@ items:
 func TestValues(t *testing.T) {
 	env := map[string]string{"DECK_N": "7"}
 	for text, want := range map[string]any{
-		`[yes, "yes", Off, ~, 1e3, 1_000, 0x10, 2026-01-01]`:   []any{true, "yes", false, nil, 1e3, 1e3, 16.0, "2026-01-01"},
+		`[yes, "yes", Off, ~, 1e3, 1_000, 0x10, 2026-01-01]`: []any{
+			true, "yes", false, nil, 1e3, 1e3, 16.0, "2026-01-01",
+		},
 		`[${{ env "DECK_N" | toInt }}, "${{ env "DECK_N" }}"]`: []any{7.0, "7"},
 		`a-${{ env "DECK_UNSET" }}`:                            schema.Template(`a-${{ env "DECK_UNSET" }}`),
 		`[${DECK_N}, $DECK_N, "$DECK_N", "${DECK_N}s"]`:        []any{7.0, 7.0, "$DECK_N", "7s"},
-		`[${UNSET:-5}, {{ .Values.limit }}]`:                   []any{schema.Template("${UNSET:-5}"), schema.Template("{{ .Values.limit }}")},
-		`{<<: [{a: 1, b: 1}, {b: 2, c: 2}], a: 3}`:             map[string]any{"a": 3.0, "b": 1.0, "c": 2.0},
+		`[${UNSET:-5}, {{ .Values.limit }}]`: []any{
+			schema.Template("${UNSET:-5}"), schema.Template("{{ .Values.limit }}"),
+		},
+		`{<<: [{a: 1, b: 1}, {b: 2, c: 2}], a: 3}`: map[string]any{"a": 3.0, "b": 1.0, "c": 2.0},
 	} {
 		f := read(t, "plugins:\n- config: "+text)
 		f.Env = func(name string) (string, bool) { return env[name], env[name] != "" }
@@ -79,6 +83,8 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 	for i := range 12 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 8))
 	}
+	wide := "a: &a " + strings.Repeat("x", 50_000) + "\nplugins: [" + strings.Repeat("*a, ", 12_000) + "]"
+	const configMap = "kind: ConfigMap\nmetadata: {}\ndata:\n  a: |\n    _format_version: '3.0'\n    plugins: ["
 	for text, want := range map[string]string{
 		"":                         "is not a decK, DB-less or Kubernetes file",
 		"limit: [5]":               "is not a decK, DB-less or Kubernetes file",
@@ -89,12 +95,13 @@ func TestUnreadableFilesNameTheCause(t *testing.T) {
 		"```yaml\nplugins: []\n```":                 "Line 1 is a Markdown fence",
 		"a:\u00a01\nplugins: []":                    "Line 1 has a no-break space",
 		"plugins: []\n# caf\xe9":                    "line 2 is not UTF-8",
-		"a: &a " + strings.Repeat("x", 50_000) + "\nplugins: [" + strings.Repeat("*a, ", 12_000) + "]": "line 2: aliases stand for more than",
-		"kind: ConfigMap\nmetadata: {}\ndata:\n  a: |\n    _format_version: '3.0'\n    plugins: [":     "line 4 holds a Kong configuration that cannot be read",
-		"plugins: {<<: 1}": "line 1: << takes a mapping",
-		bomb:               "aliases stand for more than",
+		wide:                                        "line 2: aliases stand for more than",
+		configMap:                                   "line 4 holds a Kong configuration that cannot be read",
+		"plugins: {<<: 1}":                          "line 1: << takes a mapping",
+		bomb:                                        "aliases stand for more than",
 	} {
-		if _, err := kongfile.Read("kong.yml", strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := kongfile.Read("kong.yml", strings.NewReader(text))
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %v, want %s", text, err, want)
 		}
 	}
@@ -111,7 +118,13 @@ func TestTheIndexFindsExactlyTheScopesThatOverlap(t *testing.T) {
 	var plugins []kongfile.Plugin
 	for i := range 27 {
 		part := func(digit int) string { return []string{"", "a", "b"}[digit%3] }
-		plugins = append(plugins, kongfile.Plugin{Line: i, Scope: kongfile.Scope{Route: part(i), Service: part(i / 3), Consumer: part(i / 9)}})
+		plugins = append(
+			plugins,
+			kongfile.Plugin{
+				Line:  i,
+				Scope: kongfile.Scope{Route: part(i), Service: part(i / 3), Consumer: part(i / 9)},
+			},
+		)
 	}
 	agree := func(a, b string) bool { return a == "" || b == "" || a == b }
 	var index kongfile.Index
@@ -124,11 +137,13 @@ func TestTheIndexFindsExactlyTheScopesThatOverlap(t *testing.T) {
 			got = append(got, other.Line)
 		}
 		for _, other := range plugins {
-			if a, b := p.Scope, other.Scope; agree(a.Route, b.Route) && agree(a.Service, b.Service) && agree(a.Consumer, b.Consumer) {
+			a, b := p.Scope, other.Scope
+			if agree(a.Route, b.Route) && agree(a.Service, b.Service) && agree(a.Consumer, b.Consumer) {
 				want = append(want, other.Line)
 			}
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s overlaps %v, want %v", p.Scope, got, want)
 		}
 	}

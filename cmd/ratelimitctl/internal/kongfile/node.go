@@ -112,7 +112,8 @@ func Copy(n *yaml.Node) *yaml.Node {
 		return n
 	}
 	c := *n
-	c.Anchor, c.Content = "", make([]*yaml.Node, len(n.Content))
+	c.Anchor = ""
+	c.Content = make([]*yaml.Node, len(n.Content))
 	for i, child := range n.Content {
 		c.Content[i] = Copy(child)
 	}

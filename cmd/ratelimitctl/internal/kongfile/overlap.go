@@ -24,18 +24,6 @@ func (s Scope) Covers(inner Scope) bool {
 	return true
 }
 
-// Precedence ranks scopes as Kong does. Of the instances of one plugin that match a request, only
-// the one with the highest rank runs.
-func (s Scope) Precedence() (rank int) {
-	const perPart = 8 // more parts go before fewer, whichever they are
-	for i, part := range []string{s.Service, cmp.Or(s.Resource, s.Route), s.Consumer} {
-		if part != "" {
-			rank += perPart + 1<<i
-		}
-	}
-	return rank
-}
-
 // An Index finds the instances that can see the same request as a given scope, in constant time.
 // Two Kubernetes resources are taken not to, since only other resources could tell.
 // The zero Index is empty.

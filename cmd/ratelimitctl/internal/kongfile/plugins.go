@@ -64,7 +64,12 @@ func (p Plugin) NameKey() string {
 func (f *File) Plugins() []Plugin {
 	var found []*Plugin
 	for _, p := range f.parts {
-		finder := finder{File: f, names: map[[2]string]string{}, routeServices: map[string]string{}, unnamed: map[int]int{}}
+		finder := finder{
+			File:          f,
+			names:         map[[2]string]string{},
+			routeServices: map[string]string{},
+			unnamed:       map[int]int{},
+		}
 		for _, root := range p.configurations {
 			finder.visit(root, root, Scope{})
 		}
@@ -112,7 +117,8 @@ func (f *File) Unread(found []Plugin, names []string) (mentions []*yaml.Node) {
 		if read[n] || n.Anchor != "" {
 			return
 		}
-		if name := Get(n, "name"); name != nil && slices.Contains(names, name.Value) && (key == "plugins" || Get(n, "config") != nil) {
+		name := Get(n, "name")
+		if name != nil && slices.Contains(names, name.Value) && (key == "plugins" || Get(n, "config") != nil) {
 			mentions = append(mentions, name)
 		}
 		for _, item := range Items(n) {

@@ -74,7 +74,9 @@ func (r *reader) parse(text string) (*source, error) { return r.parseMasked(text
 func (r *reader) parseMasked(text, masked string, line func(int) int) (*source, error) {
 	s := &source{text: text, isJSON: jsonStart.MatchString(text), uses: map[*yaml.Node][]*use{}}
 	if s.isJSON && strings.ContainsFunc(masked, func(c rune) bool { return c == '\\' || c >= 0x7f }) {
-		masked = jsonOnly.ReplaceAllStringFunc(masked, func(found string) string { return strings.Repeat("_", len(found)) })
+		masked = jsonOnly.ReplaceAllStringFunc(masked, func(found string) string {
+			return strings.Repeat("_", len(found))
+		})
 	}
 	p := &parser{
 		reader: r, source: s, cursor: cursor{text: masked, line: 1, column: 1}, fileLine: line,
@@ -89,7 +91,8 @@ func (r *reader) parseMasked(text, masked string, line func(int) int) (*source, 
 		}
 		var d document
 		var err error
-		if d.value, err = p.visit(&d.syntax, root.Content[0], -1); err != nil {
+		d.value, err = p.visit(&d.syntax, root.Content[0], -1)
+		if err != nil {
 			return nil, err
 		}
 		s.documents = append(s.documents, d)
@@ -103,7 +106,10 @@ var slips = []struct {
 	pattern *regexp.Regexp
 	advice  string
 }{
-	{regexp.MustCompile(`(?m)^[ \t]*(` + placeholderPrefix + `\d+__[ \t]*\r?$|\{%)`), "has a template's logic; " + renderFirst},
+	{
+		regexp.MustCompile(`(?m)^[ \t]*(` + placeholderPrefix + `\d+__[ \t]*\r?$|\{%)`),
+		"has a template's logic; " + renderFirst,
+	},
 	{regexp.MustCompile("(?m)^```"), "is a Markdown fence; remove it"},
 	{regexp.MustCompile(`(?m):\x{a0}|^[ -]*\x{a0}`), "has a no-break space; replace it with a plain one"},
 	{regexp.MustCompile(`(?m)^[ \t]*//`), "is a // comment, which neither YAML nor JSON has"},
@@ -143,9 +149,12 @@ func (p *parser) visit(s *syntax, n *yaml.Node, lead int) (value *yaml.Node, err
 		lead = start
 	}
 	if p.fileLine != nil {
-		n.Line, n.Column = p.fileLine(n.Line), start
+		n.Line = p.fileLine(n.Line)
+		n.Column = start
 	}
-	n.HeadComment, n.LineComment, n.FootComment = "", "", ""
+	n.HeadComment = ""
+	n.LineComment = ""
+	n.FootComment = ""
 	*s = syntax{node: n, lead: int32(lead), start: int32(start)}
 
 	end, value := skipProperties(text, start, n), n
@@ -161,7 +170,8 @@ func (p *parser) visit(s *syntax, n *yaml.Node, lead int) (value *yaml.Node, err
 			end = body
 		}
 		if p.source.isJSON && n.Style == yaml.DoubleQuotedStyle && text[body:end] != p.source.text[body:end] {
-			_ = json.Unmarshal([]byte(p.source.text[body:end]), &n.Value) // otherwise it was no JSON, and nothing reads it
+			// Otherwise it was no JSON, and nothing reads it.
+			_ = json.Unmarshal([]byte(p.source.text[body:end]), &n.Value)
 		}
 		if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
 			p.unusual = p.unusual || end == len(text) || strings.Contains(text[body:lineEnd(text, body)], "+")
@@ -170,7 +180,8 @@ func (p *parser) visit(s *syntax, n *yaml.Node, lead int) (value *yaml.Node, err
 	default:
 		end, err = p.visitCollection(s, n, end)
 	}
-	if s.end = int32(end); p.verifying {
+	s.end = int32(end)
+	if p.verifying {
 		s.children = nil
 	}
 	return value, err
@@ -183,7 +194,8 @@ func (p *parser) visitCollection(s *syntax, n *yaml.Node, at int) (end int, err 
 		defer delete(p.open, n)
 	}
 	bracket := skipGap(text, at)
-	bracketed := isFlow(n) && (n.Kind == yaml.SequenceNode || hasAt(text, bracket, '{')) // [a: b] holds a mapping without braces
+	// [a: b] holds a mapping without braces.
+	bracketed := isFlow(n) && (n.Kind == yaml.SequenceNode || hasAt(text, bracket, '{'))
 	if bracketed {
 		at = bracket + 1
 	}
@@ -197,7 +209,8 @@ func (p *parser) visitCollection(s *syntax, n *yaml.Node, at int) (end int, err 
 			lead = skipPast(text, at, '-')
 		}
 		p.unusual = p.unusual || hasAt(text, skipGap(text, at), '?')
-		if n.Content[i], err = p.visit(&s.children[i], child, lead); err != nil {
+		n.Content[i], err = p.visit(&s.children[i], child, lead)
+		if err != nil {
 			return 0, err
 		}
 		at = int(s.children[i].end)
@@ -220,7 +233,10 @@ func (p *parser) expand(alias *yaml.Node) (*yaml.Node, error) {
 		return nil, err
 	}
 	n := *Copy(alias.Alias)
-	n.Anchor, n.Alias, n.Line, n.Column = "", alias.Alias, alias.Line, alias.Column
+	n.Anchor = ""
+	n.Alias = alias.Alias
+	n.Line = alias.Line
+	n.Column = alias.Column
 	p.useOf[&n] = &use{node: &n, asRead: Fingerprint(&n)}
 	p.source.uses[n.Alias] = append(p.source.uses[n.Alias], p.useOf[&n])
 	return &n, nil
@@ -231,9 +247,13 @@ func (p *parser) spend(tree *yaml.Node, line int) error {
 	if p.verifying {
 		return nil
 	}
-	walk(tree, func(n *yaml.Node) { p.values, p.bytes = p.values+1, p.bytes+len(n.Value) })
+	walk(tree, func(n *yaml.Node) {
+		p.values++
+		p.bytes += len(n.Value)
+	})
 	if p.values > maxAliasedValues || p.bytes > maxAliasedBytes {
-		return fmt.Errorf("line %d: aliases stand for more than %d values or %d MiB of text", line, maxAliasedValues, maxAliasedBytes>>20)
+		return fmt.Errorf("line %d: aliases stand for more than %d values or %d MiB of text",
+			line, maxAliasedValues, maxAliasedBytes>>20)
 	}
 	return nil
 }
@@ -273,7 +293,8 @@ func (p *parser) merge(mapping *yaml.Node) error {
 		}
 		for key, value := range Pairs(source) {
 			if !seen[key.Value] {
-				seen[key.Value], pairs = true, append(pairs, key, value)
+				seen[key.Value] = true
+				pairs = append(pairs, key, value)
 			}
 		}
 	}

@@ -19,9 +19,12 @@ type cursor struct {
 func (c *cursor) seek(line, column int) int {
 	for c.at < len(c.text) && (c.line < line || c.line == line && c.column < column) {
 		char, size := utf8.DecodeRuneInString(c.text[c.at:])
-		c.at, c.column = c.at+size, c.column+1
-		if char == '\n' || char == '\r' && !hasAt(c.text, c.at, '\n') || char == '\u0085' || char == '\u2028' || char == '\u2029' {
-			c.line, c.column = c.line+1, 1
+		c.at += size
+		c.column++
+		if char == '\n' || char == '\r' && !hasAt(c.text, c.at, '\n') || char == '\u0085' || char == '\u2028' ||
+			char == '\u2029' {
+			c.line++
+			c.column = 1
 		}
 	}
 	return c.at
@@ -58,14 +61,17 @@ func skipPast(text string, at int, indicator byte) int {
 func skipProperties(text string, at int, n *yaml.Node) int {
 	anchored, tagged := n.Anchor != "", n.Style&yaml.TaggedStyle != 0
 	for anchored || tagged {
-		if at = skipGap(text, at); anchored && hasAt(text, at, '&') {
-			at, anchored = at+len("&")+len(n.Anchor), false
+		at = skipGap(text, at)
+		if anchored && hasAt(text, at, '&') {
+			at = at + len("&") + len(n.Anchor)
+			anchored = false
 			continue
 		}
 		for at < len(text) && !isSpace(text[at]) {
 			at++
 		}
-		anchored, tagged = anchored && tagged, false
+		anchored = anchored && tagged
+		tagged = false
 	}
 	return at
 }
@@ -130,7 +136,8 @@ func appendComments(comments []string, text string, from, to int, nodes []syntax
 				return
 			}
 			next := lineEnd(text, from+i)
-			comments, from = append(comments, text[from+i:next]), next
+			comments = append(comments, text[from+i:next])
+			from = next
 		}
 	}
 	for _, s := range nodes {

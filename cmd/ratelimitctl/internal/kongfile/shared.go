@@ -12,9 +12,29 @@ import (
 
 // kongKeys are the keys of a configuration whose values mean something to Kong or decK.
 var kongKeys = []string{
-	"services", "routes", "consumers", "consumer_groups", "consumer_group_plugins", "consumer_group_consumers", "plugins",
-	"partials", "upstreams", "targets", "certificates", "ca_certificates", "snis", "vaults", "keys", "key_sets", "filter_chains",
-	"custom_entities", "licenses", "rbac_roles", "_info", "_konnect", "_plugin_configs",
+	"services",
+	"routes",
+	"consumers",
+	"consumer_groups",
+	"consumer_group_plugins",
+	"consumer_group_consumers",
+	"plugins",
+	"partials",
+	"upstreams",
+	"targets",
+	"certificates",
+	"ca_certificates",
+	"snis",
+	"vaults",
+	"keys",
+	"key_sets",
+	"filter_chains",
+	"custom_entities",
+	"licenses",
+	"rbac_roles",
+	"_info",
+	"_konnect",
+	"_plugin_configs",
 }
 
 // updateSharedSettings updates the anchors in the parts of a configuration that Kong ignores.
@@ -80,7 +100,9 @@ func adoptPairs(shared *yaml.Node, uses []*use) {
 	var content []*yaml.Node
 	for key := range Pairs(uses[max(plain, 0)].node) {
 		value, voters := own[key.Value], votes[key.Value]
-		agreed := len(voters) > 0 && !slices.ContainsFunc(voters, func(u *use) bool { return !Equal(u.node, voters[0].node) })
+		agreed := len(voters) > 0 && !slices.ContainsFunc(voters, func(u *use) bool {
+			return !Equal(u.node, voters[0].node)
+		})
 		switch {
 		case holders[key.Value] < len(uses): // a merge could not take it away again
 			continue

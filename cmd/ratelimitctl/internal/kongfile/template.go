@@ -21,7 +21,10 @@ type templates struct {
 const placeholderPrefix = "__template_"
 
 var (
-	template    = regexp.MustCompile(`\$\{\{.*?\}\}|\$\{\w+(?::?[-=?+][^{}\r\n]*)?\}|\{\{-? *[.$(a-zA-Z_][^{}\r\n]*\}\}|` + placeholderPrefix + `\d+__`)
+	template = regexp.MustCompile(
+		`\$\{\{.*?\}\}|\$\{\w+(?::?[-=?+][^{}\r\n]*)?\}|\{\{-? *[.$(a-zA-Z_][^{}\r\n]*\}\}|` +
+			placeholderPrefix + `\d+__`,
+	)
 	placeholder = regexp.MustCompile(placeholderPrefix + `\d+__`)
 
 	// variable is a template that names an environment variable, and bareVariable envsubst's short form.
@@ -46,7 +49,8 @@ func (t *templates) hide(text string) string {
 
 func (t *templates) placeholderFor(text string) string {
 	if _, seen := t.numbers[text]; !seen {
-		t.numbers[text], t.texts = len(t.texts), append(t.texts, text)
+		t.numbers[text] = len(t.texts)
+		t.texts = append(t.texts, text)
 	}
 	return placeholderPrefix + strconv.Itoa(t.numbers[text]) + "__"
 }
@@ -56,7 +60,8 @@ func (t *templates) restore(text string) string {
 		return text
 	}
 	return placeholder.ReplaceAllStringFunc(text, func(found string) string {
-		if i, err := strconv.Atoi(found[len(placeholderPrefix) : len(found)-len("__")]); err == nil && i < len(t.texts) {
+		i, err := strconv.Atoi(found[len(placeholderPrefix) : len(found)-len("__")])
+		if err == nil && i < len(t.texts) {
 			return t.texts[i]
 		}
 		return found
@@ -68,7 +73,8 @@ func (f *File) Restore(text string) string { return f.templates.restore(text) }
 
 // hasTemplate reports whether another tool fills in some of the scalar n.
 func (f *File) hasTemplate(n *yaml.Node) bool {
-	return f.Restore(n.Value) != n.Value || n.Style == 0 && strings.HasPrefix(n.Value, "$") && bareVariable.MatchString(n.Value)
+	return f.Restore(n.Value) != n.Value ||
+		n.Style == 0 && strings.HasPrefix(n.Value, "$") && bareVariable.MatchString(n.Value)
 }
 
 // fillIn returns a scalar with its templates filled in, or a Template if one of them cannot be.
@@ -80,7 +86,8 @@ func (f *File) fillIn(n *yaml.Node) any {
 	}
 	filled := template.ReplaceAllStringFunc(braced, func(found string) (value string) {
 		name := variable.FindStringSubmatch(found)
-		if complete = complete && name != nil; complete {
+		complete = complete && name != nil
+		if complete {
 			value, complete = f.Env(name[1] + name[2])
 		}
 		return value

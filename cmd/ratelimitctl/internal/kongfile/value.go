@@ -59,9 +59,11 @@ func Locate(config *yaml.Node, path schema.Path) *yaml.Node {
 	var found *yaml.Node
 	for _, step := range path {
 		if i := index(config, step.Name); i >= 0 {
-			found, config = config.Content[i], config.Content[i+1]
+			found = config.Content[i]
+			config = config.Content[i+1]
 		} else if entries := Items(config); step.Name == "" && step.Index < len(entries) {
-			found, config = entries[step.Index], entries[step.Index]
+			found = entries[step.Index]
+			config = entries[step.Index]
 		} else {
 			break
 		}

@@ -122,7 +122,11 @@ func (w *writer) patchEntries(s *syntax, n *yaml.Node, at place) bool {
 	if len(s.children) == 0 {
 		return len(n.Content) == 0
 	}
-	inner := place{inFlow: isFlow(s.node), isItem: n.Kind == yaml.SequenceNode, anchored: at.anchored || s.node.Anchor != ""}
+	inner := place{
+		inFlow:   isFlow(s.node),
+		isItem:   n.Kind == yaml.SequenceNode,
+		anchored: at.anchored || s.node.Anchor != "",
+	}
 	entries := make([]entry, 0, len(s.children)/width(n))
 	for nodes := range slices.Chunk(s.children, width(n)) {
 		e := entry{nodes: nodes, start: int(nodes[0].start)}
@@ -143,7 +147,8 @@ func (w *writer) patchEntries(s *syntax, n *yaml.Node, at place) bool {
 		e := &entries[i]
 		inner.entry = e.start
 		if i == merge {
-			if sources = w.mergeSources(e.value(), n); sources != nil {
+			sources = w.mergeSources(e.value(), n)
+			if sources != nil {
 				e.now = sources
 				w.keepMerge(e.value(), inner)
 			}
@@ -180,7 +185,8 @@ func match(entries []entry, n *yaml.Node) (fresh []freshEntry, ok bool) {
 			written = make(map[identity]int, 2*len(entries))
 			for i, e := range entries {
 				was := e.nodes[0].node
-				if written[identity{line: was.Line, column: was.Column}] = i; n.Kind == yaml.MappingNode {
+				written[identity{line: was.Line, column: was.Column}] = i
+				if n.Kind == yaml.MappingNode {
 					written[identity{name: was.Value}] = i
 				}
 			}
@@ -197,7 +203,8 @@ func match(entries []entry, n *yaml.Node) (fresh []freshEntry, ok bool) {
 		i, found := find(last+1, nodes[0])
 		switch {
 		case found && entries[i].now == nil && (i > last || n.Kind == yaml.MappingNode):
-			entries[i].now, last = nodes, i
+			entries[i].now = nodes
+			last = i
 		case last < 0 && n.Kind == yaml.SequenceNode:
 			return nil, false
 		default:
@@ -213,7 +220,8 @@ func (w *writer) placeFresh(entries []entry, fresh []freshEntry, sources []*yaml
 		return
 	}
 	first := slices.IndexFunc(entries, func(e entry) bool { return e.now != nil })
-	if merge := slices.IndexFunc(entries, func(e entry) bool { return e.now != nil && isMergeKey(e.nodes[0].node) }); merge >= 0 {
+	merge := slices.IndexFunc(entries, func(e entry) bool { return e.now != nil && isMergeKey(e.nodes[0].node) })
+	if merge >= 0 {
 		first = merge
 	}
 	supplied := map[string]*yaml.Node{}
@@ -259,7 +267,8 @@ func (w *writer) deleteEntries(entries []entry, inFlow bool) {
 		case e.now != nil:
 			ownLines = true
 		case ownLines && !inFlow:
-			start, end = len(strings.TrimSuffix(w.text[:lineStart(w.text, start)-1], "\r")), lineEnd(w.text, end)
+			start = len(strings.TrimSuffix(w.text[:lineStart(w.text, start)-1], "\r"))
+			end = lineEnd(w.text, end)
 			w.splice(start, end, w.indented(appendComments(nil, w.text, start, end, e.nodes), w.column(e.start)))
 		case i < last:
 			w.splice(start, entries[i+1].start, w.commentsBefore(start, entries[i+1].start, e))

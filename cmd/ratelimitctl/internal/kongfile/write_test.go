@@ -26,39 +26,55 @@ func written(t *testing.T, f *kongfile.File) string {
 // Each case renames old to new, deletes gone and adds added, in the config of the first plugin.
 func TestAnEditChangesOnlyItsOwnText(t *testing.T) {
 	secret := func(config string) string {
-		return "kind: Secret\nmetadata: {name: a}\ndata: {kong.yml: \"" + base64.StdEncoding.EncodeToString([]byte("plugins:\n- config: "+config)) + "\"}"
+		return "kind: Secret\nmetadata: {name: a}\ndata: {kong.yml: \"" + base64.StdEncoding.EncodeToString(
+			[]byte("plugins:\n- config: "+config),
+		) + "\"}"
 	}
 	for _, tc := range [][2]string{
 		{
-			"plugins:\n-   name:   'a'  \n    config:\n        gone:\n          - é # one\n\n        old :  0x10   # two\n    note: >\n       folded\n",
-			"plugins:\n-   name:   'a'  \n    config:\n        # one\n\n        new :  0x10   # two\n        added: true\n    note: >\n       folded\n",
+			"plugins:\n-   name:   'a'  \n    config:\n        gone:\n          - é # one\n\n        old :  0x10   " +
+				"# two\n    note: >\n       folded\n",
+			"plugins:\n-   name:   'a'  \n    config:\n        # one\n\n        new :  0x10   # two\n        added: " +
+				"true\n    note: >\n       folded\n",
 		},
-		{"plugins: [ {config: {  old: 'é''}' ,gone: [1], z: , } } ]", "plugins: [ {config: {  new: 'é''}' ,z: , added: true, } } ]"},
-		{`{"plugins":[{"config":{"old":"\/\ud83d\udc22","gone":null}}]}`, `{"plugins":[{"config":{"new":"\/\ud83d\udc22", "added": true}}]}`},
+		{
+			"plugins: [ {config: {  old: 'é''}' ,gone: [1], z: , } } ]",
+			"plugins: [ {config: {  new: 'é''}' ,z: , added: true, } } ]",
+		},
+		{
+			`{"plugins":[{"config":{"old":"\/\ud83d\udc22","gone":null}}]}`,
+			`{"plugins":[{"config":{"new":"\/\ud83d\udc22", "added": true}}]}`,
+		},
 		{
 			"{\n\t\"plugins\": [{\"config\": {\n\t\t\"gone\": 1,\n\t\t\"old\": 1e3\n\t}}]\n}",
 			"{\n\t\"plugins\": [{\"config\": {\n\t\t\"new\": 1e3,\n\t\t\"added\": true\n\t}}]\n}",
 		},
 		{
 			"plugins:\n- config: &shared\n    old: |\n      # no comment\n- config: *shared\n",
-			"plugins:\n- config:\n    new: |\n      # no comment\n    added: true\n- config:\n    old: \"# no comment\\n\"\n",
+			"plugins:\n- config:\n    new: |\n      # no comment\n    added: true\n- config:\n    old: \"# no " +
+				"comment\\n\"\n",
 		},
 		{
 			"plugins:\n- config: {old: {{ .Values.a }}, b: \"${{ env \"B\" }}\", c: ${C}}\n",
 			"plugins:\n- config: {new: {{ .Values.a }}, b: \"${{ env \"B\" }}\", c: ${C}, added: true}\n",
 		},
 		{
-			"kind: ConfigMap\nmetadata: {name: a}\ndata:\n  kong.yml: |-\n    ---\n    plugins:\n  \n    - config:\n        old: 1\n  other: x\n",
-			"kind: ConfigMap\nmetadata: {name: a}\ndata:\n  kong.yml: |-\n    ---\n    plugins:\n  \n    - config:\n        new: 1\n        added: true\n  other: x\n",
+			"kind: ConfigMap\nmetadata: {name: a}\ndata:\n  kong.yml: |-\n    ---\n    plugins:\n  \n    - " +
+				"config:\n        old: 1\n  other: x\n",
+			"kind: ConfigMap\nmetadata: {name: a}\ndata:\n  kong.yml: |-\n    ---\n    plugins:\n  \n    - " +
+				"config:\n        new: 1\n        added: true\n  other: x\n",
 		},
 		{
 			`{"kind": "ConfigMap", "metadata": {}, "data": {"kong.yml": "plugins:\n- config: {old: \"a\"}\n"}}`,
-			`{"kind": "ConfigMap", "metadata": {}, "data": {"kong.yml": "plugins:\n- config: {new: \"a\", added: true}\n"}}`,
+			`{"kind": "ConfigMap", "metadata": {}, ` +
+				`"data": {"kong.yml": "plugins:\n- config: {new: \"a\", added: true}\n"}}`,
 		},
 		{secret("{old: 1}"), secret("{new: 1, added: true}")},
 		{
-			"plugins: {configMaps: []}\ndblessConfig:\n  config:\n    _format_version: '3.0'\n    plugins: [{config: {old: 1}}]\n",
-			"plugins: {configMaps: []}\ndblessConfig:\n  config:\n    _format_version: '3.0'\n    plugins: [{config: {new: 1, added: true}}]\n",
+			"plugins: {configMaps: []}\ndblessConfig:\n  config:\n    _format_version: '3.0'\n    plugins: " +
+				"[{config: {old: 1}}]\n",
+			"plugins: {configMaps: []}\ndblessConfig:\n  config:\n    _format_version: '3.0'\n    plugins: " +
+				"[{config: {new: 1, added: true}}]\n",
 		},
 	} {
 		if got := written(t, read(t, tc[0])); got != tc[0] {
@@ -100,13 +116,24 @@ func (s *scribe) value(depth, column int, inFlow, isItem bool) string {
 		name := s.next("a")
 		anchor = " &" + name
 		defer func() {
-			if s.anchors = append(s.anchors, name); kind > 2 {
+			s.anchors = append(s.anchors, name)
+			if kind > 2 {
 				s.mappings = append(s.mappings, name)
 			}
 		}()
 	}
 	if kind < 2 {
-		scalars := []string{" 5", " é", ` "a\" #b"`, " 'it''s'", " ~", " two" + newline + "lines", " !!str 7", " []", " {}"}
+		scalars := []string{
+			" 5",
+			" é",
+			` "a\" #b"`,
+			" 'it''s'",
+			" ~",
+			" two" + newline + "lines",
+			" !!str 7",
+			" []",
+			" {}",
+		}
 		return anchor + scalars[s.IntN(len(scalars))]
 	}
 
@@ -175,7 +202,17 @@ func (s *scribe) edit(n *yaml.Node) {
 func TestRandomEditsAreWrittenWithEveryComment(t *testing.T) {
 	for seed := range uint64(3000) {
 		s := &scribe{Rand: rand.New(rand.NewPCG(seed, 0))}
-		text := "_format_version: '3.0'\n_ignore:" + s.value(2, 0, false, false) + "\nvaults:" + s.value(3, 0, false, false) + s.comment() + "\n"
+		text := "_format_version: '3.0'\n_ignore:" + s.value(
+			2,
+			0,
+			false,
+			false,
+		) + "\nvaults:" + s.value(
+			3,
+			0,
+			false,
+			false,
+		) + s.comment() + "\n"
 		if seed%2 == 0 {
 			text = strings.ReplaceAll(text, "\n", "\r\n")
 		}
@@ -190,7 +227,11 @@ func TestRandomEditsAreWrittenWithEveryComment(t *testing.T) {
 			t.Fatalf("seed %d: the edits to\n%s\nare not in\n%s", seed, text, got)
 		}
 		comments := regexp.MustCompile(`# c\d+`)
-		if want := comments.FindAllString(text, -1); !slices.Equal(slices.Sorted(slices.Values(comments.FindAllString(got, -1))), slices.Sorted(slices.Values(want))) {
+		want := comments.FindAllString(text, -1)
+		if !slices.Equal(
+			slices.Sorted(slices.Values(comments.FindAllString(got, -1))),
+			slices.Sorted(slices.Values(want)),
+		) {
 			t.Fatalf("seed %d: the comments of\n%s\nare not those of\n%s", seed, text, got)
 		}
 	}

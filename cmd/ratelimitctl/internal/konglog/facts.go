@@ -63,7 +63,12 @@ func HeaderOf(f facts.Fact) (name string, ok bool) {
 // Missing describes a fact that a log does not tell, and what to do about it.
 func Missing(f facts.Fact) string {
 	const lacks = ", which the log leaves out; "
-	field := map[facts.Fact]string{facts.IP: "client_ip", facts.Method: "request.method", facts.Path: "request.uri", facts.Query: "request.uri"}[f]
+	field := map[facts.Fact]string{
+		facts.IP:     "client_ip",
+		facts.Method: "request.method",
+		facts.Path:   "request.uri",
+		facts.Query:  "request.uri",
+	}[f]
 	header, isHeader := HeaderOf(f)
 	switch _, name := f.Split(); {
 	case field != "":
@@ -74,7 +79,8 @@ func Missing(f facts.Fact) string {
 	case f == facts.Token:
 		return "a JWT's claims" + lacks + "add this to file-log's custom_fields_by_lua:\n\t" + JWTPayloadField
 	case f == facts.Capture(name):
-		return "the URI capture " + name + lacks + "the route's paths must be logged, and be regular expressions that Go can read"
+		return "the URI capture " + name + lacks +
+			"the route's paths must be logged, and be regular expressions that Go can read"
 	}
 	return "the request's " + string(f) + lacks + "replay a copy of the file without that limit"
 }

@@ -27,7 +27,9 @@ func readAll(logs ...*konglog.Log) (places []string, err error) {
 }
 
 func TestLogsAsTheyAreSaved(t *testing.T) {
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(first + "\r\n" + second + "\r\n")
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).
+		NewEncoder().
+		String(first + "\r\n" + second + "\r\n")
 	for name, tc := range map[string]struct {
 		text, places string
 		unreadable   int
@@ -44,21 +46,24 @@ func TestLogsAsTheyAreSaved(t *testing.T) {
 		"a node that's idle": {"", "", 0},
 	} {
 		log := konglog.Open("a", strings.NewReader(tc.text))
-		if places, err := readAll(log); strings.Join(places, " ") != tc.places || log.Unreadable != tc.unreadable || err != nil {
+		places, err := readAll(log)
+		if strings.Join(places, " ") != tc.places || log.Unreadable != tc.unreadable || err != nil {
 			t.Errorf("%s: read %v and skipped %d, %v", name, places, log.Unreadable, err)
 		}
 	}
 }
 
 func TestAForeignFileIsRefused(t *testing.T) {
-	_, err := readAll(konglog.Open("a", strings.NewReader(first)), konglog.Open("b.gz", strings.NewReader("\x1f\x8b\x08")))
+	_, err := readAll(konglog.Open("a", strings.NewReader(first)),
+		konglog.Open("b.gz", strings.NewReader("\x1f\x8b\x08")))
 	if err == nil || !strings.HasPrefix(err.Error(), "b.gz: no line") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestLogsAreReadSideBySide(t *testing.T) {
-	places, err := readAll(konglog.Open("a", strings.NewReader(first+"\n"+second)), konglog.Open("b", strings.NewReader(`{"started_at":1767225600002}`)))
+	places, err := readAll(konglog.Open("a", strings.NewReader(first+"\n"+second)),
+		konglog.Open("b", strings.NewReader(`{"started_at":1767225600002}`)))
 	if !slices.Equal(places, []string{"a:1", "b:1", "a:2"}) || err != nil {
 		t.Errorf("read %v, %v", places, err)
 	}
@@ -99,7 +104,8 @@ func TestWhichRequestsReachedALimiter(t *testing.T) {
 
 func TestPath(t *testing.T) {
 	for uri, want := range map[string]string{
-		"/": "/", "/a?b=/c": "/a", "/a/": "/a/", "//a/./b/..": "/a/", "/%61%2fb": "/a%2Fb", "/a/%2e%2e/b": "/b", "/..": "/", "/100%": "/100%",
+		"/": "/", "/a?b=/c": "/a", "/a/": "/a/", "//a/./b/..": "/a/",
+		"/%61%2fb": "/a%2Fb", "/a/%2e%2e/b": "/b", "/..": "/", "/100%": "/100%",
 	} {
 		if got := decode(t, `"request":{"uri":"`+uri+`"}`).Path(); got != want {
 			t.Errorf("%s gives %s, want %s", uri, got, want)
@@ -109,7 +115,8 @@ func TestPath(t *testing.T) {
 
 func TestHeader(t *testing.T) {
 	r := decode(t, `"request":{"headers":{"x-tenant":["a","b"],"x_tenant":"c","authorization":"REDACTED"}}`)
-	if values, logged := r.Header("X-Tenant"); !slices.Equal(slices.Sorted(slices.Values(values)), []string{"a", "b", "c"}) || !logged {
+	values, logged := r.Header("X-Tenant")
+	if !slices.Equal(slices.Sorted(slices.Values(values)), []string{"a", "b", "c"}) || !logged {
 		t.Errorf("X-Tenant is %v, %t", values, logged)
 	}
 	if values, logged := r.Header("Absent"); values != nil || !logged {

@@ -36,7 +36,10 @@ type Log struct {
 
 // Open starts to read a log.
 func Open(name string, in io.Reader) *Log {
-	return &Log{Name: name, in: bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxLineSize)}
+	return &Log{
+		Name: name,
+		in:   bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), maxLineSize),
+	}
 }
 
 // Next returns the earliest among each log's next record, so that the logs of several nodes are
@@ -71,10 +74,12 @@ func (l *Log) fill() error {
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = l.in.ReadSlice('\n')
 		}
-		if l.ended = errors.Is(err, io.EOF); err != nil && !l.ended {
+		l.ended = errors.Is(err, io.EOF)
+		if err != nil && !l.ended {
 			return err
 		}
-		switch l.number++; {
+		l.number++
+		switch {
 		case tooLong:
 			l.count(errTooLong)
 		case len(bytes.TrimSpace(line)) > 0:
@@ -83,7 +88,8 @@ func (l *Log) fill() error {
 	}
 	if l.ended && l.Lines > 0 && l.Unreadable == l.Lines {
 		return fmt.Errorf("no line is a record of Kong's file-log plugin (%w)\n"+
-			"It takes one JSON object a line: pipe a compressed log through zcat, and other JSON through jq -c", l.FirstProblem)
+			"It takes one JSON object a line: pipe a compressed log through zcat, and other JSON through jq -c",
+			l.FirstProblem)
 	}
 	return nil
 }
@@ -93,7 +99,8 @@ func (l *Log) count(problem error) {
 	if problem == nil {
 		return
 	}
-	if l.Unreadable++; l.FirstProblem == nil {
+	l.Unreadable++
+	if l.FirstProblem == nil {
 		l.FirstProblem = fmt.Errorf("line %d: %w", l.number, problem)
 	}
 }

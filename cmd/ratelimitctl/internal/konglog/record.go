@@ -109,14 +109,16 @@ var earlyStatuses = []float64{
 
 // ReachedPreauth reports whether the request got as far as the limiter that runs before authentication.
 func (r *Record) ReachedPreauth() bool {
-	preflight := r.answeredByKong() && r.Request.Method == http.MethodOptions && r.Response.Status == http.StatusOK // cors answered it
+	// Cors answered it.
+	preflight := r.answeredByKong() && r.Request.Method == http.MethodOptions && r.Response.Status == http.StatusOK
 	return r.Route != nil && r.Session == nil && !preflight
 }
 
 // ReachedLimiter reports whether the request got past authentication, to a rate limiter's usual place
 // among the plugins. The log does not say which plugin answered, so that is judged by the status.
 func (r *Record) ReachedLimiter() bool {
-	return r.ReachedPreauth() && (!r.answeredByKong() || r.Audit.Outcome != "" || !slices.Contains(earlyStatuses, r.Response.Status))
+	return r.ReachedPreauth() &&
+		(!r.answeredByKong() || r.Audit.Outcome != "" || !slices.Contains(earlyStatuses, r.Response.Status))
 }
 
 // WasLimited reports whether a rate limiter in Kong refused the request.

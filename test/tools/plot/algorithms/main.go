@@ -85,7 +85,8 @@ func chart() plot.Chart {
 	return c
 }
 
-const tableHead = "| Algorithm | Most in any second | Most in any 60 seconds | A minute, under constant overload |\n|---|--:|--:|--:|\n"
+const tableHead = "| Algorithm | Most in any second | Most in any 60 seconds | A minute, under constant overload " +
+	"|\n|---|--:|--:|--:|\n"
 
 var table = regexp.MustCompile(regexp.QuoteMeta(tableHead) + `(\|.*\n)*`)
 
@@ -93,7 +94,8 @@ var table = regexp.MustCompile(regexp.QuoteMeta(tableHead) + `(\|.*\n)*`)
 func withTable(page []byte) []byte {
 	var rows strings.Builder
 	for _, w := range windows {
-		fmt.Fprintf(&rows, "| %s | %d | %d | %g |\n", name(w), worstCase(w, time.Second), worstCase(w, w.Size), sustained(w))
+		fmt.Fprintf(&rows, "| %s | %d | %d | %g |\n",
+			name(w), worstCase(w, time.Second), worstCase(w, w.Size), sustained(w))
 	}
 	return table.ReplaceAllLiteral(page, []byte(tableHead+rows.String()))
 }

@@ -59,14 +59,16 @@ func (c chart) write(out io.Writer) error {
 		return err
 	}
 	// Few readers have the font that the layout was measured in. Arial's letters are as wide.
-	_, err := io.WriteString(out, strings.ReplaceAll(text.String(), "Liberation Sans", "Arial,Liberation Sans,sans-serif"))
+	_, err := io.WriteString(out,
+		strings.ReplaceAll(text.String(), "Liberation Sans", "Arial,Liberation Sans,sans-serif"))
 	return err
 }
 
 // drawHead draws the background, the title and a legend of one line.
 func (c chart) drawHead(canvas draw.Canvas) {
 	head := plot.New()
-	head.Title.Text, head.Title.TextStyle.Font.Size = c.title, 13
+	head.Title.Text = c.title
+	head.Title.TextStyle.Font.Size = 13
 	head.Title.TextStyle.YAlign = -1.4 // leaves room above
 	head.HideAxes()
 	head.Draw(canvas)
@@ -75,7 +77,9 @@ func (c chart) drawHead(canvas draw.Canvas) {
 	places := draw.Tiles{Cols: len(series), Rows: 1, PadTop: headHeight / 2, PadLeft: 6 * margin}
 	for i, name := range series {
 		legend := plot.NewLegend()
-		legend.Top, legend.Left, legend.TextStyle.Font.Size = true, true, 10
+		legend.Top = true
+		legend.Left = true
+		legend.TextStyle.Font.Size = 10
 		legend.Add(" "+name, &plotter.Line{LineStyle: draw.LineStyle{Color: c.colorOf(name), Width: 6}})
 		legend.Draw(places.At(canvas, i, 0))
 	}
@@ -87,20 +91,24 @@ func (c chart) colorOf(series string) color.Color {
 
 func (c chart) panel(name string) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.Title.TextStyle.Font.Size = name, 11
-	p.X.Label.Text, p.X.Label.TextStyle.Font.Size = c.xLabel, 10
+	p.Title.Text = name
+	p.Title.TextStyle.Font.Size = 11
+	p.X.Label.Text = c.xLabel
+	p.X.Label.TextStyle.Font.Size = 10
 	p.Add(&plotter.Grid{Horizontal: draw.LineStyle{Color: color.Gray{Y: 0xe0}, Width: 0.5}})
 	own := c.points.where(byPanel, name)
 	add, highest := c.addLine, own.highest()
 	if c.kind == "bars" {
-		add, highest = c.addBars, c.points.highest()
+		add = c.addBars
+		highest = c.points.highest()
 	}
 	for _, series := range own.names(bySeries) {
 		if err := add(p, own.where(bySeries, series)); err != nil {
 			return nil, err
 		}
 	}
-	p.Y.Min, p.Y.Max = 0, 1.1*highest
+	p.Y.Min = 0
+	p.Y.Max = 1.1 * highest
 	return p, nil
 }
 
@@ -109,7 +117,8 @@ func (c chart) addLine(p *plot.Plot, series points) error {
 	if err != nil {
 		return err
 	}
-	line.Color, line.Width = c.colorOf(series[0].series), 1.5
+	line.Color = c.colorOf(series[0].series)
+	line.Width = 1.5
 	if c.kind == "steps" {
 		line.StepStyle = plotter.PostStep
 	}
@@ -127,16 +136,25 @@ func (c chart) addBars(p *plot.Plot, series points) error {
 		if err != nil {
 			return err
 		}
-		bar.XMin, bar.Offset, bar.Color, bar.LineStyle.Width = x, offset, c.colorOf(at.series), 0
-		value, err := plotter.NewLabels(plotter.XYLabels{XYs: plotter.XYs{{X: x, Y: at.y}}, Labels: []string{fmt.Sprintf("%.1f", at.y)}})
+		bar.XMin = x
+		bar.Offset = offset
+		bar.Color = c.colorOf(at.series)
+		bar.LineStyle.Width = 0
+		value, err := plotter.NewLabels(
+			plotter.XYLabels{XYs: plotter.XYs{{X: x, Y: at.y}}, Labels: []string{fmt.Sprintf("%.1f", at.y)}},
+		)
 		if err != nil {
 			return err
 		}
-		value.Offset, value.TextStyle[0].XAlign, value.TextStyle[0].Font.Size = vg.Point{X: offset, Y: 2}, draw.XCenter, 8
+		value.Offset = vg.Point{X: offset, Y: 2}
+		value.TextStyle[0].XAlign = draw.XCenter
+		value.TextStyle[0].Font.Size = 8
 		p.Add(bar, value)
 	}
 	p.NominalX(labels...)
 	p.HideY()
-	p.X.Min, p.X.Max, p.Y.Padding = -0.5, float64(len(labels))-0.5, 0
+	p.X.Min = -0.5
+	p.X.Max = float64(len(labels)) - 0.5
+	p.Y.Padding = 0
 	return nil
 }

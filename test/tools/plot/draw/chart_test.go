@@ -17,7 +17,8 @@ func TestAChartShowsItsNamesAndValues(t *testing.T) {
 		"bars":  {"R&D", "a, b", "c", " <old>", " new", "local", "batched", "1.3", "3.0", "2.0"},
 	} {
 		var out strings.Builder
-		if err := (chart{title: "R&D", kind: kind, xLabel: "seconds", columns: 3, points: all}).write(&out); err != nil {
+		c := chart{title: "R&D", kind: kind, xLabel: "seconds", columns: 3, points: all}
+		if err := c.write(&out); err != nil {
 			t.Fatal(err)
 		}
 		var svg struct {

@@ -34,7 +34,8 @@ func main() {
 	flag.IntVar(&c.columns, "columns", 1, "panels in a row")
 	flag.Parse()
 	var err error
-	if c.points, err = read(os.Stdin); err == nil {
+	c.points, err = read(os.Stdin)
+	if err == nil {
 		err = c.write(os.Stdout)
 	}
 	if err != nil {
@@ -49,7 +50,8 @@ func read(in io.Reader) (all points, err error) {
 	for _, row := range rows {
 		x, errX := strconv.ParseFloat(row[3], 64)
 		y, errY := strconv.ParseFloat(row[4], 64)
-		all, err = append(all, point{row[0], row[1], row[2], x, y}), errors.Join(err, errX, errY)
+		all = append(all, point{row[0], row[1], row[2], x, y})
+		err = errors.Join(err, errX, errY)
 	}
 	if err == nil && all == nil {
 		err = errors.New("there are no points to draw")
