@@ -173,5 +173,8 @@ func printReplayedLimit(p page, l replay.Limit) {
 	}
 	for _, w := range l.Windows {
 		p.line("  Suggested limit per %s: %d (the file has %d; 99%% of clients have a p99 of at most %d)", windowName(w.Size), w.Suggested, w.Limit, w.P99)
+		if w.Outliers > 0 {
+			p.line("    That leaves out %s far above the rest.", plural(w.Outliers, "client"))
+		}
 	}
 }

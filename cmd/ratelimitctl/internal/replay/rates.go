@@ -65,6 +65,29 @@ func (h histogram) percentile(p int) int64 {
 	return 0
 }
 
+// A client is an outlier if it is among the few busiest, and asks for several times as much as any of the rest.
+const (
+	maxOutliers  = 5 // and one client in five
+	outlierRatio = 4
+)
+
+// ordinaryRate returns the rate that covers 99 in 100 clients, and how many outliers it has left out. A limit
+// that made room for a scraper would protect nobody.
+func ordinaryRate(rates []int64) (rate int64, outliers int) {
+	sorted := slices.Sorted(slices.Values(rates))
+	few := min(maxOutliers, len(sorted)/5)
+	busiestOfTheRest := sorted[len(sorted)-1-few]
+	var ordinary histogram
+	for _, r := range sorted {
+		if r > outlierRatio*busiestOfTheRest {
+			outliers++
+		} else {
+			ordinary.add(r)
+		}
+	}
+	return ordinary.percentile(99), outliers
+}
+
 // withHeadroom adds a fifth to a rate, and rounds it up to two significant digits.
 func withHeadroom(rate int64) int64 {
 	limit, unit := (rate*6+4)/5, int64(1)

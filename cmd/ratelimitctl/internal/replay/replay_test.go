@@ -205,6 +205,30 @@ func TestRatesAndTheSuggestion(t *testing.T) {
 	}
 }
 
+func TestTheSuggestionMakesNoRoomForScrapers(t *testing.T) {
+	for _, tc := range []struct {
+		name      string
+		peaks     []int
+		suggested int64
+		outliers  int
+	}{
+		{"one scraper", append(slices.Repeat([]int{25}, 30), 945), 30, 1},
+		{"three scrapers", append(slices.Repeat([]int{25}, 30), 945, 900, 200), 30, 3},
+		{"a large customer", append(slices.Repeat([]int{25}, 30), 75), 90, 0},
+		{"customers among passers-by", append(slices.Repeat([]int{1}, 1000), slices.Repeat([]int{25}, 30)...), 30, 0},
+		{"too few to tell", []int{5, 100}, 120, 0},
+	} {
+		var lines []string
+		for i, peak := range tc.peaks {
+			lines = append(lines, slices.Repeat([]string{line(i, fmt.Sprint("client", i))}, peak)...)
+		}
+		w := run(t, global("limit: [60], window_size: [60]"), lines...).Limits[0].Windows[0]
+		if w.Suggested != tc.suggested || w.Outliers != tc.outliers {
+			t.Errorf("%s: the window is %+v", tc.name, w)
+		}
+	}
+}
+
 func TestThePeakIsTheLowestLimitThatRefusesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for round := range 20 {

@@ -51,7 +51,8 @@ type Window struct {
 	Size      int64  `json:"window"`
 	Type      string `json:"window_type"`
 	Limit     int64  `json:"limit"`
-	P99       int64  `json:"p99"` // the 99th percentile of the clients' own
+	P99       int64  `json:"p99"`      // the 99th percentile of the clients' own, outliers aside
+	Outliers  int    `json:"outliers"` // clients that ask for several times as much as the rest
 	Suggested int64  `json:"suggested_limit"`
 }
 
@@ -160,16 +161,24 @@ func (r *replayer) addCaveats() {
 func (l *limit) summary() Limit {
 	slices.Sort(l.scopes)
 	s := Limit{Scope: strings.Join(l.scopes, "; "), Namespace: l.namespace, Group: l.group, Rule: l.rule, ClientsSeen: len(l.clients)}
-	p99s := make([]histogram, len(l.check.Windows))
+	p99s := make([][]int64, len(l.check.Windows))
 	for _, c := range l.clients {
 		rates := make([]Rate, len(c.meters))
 		for i := range c.meters {
 			m := &c.meters[i]
 			m.endWindow()
 			rates[i] = Rate{P99: m.past.percentile(99), Peak: m.past.percentile(100)}
-			p99s[i].add(rates[i].P99)
+			p99s[i] = append(p99s[i], rates[i].P99)
 		}
-		s.Clients = append(s.Clients, Client{c.label, c.kind, c.value, c.firstSeen, c.requests, c.refused, rates})
+		s.Clients = append(s.Clients, Client{
+			Client:     c.label,
+			Identifier: c.kind,
+			Identity:   c.value,
+			FirstSeen:  c.firstSeen,
+			Requests:   c.requests,
+			Refused:    c.refused,
+			Rates:      rates,
+		})
 		s.Requests, s.Refused, s.ClientsRefused = s.Requests+c.requests, s.Refused+c.refused, s.ClientsRefused+min(c.refused, 1)
 	}
 	slices.SortFunc(s.Clients, func(a, b Client) int {
@@ -177,11 +186,19 @@ func (l *limit) summary() Limit {
 	})
 
 	for i, w := range l.check.Windows {
-		p99, most := p99s[i].percentile(99), int64(limiter.MaxLimit)
+		p99, outliers := ordinaryRate(p99s[i])
+		most := int64(limiter.MaxLimit)
 		if w.Algorithm == limiter.SlidingLog {
 			most = limiter.MaxLogLimit
 		}
-		s.Windows = append(s.Windows, Window{int64(w.Size / time.Second), w.Algorithm.String(), w.Limit, p99, min(withHeadroom(p99), most)})
+		s.Windows = append(s.Windows, Window{
+			Size:      int64(w.Size / time.Second),
+			Type:      w.Algorithm.String(),
+			Limit:     w.Limit,
+			P99:       p99,
+			Outliers:  outliers,
+			Suggested: min(withHeadroom(p99), most),
+		})
 	}
 	return s
 }
