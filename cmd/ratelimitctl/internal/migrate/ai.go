@@ -15,17 +15,18 @@ var aiHeaders = &wording{
 	finding.Warning, "", "clients now get RateLimit-Remaining and X-RateLimit-* in place of X-AI-RateLimit-*, and a refusal names no provider", "",
 }
 
+var promptReserved = &wording{
+	finding.Note, "", "a request now holds its estimated tokens until its reply says what it used", "",
+}
+
 // convertAI rewrites a config of ai-rate-limiting-advanced. We read tokens from the reply and know
-// nothing of providers, models or prices, so only one limit on all of the scope's requests maps.
+// nothing of providers, so only one limit on all of the scope's requests maps.
 func (c *conversion) convertAI() {
 	c.refuseForeign("limit", "window_size", "rules")
 	for _, field := range []string{"request_prompt_count_function", "custom_cost_count_function"} {
 		if kongfile.Get(c.config, field) != nil {
 			c.say(finding.Error, field, "is Lua, which this plugin does not run", "have the upstream name the cost in a header, and use on_reply.cost_header")
 		}
-	}
-	if format := c.value("llm_format"); format == "cohere" || format == "huggingface" {
-		c.say(finding.Error, "llm_format", "this plugin reads the usage of OpenAI, Anthropic, Gemini, Bedrock and Ollama only", "")
 	}
 
 	field, limit := "llm_providers", kongfile.NewMapping()
@@ -46,7 +47,8 @@ func (c *conversion) convertAI() {
 		c.say(finding.Error, "llm_providers", "must name exactly one provider, as this plugin cannot tell which one answered; it names "+
 			cmp.Or(strings.Join(names, ", "), "none"), "give each provider a route with its own instance, and migrate again")
 	}
-	if kongfile.Set(chargeAfterwards(limit), "llm_tokens", c.weights(counted)); c.failed() {
+	kongfile.Set(kongfile.Mapping(limit, "on_reply"), "llm_tokens", c.weights(counted))
+	if c.failed() {
 		return
 	}
 
@@ -65,6 +67,7 @@ func (c *conversion) convertAI() {
 	c.mentionLongWindows(c.config)
 	c.mention(needsBridge)
 	c.mention(aiHeaders)
+	c.mention(promptReserved)
 }
 
 // weights returns llm_tokens for a tokens_count_strategy, which may be nil.
@@ -79,7 +82,7 @@ func (c *conversion) weights(strategy *yaml.Node) *yaml.Node {
 		output = 1
 	default:
 		c.say(finding.Error, "tokens_count_strategy", "only total_tokens, prompt_tokens and completion_tokens can be converted; cost needs the prices in ai-proxy",
-			"write the two prices as the weights of on_reply.llm_tokens, and the limit in the same unit")
+			"write the prices under on_reply.llm_tokens.models, as docs/llm.md shows")
 	}
 	weights := kongfile.NewMapping()
 	weights.Style = yaml.FlowStyle

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -46,7 +47,7 @@ func (c *conversion) joinGroupLimits() {
 	if c.find("consumer_groups", kongfile.NewScalar(group)) == nil {
 		c.say(finding.Warning, "consumer_group", group+" is not defined in this file", "tag its members group:"+group)
 	}
-	if line := c.family.consumerLine; line > 0 && p.Scope.Precedence() > 0 {
+	if line := c.family.consumerLine; line > 0 && gateway.Precedence(p.Scope) > 0 {
 		// The one change in precedence: a group on a route or service went before a consumer alone.
 		c.say(finding.Warning, "", fmt.Sprintf("a member's own instance, such as that on line %d, now goes before the group's limit", line), "")
 	}
@@ -78,7 +79,7 @@ func (c *conversion) candidates() *roster {
 func (c *conversion) hosts() (hosts []kongfile.Plugin) {
 	own := c.plugin.Scope
 	for h := range c.candidates().shared.Overlapping(own) {
-		if outranks := own.Precedence() == 0 && h.Scope.Route != "" && h.Scope.Service != ""; !outranks && own.Covers(h.Scope) {
+		if outranks := gateway.Precedence(own) == 0 && h.Scope.Route != "" && h.Scope.Service != ""; !outranks && own.Covers(h.Scope) {
 			hosts = append(hosts, h)
 		}
 	}

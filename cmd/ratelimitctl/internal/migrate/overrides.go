@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 )
 
@@ -29,7 +30,7 @@ func (m *migration) findOverrides() {
 	m.overrides = map[string]kongfile.Plugin{}
 	var enforced map[string]bool
 	for _, p := range m.plugins {
-		if p.Name != Advanced || p.Scope.ConsumerGroup == "" || p.Scope.Precedence() > 0 {
+		if p.Name != Advanced || p.Scope.ConsumerGroup == "" || gateway.Precedence(p.Scope) > 0 {
 			continue
 		}
 		if enforced == nil {

@@ -56,7 +56,8 @@ func (c *conversion) convertResponse() {
 		}
 		kongfile.Fill(limit, periods)
 		c.convertPeriods(limit, ours, "limits."+name.Value+".")
-		onReply := chargeAfterwards(limit)
+		onReply := kongfile.Mapping(limit, "on_reply")
+		kongfile.Set(onReply, "reserve", kongfile.NewScalar[int64](0)) // the old plugin charged only afterwards
 		kongfile.Set(onReply, "cost_header", header)
 		kongfile.Set(onReply, "cost_entry", kongfile.NewScalar(name.Value))
 		c.mentionLongWindows(limit)
@@ -69,13 +70,6 @@ func (c *conversion) convertResponse() {
 	}
 	kongfile.Delete(c.config, "header_name")
 	kongfile.Delete(c.config, "block_on_first_violation")
-}
-
-// chargeAfterwards gives a limit an on_reply that charges nothing until the reply, and returns it.
-func chargeAfterwards(limit *yaml.Node) *yaml.Node {
-	onReply := kongfile.Mapping(limit, "on_reply")
-	kongfile.Set(onReply, "reserve", kongfile.NewScalar[int64](0))
-	return onReply
 }
 
 // takeMainLimit puts the fields of limit into the config, in place of the given field.

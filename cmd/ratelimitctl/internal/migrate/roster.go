@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 )
 
@@ -68,7 +69,7 @@ func (f *family) add(p *kongfile.Plugin) {
 // groups, in its order of precedence. That is the order in which they must enter group_limits.
 func (f *family) groupsByPrecedence() []*kongfile.Plugin {
 	slices.SortStableFunc(f.grouped, func(a, b *kongfile.Plugin) int {
-		return cmp.Or(b.Scope.Precedence()-a.Scope.Precedence(), cmp.Compare(a.Scope.ConsumerGroup, b.Scope.ConsumerGroup))
+		return cmp.Or(gateway.Precedence(b.Scope)-gateway.Precedence(a.Scope), cmp.Compare(a.Scope.ConsumerGroup, b.Scope.ConsumerGroup))
 	})
 	return f.grouped
 }

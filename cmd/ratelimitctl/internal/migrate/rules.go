@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -63,7 +64,7 @@ func (c *conversion) addRulesTo(cover kongfile.Plugin) {
 	hosts := []kongfile.Plugin{cover}
 	for host := range c.ours.enabled.Overlapping(c.plugin.Scope) {
 		switch {
-		case host.Scope.Precedence() <= cover.Scope.Precedence(): // it is cover, or gives way to it here
+		case gateway.Precedence(host.Scope) <= gateway.Precedence(cover.Scope): // it is cover, or gives way to it here
 		case namespace == "" || kongfile.Text(host.Entity, "config", "namespace") != namespace:
 			c.refuseBeside(host, fmt.Sprintf("that instance and the one on line %d would each keep their own count of it", cover.Line))
 			return
