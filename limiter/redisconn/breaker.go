@@ -48,24 +48,24 @@ func since(at *atomic.Pointer[time.Time], t time.Time) bool {
 
 // judge opens the breaker if the pipeline's outcome shows that the server is failing or slow.
 func (q *queue) judge(p *pipeline, trip roundTrip) {
-	for _, cmd := range p.commands {
-		if cmd.err == nil || cmd.err.scope == scopeCall {
+	for _, j := range p.jobs {
+		if j.err == nil || j.err.scope == scopeCall {
 			continue
 		}
-		key := cmd.operands[0]
+		key := j.keys[0]
 		server := q.blame(key)
-		if cmd.err.scope == scopeUnknown {
-			cmd.err = server.resolve(cmd.err, key)
+		if j.err.scope == scopeUnknown {
+			j.err = server.resolve(j.err, key)
 		}
-		if cmd.err.Outage() {
-			server.open(cmd.err, key, trip.sentAt)
+		if j.err.Outage() {
+			server.open(j.err, key, trip.sentAt)
 		}
 	}
 	switch {
 	case trip.took <= q.client.opts.SlowAfter():
 		q.slow.Store(0)
 	case !trip.connected && q.slow.Add(1) >= slowLimit:
-		q.open(q.client.tooSlow(trip), p.commands[0].operands[0], trip.sentAt)
+		q.open(q.client.tooSlow(trip), p.jobs[0].keys[0], trip.sentAt)
 	}
 }
 
@@ -155,12 +155,12 @@ func (c *Client) checkHealth(key string) *Error {
 // probe writes to the server that holds key. It returns an error only if the fault is the server's.
 func (c *Client) probe(key string) (roundTrip, *Error) {
 	p := &pipeline{client: c}
-	cmd := p.add(probeScript, []string{key + ":probe"}, nil)
+	j := p.add(&Call{Script: probeScript, Keys: []string{key + ":probe"}})
 	trip := p.run(c.opts.ConnectTimeout + c.maxWait)
-	if cmd.err == nil || cmd.err.scope == scopeCall {
+	if j.err == nil || j.err.scope == scopeCall {
 		return trip, nil
 	}
-	return trip, &Error{Cause: cmd.err.Cause, Err: cmd.err.Err}
+	return trip, &Error{Cause: j.err.Cause, Err: j.err.Err}
 }
 
 func (c *Client) tooSlow(trip roundTrip) *Error {

@@ -21,7 +21,7 @@ func TestOnlyLastingSlownessOpensTheBreaker(t *testing.T) {
 	} {
 		c := New(Options{Unusable: "this test needs no server", ReadTimeout: tc.timeout}, nil)
 		p := &pipeline{client: c}
-		p.add(probeScript, []string{"{k}"}, nil)
+		p.add(&Call{Script: probeScript, Keys: []string{"{k}"}})
 		for _, trip := range tc.trips {
 			c.main.judge(p, trip)
 		}

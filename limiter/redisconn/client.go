@@ -1,17 +1,17 @@
 // Package redisconn runs Lua scripts on Redis for callers that cannot afford to wait.
 //
-// It reaches a single server, a Sentinel group, a Cluster or a proxy. Concurrent calls share
-// pipelines. A caller's whole wait is bounded, and each server has a circuit breaker, so that in an
-// outage only the first calls wait at all. A slow server counts as an outage. A script's own error
-// does not: it fails that call alone.
+// It reaches a single server, a Sentinel group, a Cluster or a proxy. Concurrent calls share pipelines, and those
+// of a batch script share its runs. A caller's whole wait is bounded, and each server has a circuit breaker, so that
+// in an outage only the first calls wait at all. A slow server counts as an outage. A script's own error does not: it
+// fails that call alone. Nor does a long queue: lanes share the server fairly, and the calls that a lane has too many
+// of fail with [CauseBusy].
 //
 // A call may run more than once, or after its caller has given up: scripts must be idempotent.
 package redisconn
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha1"
-	"encoding/hex"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -19,38 +19,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 )
-
-// A Script is Lua that returns a string.
-type Script struct {
-	name, source, sha string
-}
-
-// NewScript returns a script that an [Observer] knows by the given name.
-func NewScript(name, source string) *Script {
-	sum := sha1.Sum([]byte(source))
-	return &Script{name, source, hex.EncodeToString(sum[:])}
-}
-
-// A Call is one run of a script, and its outcome.
-type Call struct {
-	Script *Script
-	Keys   []string // at least one, with a hash tag; all with the same if the client is Sharded
-	Args   []string
-
-	Reply string
-	Err   error // an *Error
-	Sent  bool  // with Err: the script may have run, or may yet
-
-	batch *batch // while the call waits
-}
-
-// fail sets the call's error and reports true, unless err is nil.
-func (call *Call) fail(err *Error) bool {
-	if err != nil {
-		call.Err = err
-	}
-	return err != nil
-}
 
 // An Observer is told what a client does. Its methods must be quick and safe for concurrent use.
 type Observer interface {
@@ -78,6 +46,8 @@ type Client struct {
 	dials    atomic.Int64           // connections begun so far
 	next     atomic.Pointer[Client] // see HandOver
 
+	batchByTag atomic.Bool // the keys of a command must have one hash tag
+
 	ctx     context.Context // ends when the client is closed
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -94,6 +64,7 @@ func New(opts Options, observer Observer) *Client {
 	}
 	c := &Client{opts: opts.withDefaults(), maxWait: opts.MaxWait(), observer: observer}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.batchByTag.Store(opts.Sharded())
 	c.main = c.newQueue(opts.String())
 	c.redis = c.connect()
 	c.cluster, _ = c.redis.(*redis.ClusterClient)
@@ -138,8 +109,17 @@ func (c *Client) Do(ctx context.Context, calls ...*Call) {
 		call.Sent = false
 	}
 	start := time.Now()
-	if moving := c.attempt(ctx, start, calls); len(moving) > 0 {
-		c.retry(ctx, start.Add(c.maxWait), moving)
+	deadline := start.Add(c.maxWait)
+	moving := c.attempt(ctx, start, calls)
+	for pause := firstReshardingPause; len(moving) > 0; pause *= 2 {
+		if pause > min(lastReshardingPause, time.Until(deadline)/2) {
+			break
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+		moving = c.attempt(ctx, start, moving)
 	}
 	for _, call := range calls {
 		if err, failed := errors.AsType[*Error](call.Err); failed {
@@ -149,22 +129,18 @@ func (c *Client) Do(ctx context.Context, calls ...*Call) {
 }
 
 // attempt queues each call for its server and waits for them. It returns those whose keys are moving.
-func (c *Client) attempt(ctx context.Context, now time.Time, calls []*Call) (moving []*Call) {
+func (c *Client) attempt(ctx context.Context, start time.Time, calls []*Call) (moving []*Call) {
 	for _, call := range calls {
 		call.Reply, call.Err = "", nil
-		switch {
-		case c.ctx.Err() != nil:
-			call.fail(errClosed)
-		case ctx.Err() != nil:
-			call.fail(errTimeout)
-		default:
-			call.batch = c.route(call.Keys[0]).add(call, now)
+		err := c.enqueue(ctx, start, call)
+		if err != nil {
+			call.Err = err
 		}
 	}
 	for _, call := range calls {
-		if call.batch != nil {
-			call.batch.await(ctx, call)
-			call.batch = nil
+		if call.waiter != nil {
+			call.waiter.await(ctx, start.Add(c.maxWait))
+			call.waiter = nil
 		}
 		if err, failed := errors.AsType[*Error](call.Err); failed && err.Cause == CauseResharding {
 			moving = append(moving, call)
@@ -173,17 +149,14 @@ func (c *Client) attempt(ctx context.Context, now time.Time, calls []*Call) (mov
 	return moving
 }
 
-// retry repeats the calls whose keys are moving, for as long as the pauses and the deadline allow.
-func (c *Client) retry(ctx context.Context, deadline time.Time, moving []*Call) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	for pause := firstReshardingPause; len(moving) > 0 && pause <= min(lastReshardingPause, time.Until(deadline)/2); pause *= 2 {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-		moving = c.attempt(ctx, time.Now(), moving)
+func (c *Client) enqueue(ctx context.Context, start time.Time, call *Call) *Error {
+	switch {
+	case c.ctx.Err() != nil:
+		return errClosed
+	case ctx.Err() != nil:
+		return errTimeout
 	}
+	return c.route(call.Keys[0]).add(call, cmp.Or(call.Since, start))
 }
 
 type unobserved struct{}

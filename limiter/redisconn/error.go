@@ -28,7 +28,8 @@ const (
 	CauseCluster    Cause = "cluster"    // the Cluster is down, or was addressed as a single server
 	CauseResharding Cause = "resharding" // the call's keys are on the move
 	CauseWrongType  Cause = "wrongtype"  // another program uses the call's key
-	CauseBacklog    Cause = "backlog"    // too many calls are waiting
+	CauseBacklog    Cause = "backlog"    // too many calls are waiting for a server that is not answering
+	CauseBusy       Cause = "busy"       // the server answers, but the call's lane has more calls than it has time for
 	CauseScript     Cause = "script"     // the script failed, as on a stored value that it cannot read
 	CauseOther      Cause = "other"
 
@@ -66,6 +67,7 @@ func (e *Error) Outage() bool { return e.scope == scopeServer }
 var (
 	errTimeout  = &Error{Cause: CauseTimeout, Err: errors.New("no reply in time")}
 	errBacklog  = &Error{Cause: CauseBacklog, Err: errors.New("too many calls are waiting for Redis"), scope: scopeCall}
+	errBusy     = &Error{Cause: CauseBusy, Err: errors.New("calls come faster than Redis runs them"), scope: scopeCall}
 	errClosed   = &Error{Cause: CauseConnection, Err: redis.ErrClosed}
 	errDeparted = &Error{Cause: CauseResharding, Err: errors.New("the key's server is no longer a primary"), scope: scopeCall}
 	errNoSlots  = errors.New("the Cluster has no slots assigned")

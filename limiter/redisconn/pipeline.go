@@ -3,36 +3,44 @@ package redisconn
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// A pipeline is the commands that go to Redis in one write. A sender reuses its pipeline, commands
-// included, so that a call allocates nothing but its reply.
+// maxCommandWork bounds one run of a batch script to about a millisecond, during which Redis serves nobody else.
+const maxCommandWork = 512
+
+// A pipeline is the calls that go to Redis in one write. A sender reuses its pipeline, jobs and commands included, so
+// that a call allocates little but its reply.
 type pipeline struct {
 	client   *Client
+	jobs     []*job
 	commands []*command
+	open     map[batchKey]*command // the commands that further jobs may join
 	cmders   []redis.Cmder
 }
 
-// A command is the pipeline's own copy of a call, since the caller may give up and reuse the Call
-// while the pipeline is in flight.
-type command struct {
-	redis.StringCmd
-	script   *Script
-	keyCount int
-	operands []string // the keys, then the arguments
-	words    []any    // as go-redis takes them
+// A job is the pipeline's own copy of a call, since the caller may give up and reuse the Call while the pipeline is
+// in flight.
+type job struct {
+	script     *Script
+	keys, args []string
+	work       int
+	waiter     *waiter
 
-	origin     **Call // the call's place in its batch
+	alone      bool // it gets a command of its own
+	reply      string
 	err        *Error
 	mayHaveRun bool // in this try or an earlier one
 }
 
-// NoRetry stops go-redis from sending the command again after a lost reply, as it otherwise does on
-// a Cluster. The pipeline makes its own tries, and so knows whether one may have run.
-func (*command) NoRetry() bool { return true }
+// Jobs with the same batchKey can share a command.
+type batchKey struct {
+	script *Script
+	tag    string // the keys' hash tag, where that matters
+}
 
 // A roundTrip is the timing of a pipeline.
 type roundTrip struct {
@@ -41,87 +49,156 @@ type roundTrip struct {
 	connected bool          // that try may include a new connection's handshake
 }
 
-func (p *pipeline) add(script *Script, keys, args []string) *command {
-	n := len(p.commands)
-	p.commands = slices.Grow(p.commands, 1)[:n+1]
-	if p.commands[n] == nil {
-		p.commands[n] = new(command)
+// extend adds an element to a list, and returns it. It is the one that the list had there before, if any.
+func extend[T any](list *[]*T) *T {
+	n := len(*list)
+	*list = slices.Grow(*list, 1)[:n+1]
+	if (*list)[n] == nil {
+		(*list)[n] = new(T)
 	}
-	cmd := p.commands[n]
-	cmd.script, cmd.keyCount, cmd.operands = script, len(keys), append(append(cmd.operands[:0], keys...), args...)
-	return cmd
+	return (*list)[n]
+}
+
+func (p *pipeline) add(call *Call) *job {
+	j := extend(&p.jobs)
+	*j = job{
+		script:     call.Script,
+		keys:       append(j.keys[:0], call.Keys...),
+		args:       append(j.args[:0], call.Args...),
+		work:       call.work(),
+		alone:      !call.Script.batched,
+		mayHaveRun: call.Sent,
+	}
+	return j
 }
 
 func (p *pipeline) reset() {
-	for _, cmd := range p.commands {
-		clear(cmd.operands)
-		cmd.origin = nil
+	for _, j := range p.jobs {
+		clear(j.keys)
+		clear(j.args)
+		j.waiter = nil
 	}
-	p.commands = p.commands[:0]
+	p.jobs = p.jobs[:0]
 }
 
-// run gives each command its reply or error. Routine failures get another try: there are enough
-// tries to use up each open connection and then a new one.
+// run gives each job its reply or error. Routine failures get another try: there are enough tries to use up each open
+// connection and then a new one.
 func (p *pipeline) run(timeout time.Duration) roundTrip {
 	c := p.client
 	trip := roundTrip{sentAt: time.Now()}
 	ctx, cancel := context.WithDeadline(c.ctx, trip.sentAt.Add(timeout))
 	defer cancel()
-	for try, pending := 0, p.commands; try <= maxPipelines && len(pending) > 0; try++ {
+
+	pending := p.jobs
+	for retries := 0; len(pending) > 0; {
 		dials, start := c.dials.Load(), time.Now()
-		p.exec(ctx, pending, try > 0)
-		trip.took, trip.connected = time.Since(start), c.dials.Load() != dials
+		p.exec(ctx, pending, retries > 0)
+		trip.took = time.Since(start)
+		trip.connected = c.dials.Load() != dials
 		c.observer.RoundTrip(trip.took)
 		p.countCalls(pending)
 
-		var again []*command
-		for _, cmd := range pending {
-			if cmd.err != nil && cmd.err.Cause.mayBeRoutine() {
-				again = append(again, cmd)
+		pending = p.splitRefused()
+		if retries < maxPipelines {
+			routine := routineFailures(p.jobs)
+			if len(routine) > 0 {
+				retries++
 			}
+			pending = append(pending, routine...)
 		}
-		pending = again
 	}
 	return trip
 }
 
-// exec sends the commands once. It names each script by its digest or, if Redis may have lost the
-// script, sends its source.
-func (p *pipeline) exec(ctx context.Context, commands []*command, withSource bool) {
+func routineFailures(jobs []*job) (failed []*job) {
+	for _, j := range jobs {
+		if j.err != nil && j.err.Cause.mayBeRoutine() {
+			failed = append(failed, j)
+		}
+	}
+	return failed
+}
+
+// splitRefused returns the jobs of each shared command that Redis has refused for the sake of some of its keys, and
+// has them sent alone. So a key that an ACL forbids, or that is on the move, fails only its own call.
+func (p *pipeline) splitRefused() (refused []*job) {
+	for _, cmd := range p.commands {
+		if len(cmd.jobs) == 1 || cmd.err == nil || cmd.err.scope != scopeCall {
+			continue
+		}
+		if cmd.err.Cause == CauseCluster { // a sharded server, though the options do not say so
+			p.client.batchByTag.Store(true)
+		}
+		for _, j := range cmd.jobs {
+			j.alone = true
+		}
+		refused = append(refused, cmd.jobs...)
+	}
+	return refused
+}
+
+// exec sends the jobs once. It names each script by its digest or, if Redis may have lost the script, sends its source.
+func (p *pipeline) exec(ctx context.Context, jobs []*job, withSource bool) {
+	p.group(jobs)
 	p.cmders = p.cmders[:0]
-	for _, cmd := range commands {
-		// A pointer fits in an interface without an allocation, and go-redis follows it.
-		if withSource {
-			cmd.words = append(cmd.words[:0], "eval", &cmd.script.source, cmd.keyCount)
-		} else {
-			cmd.words = append(cmd.words[:0], "evalsha", &cmd.script.sha, cmd.keyCount)
-		}
-		for i := range cmd.operands {
-			cmd.words = append(cmd.words, &cmd.operands[i])
-		}
-		cmd.StringCmd = *redis.NewStringCmd(ctx, cmd.words...)
-		cmd.SetFirstKeyPos(3)
-		p.cmders = append(p.cmders, cmd)
+	for _, cmd := range p.commands {
+		p.cmders = append(p.cmders, cmd.build(ctx, withSource))
 	}
 	pipe := p.client.redis.Pipeline()
 	_ = pipe.BatchProcess(ctx, p.cmders...) // this only appends
 	_, _ = pipe.Exec(ctx)                   // each command has its own error
-	for _, cmd := range commands {
-		cmd.err = p.client.Classify(cmd.Err())
-		cmd.mayHaveRun = cmd.mayHaveRun || cmd.err == nil || !cmd.err.changedNothing()
+	for _, cmd := range p.commands {
+		cmd.distribute(p.client)
 	}
 }
 
-// countCalls tells the observer of the commands that Redis was asked to run, one report for each
-// run of the same script.
-func (p *pipeline) countCalls(commands []*command) {
+// group makes the commands for some jobs.
+func (p *pipeline) group(jobs []*job) {
+	if p.open == nil {
+		p.open = map[batchKey]*command{}
+	}
+	clear(p.open)
+	p.commands = p.commands[:0]
+	byTag := p.client.batchByTag.Load()
+	for _, j := range jobs {
+		key := batchKey{script: j.script}
+		if byTag {
+			key.tag = hashTag(j.keys[0])
+		}
+		cmd := p.open[key]
+		if j.alone || cmd == nil || cmd.work+j.work > maxCommandWork {
+			cmd = extend(&p.commands)
+			cmd.jobs = cmd.jobs[:0]
+			cmd.work = 0
+		}
+		if !j.alone {
+			p.open[key] = cmd
+		}
+		cmd.jobs = append(cmd.jobs, j)
+		cmd.work += j.work
+	}
+}
+
+// hashTag returns the part of a key that says which shard holds it.
+func hashTag(key string) string {
+	_, rest, _ := strings.Cut(key, "{")
+	tag, _, closed := strings.Cut(rest, "}")
+	if !closed || tag == "" {
+		return key
+	}
+	return tag
+}
+
+// countCalls tells the observer of the jobs that Redis was asked to run, in one report for each row of the same script.
+func (p *pipeline) countCalls(jobs []*job) {
 	n := 0
-	for i, cmd := range commands {
-		if cmd.err == nil || cmd.err.Cause != causeNoScript {
+	for i, j := range jobs {
+		if j.err == nil || j.err.Cause != causeNoScript {
 			n++
 		}
-		if last := i == len(commands)-1 || commands[i+1].script != cmd.script; last && n > 0 {
-			p.client.observer.Called(cmd.script.name, n)
+		endsRow := i == len(jobs)-1 || jobs[i+1].script != j.script
+		if endsRow && n > 0 {
+			p.client.observer.Called(j.script.name, n)
 			n = 0
 		}
 	}

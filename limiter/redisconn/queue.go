@@ -1,54 +1,36 @@
 package redisconn
 
 import (
-	"context"
 	"runtime"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
 const (
-	// maxPipelines are in flight to one server at once. Calls that arrive meanwhile share the next,
-	// so the busier the server, the less each call costs it.
+	// maxPipelines are in flight to one server at once. Calls that arrive meanwhile share the next, so the busier the
+	// server, the less each call costs it.
 	maxPipelines = 2
 
+	// A pipeline holds about 10 ms of Redis's time at most. So a slow round trip is never the fault of our own load.
 	maxPipelineCalls = 256
-	maxQueuedCalls   = 16384
-
-	// A batch takes calls for 1/batchSpan of the timeout. They share the first call's deadline, so
-	// with a timeout of 2 s the last call times out at most 125 ms early.
-	batchSpan = 16
+	maxPipelineWork  = 4096
 )
 
-// A queue holds the calls for one server until a sender, a goroutine with one connection, puts them
-// in a pipeline.
+// A queue holds the calls for one server until a sender, a goroutine with one connection, puts them in a pipeline.
 type queue struct {
 	client *Client
 	server string
 	breaker
 
 	mu      sync.Mutex
+	waiting lanes
+	quickAt time.Time // when the last round trip ended, if it was quick
+	closed  bool
+
 	wake    sync.Cond // an idle sender
-	batches []*batch  // not yet taken by a sender, oldest first
-	queued  int       // calls in those batches
 	senders int
 	idle    int  // senders that wait to be woken
-	woken   bool // a sender is on its way to the batches
-	closed  bool
-}
-
-// A batch is the calls that were queued at about the same time. They share one timer and one
-// channel, which is why a call needs neither.
-type batch struct {
-	queue    *queue
-	openedAt time.Time
-	done     <-chan struct{} // closed when the batch is finished or out of time, or the client is closed
-	release  context.CancelFunc
-
-	calls    []*Call     // under the queue's lock; nil where the caller has given up
-	finished atomic.Bool // each call has its outcome
+	woken   bool // a sender is on its way to the waiting calls
 }
 
 func (c *Client) newQueue(server string) *queue {
@@ -57,40 +39,33 @@ func (c *Client) newQueue(server string) *queue {
 	return q
 }
 
-// add queues a call and returns its batch. If the call is bound to fail, add fails it and returns nil.
-func (q *queue) add(call *Call, now time.Time) *batch {
-	if call.fail(q.outage.Load()) {
-		return nil
+// add queues a call whose caller has waited since the given time, or returns why it is bound to fail.
+func (q *queue) add(call *Call, since time.Time) *Error {
+	if outage := q.outage.Load(); outage != nil {
+		return outage
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
 	case q.closed:
-		call.fail(errDeparted)
-		return nil
-	case q.queued >= maxQueuedCalls:
-		call.fail(errBacklog)
-		return nil
+		return errDeparted
+	case !q.waiting.full(call.Lane):
+	case q.keepsUp(time.Now()):
+		return errBusy
+	default:
+		return errBacklog
 	}
-	b := q.openBatch(now)
-	b.calls = append(b.calls, call)
-	q.queued++
+	call.waiter = newWaiter(q, call, since)
+	q.waiting.push(call.waiter)
 	q.wakeSender()
-	return b
+	return nil
 }
 
-func (q *queue) openBatch(now time.Time) *batch {
-	maxWait := q.client.maxWait
-	if n := len(q.batches); n > 0 {
-		if b := q.batches[n-1]; len(b.calls) < maxPipelineCalls && now.Sub(b.openedAt) < maxWait/batchSpan {
-			return b
-		}
-	}
-	ctx, release := context.WithDeadline(q.client.ctx, now.Add(maxWait))
-	b := &batch{queue: q, openedAt: now, done: ctx.Done(), release: release, calls: make([]*Call, 0, 16)}
-	q.batches = append(q.batches, b)
-	return b
-}
+// spareTime is the part of a caller's wait that is kept for the round trip.
+func (q *queue) spareTime() time.Duration { return q.client.maxWait / 4 }
+
+// keepsUp reports whether the server is answering quickly, so that a long queue is of our own making.
+func (q *queue) keepsUp(now time.Time) bool { return now.Sub(q.quickAt) <= q.spareTime() }
 
 // wakeSender wakes or starts one sender, unless one is on its way already or all are busy.
 func (q *queue) wakeSender() {
@@ -111,33 +86,38 @@ func (q *queue) wakeSender() {
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.closed, q.idle = true, 0
+	q.closed = true
+	q.idle = 0
 	q.wake.Broadcast()
 }
 
 // send runs one sender, which sends pipelines until the queue is closed.
 func (q *queue) send() {
 	p := &pipeline{client: q.client}
-	for more := true; more; more = q.awaitCalls() {
-		// Go runs a goroutine that has just been woken before the others that are ready. Those are
-		// the rest of the burst, so let them queue their calls first.
+	for {
+		// Go runs a goroutine that has just been woken before the others that are ready. Those are the rest of the
+		// burst, so let them queue their calls first.
 		runtime.Gosched()
 
-		batches := q.take(p)
-		if len(p.commands) > 0 {
-			q.judge(p, p.run(q.client.maxWait))
+		q.fill(p)
+		if len(p.jobs) > 0 {
+			trip := p.run(q.client.maxWait)
+			q.judge(p, trip)
+			q.finish(p, trip)
 		}
-		q.finish(p, batches)
+		if !q.awaitCalls() {
+			return
+		}
 	}
 }
 
-// awaitCalls blocks until calls are queued that no other sender is about to take. It reports false
-// if the queue is closed instead.
+// awaitCalls blocks until calls are queued that no other sender is about to take. It reports false if the queue is
+// closed instead.
 func (q *queue) awaitCalls() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {
-	case len(q.batches) > 0 && !q.woken:
+	case !q.waiting.empty() && !q.woken:
 		q.woken = true
 	case q.closed:
 		return false
@@ -148,66 +128,61 @@ func (q *queue) awaitCalls() bool {
 	return true
 }
 
-// take fills p with the calls of the oldest batches, and returns those batches.
-func (q *queue) take(p *pipeline) []*batch {
+// fill moves as many waiting calls to p as it holds.
+func (q *queue) fill(p *pipeline) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	outage := q.outage.Load()
-	n, size := 0, 0
-	for ; n < len(q.batches) && size+len(q.batches[n].calls) <= maxPipelineCalls; n++ {
-		b := q.batches[n]
-		size += len(b.calls)
-		for i, call := range b.calls {
-			if call != nil && !call.fail(outage) {
-				cmd := p.add(call.Script, call.Keys, call.Args)
-				cmd.origin, cmd.mayHaveRun, call.Sent = &b.calls[i], call.Sent, true
-			}
+	for work := 0; work < maxPipelineWork && len(p.jobs) < maxPipelineCalls && !q.waiting.empty(); {
+		w := q.waiting.pop()
+		switch {
+		case w.call == nil:
+		case outage != nil:
+			w.release(outage)
+		default:
+			p.add(w.call).waiter = w
+			w.call.Sent = true
+			work += w.work
 		}
 	}
-	taken := slices.Clone(q.batches[:n])
-	q.batches, q.queued, q.woken = slices.Delete(q.batches, 0, n), q.queued-size, false
-	if len(q.batches) > 0 {
+	q.woken = false
+	if !q.waiting.empty() {
+		q.shed()
 		q.wakeSender()
 	}
-	return taken
+}
+
+// shed fails the calls that are about to run out of time only because there are too many. Otherwise they would
+// time out, which their callers would take for an outage.
+func (q *queue) shed() {
+	now := time.Now()
+	if !q.keepsUp(now) {
+		return
+	}
+	tooEarly := now.Add(q.spareTime() - q.client.maxWait)
+	q.waiting.removeIf(func(w *waiter) bool {
+		if w.call != nil && w.since.Before(tooEarly) {
+			w.release(errBusy)
+			return true
+		}
+		return w.call == nil
+	})
 }
 
 // finish hands the outcomes in p to the callers that are still waiting.
-func (q *queue) finish(p *pipeline, batches []*batch) {
+func (q *queue) finish(p *pipeline, trip roundTrip) {
 	q.mu.Lock()
-	for _, cmd := range p.commands {
-		if call := *cmd.origin; call != nil {
-			call.Reply, call.Sent = cmd.Val(), cmd.mayHaveRun
-			call.fail(cmd.err)
+	defer q.mu.Unlock()
+	q.quickAt = time.Time{}
+	if trip.took <= q.spareTime() {
+		q.quickAt = time.Now()
+	}
+	for _, j := range p.jobs {
+		if call := j.waiter.call; call != nil {
+			call.Reply = j.reply
+			call.Sent = j.mayHaveRun
+			j.waiter.release(j.err)
 		}
-	}
-	for _, b := range batches {
-		b.finished.Store(true)
-	}
-	q.mu.Unlock()
-	for _, b := range batches {
-		b.release()
 	}
 	p.reset()
-}
-
-// await returns when call has its outcome, which is a timeout if ctx or the batch's time ends first.
-func (b *batch) await(ctx context.Context, call *Call) {
-	if cancelled := ctx.Done(); cancelled == nil {
-		<-b.done
-	} else {
-		select {
-		case <-b.done:
-		case <-cancelled:
-		}
-	}
-	if b.finished.Load() {
-		return
-	}
-	b.queue.mu.Lock()
-	defer b.queue.mu.Unlock()
-	if !b.finished.Load() {
-		b.calls[slices.Index(b.calls, call)] = nil
-		call.fail(errTimeout)
-	}
 }
