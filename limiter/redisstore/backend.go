@@ -1,7 +1,7 @@
 // Package redisstore keeps counters in Redis, so that many processes hold one limit. [Open] returns such
 // a store. [New] returns the [Backend] inside it, for a fleet.Node with several policies and for tools.
 //
-// A request is one atomic script call. The exception is a request with several identities on a
+// A script decides each request atomically. The exception is a request with several identities on a
 // Cluster or behind a proxy, where they may live on different servers: those are charged in turn,
 // and refunded if a later one refuses. That can briefly refuse another request wrongly, but admits
 // none wrongly.
@@ -10,6 +10,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -43,7 +44,12 @@ func New(client *redisconn.Client, opts Options) *Backend {
 		opts.Prefix = DefaultPrefix
 	}
 	redis := client.Options()
-	return &Backend{client, redis.Sharded(), redis.KeyPrefix(opts.Prefix, formatVersion), opts.Now}
+	return &Backend{
+		client:  client,
+		sharded: redis.Sharded(),
+		prefix:  redis.KeyPrefix(opts.Prefix, formatVersion),
+		now:     opts.Now,
+	}
 }
 
 // micros returns the time that scripts go by, or 0 for Redis's own.
@@ -65,25 +71,40 @@ func (b *Backend) clock() time.Time {
 // Take implements [fleet.Backend].
 func (b *Backend) Take(ctx context.Context, calls []*fleet.Call) (bool, error) {
 	if len(calls) == 1 || !b.sharded {
-		return b.takeAtOnce(ctx, calls)
+		return b.takeAtOnce(ctx, time.Time{}, calls)
 	}
+	return b.takeInTurn(ctx, calls)
+}
+
+// takeAtOnce decides a request whose keys are all on one server. since is as in [redisconn.Call].
+func (b *Backend) takeAtOnce(ctx context.Context, since time.Time, calls []*fleet.Call) (bool, error) {
+	m := b.newMessage(take, nil, calls...)
+	defer m.free()
+	m.Since = since
+	b.client.Do(ctx, &m.Call)
+	return m.decode()
+}
+
+// takeInTurn charges a request to one identity after the other, and refunds them if one refuses or fails.
+func (b *Backend) takeInTurn(ctx context.Context, calls []*fleet.Call) (allowed bool, failure error) {
+	start := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, b.client.Options().MaxWait())
 	defer cancel()
-	var failure error
+
 	var others []*fleet.Call // to refund, or whose state is wanted for Retry-After
-	allowed := true
-	for _, shard := range byIdentity(calls) {
-		mayPunish := failure == nil && slices.ContainsFunc(shard, func(c *fleet.Call) bool { return c.Penalty || c.Ban > 0 })
-		if allowed || mayPunish {
-			if ok, err := b.takeAtOnce(ctx, shard); !ok {
-				// A refusal stands, whatever fails after it. A dry run that fails refuses nothing.
-				if allowed && slices.ContainsFunc(shard, func(c *fleet.Call) bool { return !c.DryRun }) {
-					allowed, failure = false, err
-				}
-				continue
-			}
+	allowed = true
+	for _, group := range byIdentity(calls) {
+		if !allowed && (failure != nil || !slices.ContainsFunc(group, punishes)) {
+			others = append(others, group...)
+			continue
 		}
-		others = append(others, shard...)
+		fits, err := b.takeAtOnce(ctx, start, group)
+		switch {
+		case fits:
+			others = append(others, group...)
+		case allowed && slices.ContainsFunc(group, enforced): // the first refusal stands, whatever fails after it
+			allowed, failure = false, err
+		}
 	}
 	if !allowed {
 		b.Confirm(ctx, others)
@@ -91,13 +112,10 @@ func (b *Backend) Take(ctx context.Context, calls []*fleet.Call) (bool, error) {
 	return allowed, failure
 }
 
-func (b *Backend) takeAtOnce(ctx context.Context, calls []*fleet.Call) (bool, error) {
-	m := newMessage(take)
-	defer m.free()
-	b.encode(m, calls...)
-	b.client.Do(ctx, &m.Call)
-	return m.decode(calls...)
-}
+// punishes reports whether a refusal costs the call's key something, so that it must be asked in any case.
+func punishes(c *fleet.Call) bool { return c.Penalty || c.Ban > 0 }
+
+func enforced(c *fleet.Call) bool { return !c.DryRun }
 
 // byIdentity groups calls by their hash tag, in order of first appearance.
 func byIdentity(calls []*fleet.Call) [][]*fleet.Call {
@@ -107,9 +125,10 @@ func byIdentity(calls []*fleet.Call) [][]*fleet.Call {
 			return g[0].Key.Kind == c.Key.Kind && g[0].Key.Value == c.Key.Value
 		})
 		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
+			groups = append(groups, []*fleet.Call{c})
+		} else {
+			groups[i] = append(groups[i], c)
 		}
-		groups[i] = append(groups[i], c)
 	}
 	return groups
 }
@@ -118,28 +137,28 @@ func byIdentity(calls []*fleet.Call) [][]*fleet.Call {
 func (b *Backend) Confirm(ctx context.Context, calls []*fleet.Call) {
 	sent := make([]*message, len(calls))
 	for i, c := range calls {
-		if sent[i] = newMessage(confirmFree); c.Admitted {
-			sent[i].intent = confirmAdmitted
+		what := confirmRefused
+		if c.Admitted {
+			what = confirmAdmitted
 		}
+		sent[i] = b.newMessage(what, nil, c)
 	}
-	_ = b.runEach(ctx, sent, calls) // each call says whether it was answered
+	_ = b.send(ctx, sent...) // each call says whether it was answered
 	for _, m := range sent {
 		m.free()
 	}
 }
 
-// runEach runs each call in its own message, all in one pipeline. It returns the first error.
-func (b *Backend) runEach(ctx context.Context, sent []*message, calls []*fleet.Call) (first error) {
-	scripts := make([]*redisconn.Call, len(calls))
+// send runs and decodes messages, which go to Redis together. It returns the first error.
+func (b *Backend) send(ctx context.Context, sent ...*message) (first error) {
+	calls := make([]*redisconn.Call, len(sent))
 	for i, m := range sent {
-		b.encode(m, calls[i])
-		scripts[i] = &m.Call
+		calls[i] = &m.Call
 	}
-	b.client.Do(ctx, scripts...)
-	for i, m := range sent {
-		if _, err := m.decode(calls[i]); first == nil {
-			first = err
-		}
+	b.client.Do(ctx, calls...)
+	for _, m := range sent {
+		_, err := m.decode()
+		first = cmp.Or(first, err)
 	}
 	return first
 }
@@ -151,7 +170,8 @@ func (b *Backend) Heartbeat(ctx context.Context, namespace, node string, ttl tim
 		Keys:   []string{b.nodesKey(namespace)},
 		Args:   []string{node, strconv.FormatInt(ttl.Microseconds(), 10), strconv.FormatInt(b.micros(), 10)},
 	}
-	if b.client.Do(ctx, call); call.Err != nil {
+	b.client.Do(ctx, call)
+	if call.Err != nil {
 		return fleet.Membership{}, call.Err
 	}
 	r := reader{rest: call.Reply}

@@ -14,6 +14,13 @@ import (
 	"rate-limiting-go/limiter/internal/counter"
 )
 
+// What lua/operator.lua does.
+var (
+	grant       = intent{script: operatorScript, code: 0}
+	importNew   = intent{script: operatorScript, code: 1, imports: true}
+	importRaise = intent{script: operatorScript, code: 2, imports: true}
+)
+
 // callFor returns a call that reads the counters and the ban of a check. Its sequence number 0 counts
 // as seen before, so it changes nothing.
 func callFor(check *limiter.Check) *fleet.Call {
@@ -66,7 +73,7 @@ func (b *Backend) Peek(ctx context.Context, check limiter.Check) (d limiter.Deci
 		return d, err
 	}
 	c := callFor(&check)
-	if _, err := b.takeAtOnce(ctx, []*fleet.Call{c}); err != nil {
+	if _, err := b.takeAtOnce(ctx, time.Time{}, []*fleet.Call{c}); err != nil {
 		return d, err
 	}
 	describe(&d, answerOf(c), &check, c.Now.Milliseconds())
@@ -129,10 +136,11 @@ func (b *Backend) Grant(ctx context.Context, check limiter.Check, n int64) (d li
 		check.Zone, check.BillingDay = stored.Zone, stored.BillingDay
 	}
 
-	c, m := callFor(&check), newMessage(grant)
+	c := callFor(&check)
+	c.Node, c.Seq = rand.Text()[:12], 1
+	m := b.newMessage(grant, appendNumbers(nil, n), c)
 	defer m.free()
-	c.Node, c.Seq, m.amount = rand.Text()[:12], 1, n
-	if err := b.runEach(ctx, []*message{m}, []*fleet.Call{c}); err != nil {
+	if err := b.send(ctx, m); err != nil {
 		return d, err
 	}
 	describe(&d, answerOf(c), &check, c.Now.Milliseconds())
@@ -159,7 +167,7 @@ const batchSize = 256
 // running it again adds only what is new. After an error, some imports may have been made.
 func (b *Backend) Import(ctx context.Context, imports []Import) error {
 	for batch := range slices.Chunk(imports, batchSize) {
-		sent, calls := make([]*message, len(batch)), make([]*fleet.Call, len(batch))
+		sent := make([]*message, len(batch))
 		for i := range batch {
 			in := &batch[i]
 			if err := in.Check.Validate(); err != nil {
@@ -173,13 +181,15 @@ func (b *Backend) Import(ctx context.Context, imports []Import) error {
 			if !in.At.IsZero() {
 				c.Stamp = in.At.UnixMilli()
 			}
-			if sent[i], calls[i] = newMessage(importNew), c; in.AtLeast {
-				sent[i].intent = importRaise
+			what := importNew
+			if in.AtLeast {
+				what = importRaise
 			}
+			sent[i] = b.newMessage(what, appendNumbers(nil, 0), c)
 		}
-		err := b.runEach(ctx, sent, calls)
+		err := b.send(ctx, sent...)
 		for i, m := range sent {
-			batch[i].Added = m.amount
+			batch[i].Added = m.results.number()
 			m.free()
 		}
 		if err != nil {

@@ -22,7 +22,6 @@ type fixture struct {
 	clock   *storetest.Clock
 	backend *redisstore.Backend
 	store   limiter.Store
-	oldSeq  int64
 }
 
 func newFixture(t *testing.T, client *redisconn.Client) *fixture {

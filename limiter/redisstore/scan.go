@@ -240,10 +240,10 @@ func (s *scanner) readPage(ctx context.Context, p page) error {
 func (b *Backend) peekEach(ctx context.Context, calls []*fleet.Call) error {
 	sent := make([]*message, len(calls))
 	for i := range sent {
-		sent[i] = newMessage(take)
+		sent[i] = b.newMessage(take, nil, calls[i])
 		defer sent[i].free()
 	}
-	return b.runEach(ctx, sent, calls)
+	return b.send(ctx, sent...)
 }
 
 func (b *Backend) redisTime(ctx context.Context) (int64, error) {

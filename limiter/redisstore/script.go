@@ -1,29 +1,55 @@
 package redisstore
 
 import (
-	_ "embed" // the scripts
+	"embed"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
 	"rate-limiting-go/limiter/redisconn"
 )
 
-var (
-	//go:embed take.lua
-	takeSource string
-	//go:embed calendar.lua
-	calendarSource string
-	//go:embed log.lua
-	logSource string
-	//go:embed terms.lua
-	termsSource string
-	//go:embed heartbeat.lua
-	heartbeatSource string
+//go:embed lua
+var luaFiles embed.FS
 
-	takeScript = redisconn.NewScript("take",
-		module("calendar", calendarSource)+module("log", logSource)+module("terms", termsSource)+takeSource)
-	heartbeatScript = redisconn.NewScript("heartbeat", heartbeatSource)
+var (
+	decideScript    = redisconn.NewBatchScript("take", bundle("decide"))
+	operatorScript  = redisconn.NewBatchScript("operator", bundle("operator"))
+	heartbeatScript = redisconn.NewScript("heartbeat", luaSource("heartbeat"))
 )
 
-// module returns Lua that defines load_NAME, a function that runs source. Redis has no require.
-func module(name, source string) string {
-	return "local function load_" + name + "(...)\n" + source + "end\n"
+func luaSource(name string) string {
+	source, err := luaFiles.ReadFile("lua/" + name + ".lua")
+	if err != nil {
+		panic(err) // a script names a module that does not exist
+	}
+	return string(source)
+}
+
+var requireCall = regexp.MustCompile(`require\W+(\w+)'`)
+
+// bundle returns a Lua file together with the modules that it requires, since Redis has no require.
+//
+// Redis builds a script's functions anew on each run. A module's are built only when it is first required, so a run
+// pays for no algorithm or feature that its limits do not use.
+func bundle(main string) string {
+	var script strings.Builder
+	script.WriteString("local loaded = {}\nlocal function require(name)\n")
+	script.WriteString("local module = loaded[name]\nif module then return module\n")
+	for _, name := range requiredBy(main, nil) {
+		fmt.Fprintf(&script, "elseif name == '%s' then module = (function()\n%send)()\n", name, luaSource(name))
+	}
+	script.WriteString("end\nloaded[name] = module\nreturn module\nend\n")
+	return script.String() + luaSource(main)
+}
+
+// requiredBy adds to found the modules that a file requires, directly or not.
+func requiredBy(name string, found []string) []string {
+	for _, match := range requireCall.FindAllStringSubmatch(luaSource(name), -1) {
+		if module := match[1]; !slices.Contains(found, module) {
+			found = requiredBy(module, append(found, module))
+		}
+	}
+	return found
 }

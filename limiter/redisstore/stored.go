@@ -29,7 +29,7 @@ func decodeHash(fields map[string]string, counters counter.Set) counter.Set {
 	return counters
 }
 
-// decodeCounter reads a counter's state and terms, as terms.read in terms.lua does.
+// decodeCounter reads a counter's state and terms, as load in lua/terms.lua does.
 func decodeCounter(w limiter.Window, state, terms string, bannedUntil int64) (c counter.Counter, ok bool) {
 	r := reader{rest: state}
 	s := counter.State{At: r.number(), Count: r.number(), Previous: r.number()}

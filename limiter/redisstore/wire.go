@@ -3,9 +3,6 @@ package redisstore
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"math"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -16,196 +13,227 @@ import (
 	"rate-limiting-go/limiter/redisconn"
 )
 
-// take.lua's input and reply are each one packed string, which costs Redis far less than parsing
-// and printing a dozen decimal numbers for each window. A part that few calls need follows a flag.
+// An intent is what a message asks of which script.
+type intent struct {
+	script  *redisconn.Script
+	code    byte // as the script knows it
+	imports bool // the call's Node names the source of an import
+}
 
-// An intent says what take.lua is to do with its calls.
-type intent byte
-
-const (
-	take intent = iota
-	confirmAdmitted
-	confirmFree
-	grant       // add the amount to the limits
-	importNew   // charge what Seq exceeds the last Seq of the source by
-	importRaise // charge what Seq exceeds the count by
+var (
+	take            = intent{script: decideScript, code: 0}
+	confirmAdmitted = intent{script: decideScript, code: 1}
+	confirmRefused  = intent{script: decideScript, code: 2}
 )
 
-// A message is one run of take.lua. Messages are pooled, so that encoding allocates only the text.
+// A message is one request, flush or operation on its way to a script; lua/wire.lua is the other end. It has two
+// arguments. Its settings are what its limits say, which the script reads once for all messages that have the same.
+// Its input is the rest.
+//
+// Messages are pooled, so that encoding one allocates a single string.
 type message struct {
 	redisconn.Call
-	intent intent
-	amount int64 // of a grant, or what an import added
+	calls   []*fleet.Call
+	results reader // after decode: what the reply has behind the counters
 
-	text    []byte // the keys, and then the input
-	keyEnds []int
+	text []byte // the keys and the arguments
+	ends []int  // of each of those
 }
 
 var messages = sync.Pool{New: func() any { return new(message) }}
 
-func newMessage(what intent) *message {
+// newMessage returns a message about calls, whose input ends with the given operands. The caller frees it.
+func (b *Backend) newMessage(what intent, operands []byte, calls ...*fleet.Call) *message {
 	m := messages.Get().(*message)
-	m.intent, m.amount = what, 0
-	return m
-}
+	m.calls = append(m.calls[:0], calls...)
+	m.text = m.text[:0]
+	m.ends = m.ends[:0]
+	m.results = reader{}
 
-func (m *message) free() { messages.Put(m) }
-
-func (m *message) hasOptions(c *fleet.Call) bool {
-	return m.intent != take && m.intent != confirmFree || c.DryRun || c.Ban > 0 ||
-		slices.ContainsFunc(c.Counters, func(c fleet.Counter) bool { return c.NotifyAt != "" })
-}
-
-// encode makes m run calls.
-func (b *Backend) encode(m *message, calls ...*fleet.Call) {
-	text, ends := m.text[:0], m.keyEnds[:0]
 	for _, c := range calls {
-		text = b.appendHashKey(text, c.Key)
-		ends = append(ends, len(text))
+		m.addPart(b.appendHashKey(m.text, c.Key))
 		for i := range c.Counters {
 			if w := c.Counters[i].Window; w.Algorithm == limiter.SlidingLog {
-				text = b.appendLogKey(text, c.Key, w)
-				ends = append(ends, len(text))
+				m.addPart(b.appendLogKey(m.text, c.Key, w))
 			}
 		}
 	}
-	text = appendNumbers(append(text, byte(m.intent), byte(len(calls))), b.micros())
-	for _, c := range calls {
-		text = b.appendCall(text, m, c)
-	}
-	m.text, m.keyEnds = text, ends
+	keyCount := len(m.ends)
+	m.addPart(b.appendSettings(m.text, what, keyCount, calls))
+	m.addPart(append(appendInput(m.text, what, calls), operands...))
 
-	rest, start, keys := string(text), 0, m.Keys[:0]
-	for _, end := range ends {
-		keys, start = append(keys, rest[start:end]), end
+	parts := m.parts()
+	m.Call = redisconn.Call{
+		Script: what.script,
+		Keys:   parts[:keyCount],
+		Args:   parts[keyCount:],
+		Lane:   calls[0].Key.Namespace,
+		Work:   workOf(calls),
 	}
-	m.Call = redisconn.Call{Script: takeScript, Keys: keys, Args: append(m.Args[:0], rest[start:])}
+	return m
 }
 
-func (b *Backend) appendCall(text []byte, m *message, c *fleet.Call) []byte {
-	if m.intent == importNew || m.intent == importRaise {
-		text = append(append(text, importMark), c.Node...)
-	} else {
-		text = strconv.AppendInt(append(append(append(text, recordMark), c.Node...), ':'), int64(c.Slot), 10)
+func (m *message) free() {
+	clear(m.calls)
+	messages.Put(m)
+}
+
+// addPart takes the message's text with one more key or argument appended.
+func (m *message) addPart(text []byte) {
+	m.text = text
+	m.ends = append(m.ends, len(text))
+}
+
+// parts returns the keys and the arguments, in the memory of those of the message's last use.
+func (m *message) parts() []string {
+	text, parts := string(m.text), m.Keys[:0]
+	start := 0
+	for _, end := range m.ends {
+		parts = append(parts, text[start:end])
+		start = end
 	}
-	text = appendNumbers(append(text, 0), c.Seq, c.Cost, c.DedupLife().Milliseconds())
-	hasOptions := m.hasOptions(c)
-	text = append(text, flag(c.Penalty), byte(len(c.Counters)), flag(hasOptions))
-	if hasOptions {
-		text = append(appendNumbers(text, c.Stamp, m.amount, c.Ban.Milliseconds(), c.BannedUntil), flag(c.DryRun))
+	return parts
+}
+
+// workOf estimates how long calls keep Redis busy, in the units of [redisconn.Call.Work].
+func workOf(calls []*fleet.Call) int {
+	const (
+		perKey         = 2
+		perCounter     = 1
+		perLog         = 8  // it takes several commands
+		entriesPerUnit = 10 // that are added to a log
+	)
+	work := 0
+	for _, c := range calls {
+		work += perKey + perCounter*len(c.Counters)
+		for i := range c.Counters {
+			if window := &c.Counters[i]; window.Algorithm == limiter.SlidingLog {
+				entries := min(c.Cost+max(window.Delta.Latest.Units, 0), limiter.MaxLogLimit)
+				work += perLog + int(entries/entriesPerUnit)
+			}
+		}
 	}
-	for i := range c.Counters {
-		text = b.appendCounter(text, &c.Counters[i])
+	return work
+}
+
+func (b *Backend) appendSettings(text []byte, what intent, keyCount int, calls []*fleet.Call) []byte {
+	text = append(text, what.code)
+	text = appendNumbers(text, b.micros())
+	text = binary.BigEndian.AppendUint16(text, uint16(keyCount))
+	text = append(text, byte(len(calls)))
+	for _, c := range calls {
+		keepsLimits := what.script == operatorScript
+		text = appendNumbers(text, c.DedupLife().Milliseconds(), c.Ban.Milliseconds())
+		text = append(text, flag(c.Penalty), flag(c.DryRun), flag(keepsLimits), byte(len(c.Counters)))
+		for i := range c.Counters {
+			text = b.appendCounterSettings(text, &c.Counters[i])
+		}
 	}
 	return text
 }
 
-func (b *Backend) appendCounter(text []byte, c *fleet.Counter) []byte {
-	start := len(text)
+func (b *Backend) appendCounterSettings(text []byte, c *fleet.Counter) []byte {
 	text = append(appendField(text, c.Window), 0)
-	field := text[start:]
-	text = append(append(text, termsMark), field...)
-	text = appendNumbers(append(text, byte(c.Algorithm), flag(c.Checked)), c.Size.Milliseconds(), c.Limit, c.Burst)
+	text = append(appendField(append(text, termsMark), c.Window), 0)
+	text = append(text, byte(c.Algorithm))
+	text = appendNumbers(text, c.Size.Milliseconds(), c.Limit, c.Burst)
 
-	hasDelta := c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0
 	// A calendar day names even UTC, since its field is that of a fixed day.
 	hasCalendar := c.Calendar != counter.Calendar{} || c.Algorithm == limiter.Calendar && c.Size == limiter.Day
-	text = append(text, flag(hasDelta), flag(hasCalendar || c.NotifyAt != ""))
-	if hasDelta {
-		text = appendNumbers(text, c.Delta.Earlier.At, c.Delta.Earlier.Units, c.Delta.Latest.At, c.Delta.Latest.Units)
+	hasTerms := hasCalendar || c.NotifyAt != ""
+	text = append(text, flag(c.Checked), flag(hasDelta(c)), flag(hasTerms))
+	if !hasTerms {
+		return text
 	}
-	switch {
-	case hasCalendar:
-		text = append(appendCalendar(append(append(text, c.NotifyAt...), 0), c.Calendar), 0)
-		start, end := c.Calendar.Bounds(c.Window, b.clock().UnixMilli())
-		before, _ := c.Calendar.Bounds(c.Window, start-1)
-		_, next := c.Calendar.Bounds(c.Window, end)
-		_, last := c.Calendar.Bounds(c.Window, next)
-		text = appendNumbers(append(text, 5*numberSize), before, start, end, next, last)
-	case c.NotifyAt != "":
-		text = append(append(text, c.NotifyAt...), 0, 0, 0)
+	text = append(append(text, c.NotifyAt...), 0)
+	if !hasCalendar {
+		return append(text, 0, 0) // no name and no turns
+	}
+	text = append(appendCalendar(text, c.Calendar), 0)
+	return b.appendTurns(text, c)
+}
+
+// appendTurns appends when the present period starts and ends, with one period before it and two after.
+func (b *Backend) appendTurns(text []byte, c *fleet.Counter) []byte {
+	start, end := c.Calendar.Bounds(c.Window, b.clock().UnixMilli())
+	before, _ := c.Calendar.Bounds(c.Window, start-1)
+	_, next := c.Calendar.Bounds(c.Window, end)
+	_, last := c.Calendar.Bounds(c.Window, next)
+	return appendNumbers(append(text, 5*numberSize), before, start, end, next, last)
+}
+
+func hasDelta(c *fleet.Counter) bool { return c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0 }
+
+func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
+	for _, c := range calls {
+		text = append(appendRecordField(text, what, c), 0)
+		text = appendNumbers(text, c.Seq, c.Cost, c.Stamp, c.BannedUntil)
+		for i := range c.Counters {
+			if d := &c.Counters[i].Delta; hasDelta(&c.Counters[i]) {
+				text = appendNumbers(text, d.Earlier.At, d.Earlier.Units, d.Latest.At, d.Latest.Units)
+			}
+		}
 	}
 	return text
+}
+
+// appendRecordField appends the name of the field that holds a call's dedup record.
+func appendRecordField(text []byte, what intent, c *fleet.Call) []byte {
+	if what.imports {
+		return append(append(text, importMark), c.Node...)
+	}
+	text = append(append(text, recordMark), c.Node...)
+	return strconv.AppendInt(append(text, ':'), int64(c.Slot), 10)
 }
 
 // decode copies the outcome of a message to its calls.
-func (m *message) decode(calls ...*fleet.Call) (allowed bool, err error) {
-	failure, _ := errors.AsType[*redisconn.Error](m.Err)
-	for _, c := range calls {
-		c.Sent, c.Rejected, c.Answered = c.Sent || m.Sent, failure != nil && !failure.Outage(), false
+func (m *message) decode() (allowed bool, err error) {
+	failure, failed := errors.AsType[*redisconn.Error](m.Err)
+	for _, c := range m.calls {
+		c.Sent = c.Sent || m.Sent
+		c.Rejected = failed && !failure.Outage()
+		c.Answered = false
 	}
 	if m.Err != nil {
 		return false, m.Err
 	}
 
 	r := reader{rest: m.Reply}
-	allowed, now := r.byte() == 1, time.Duration(r.number())*time.Microsecond
-	for _, c := range calls {
-		c.Now, c.Result, c.NewKey = now, counter.Result{Outcome: counter.Outcome(r.byte())}, r.byte() == 1
-		var bannedUntil int64
-		if m.hasOptions(c) {
-			c.Result.Threshold, c.Result.BanStarted = int(r.byte()), r.byte() == 1
-			bannedUntil, m.amount = r.number(), r.number()
-		}
-		for i := range c.Counters {
-			answer := &c.Counters[i]
-			answer.State = counter.State{At: r.number(), Count: r.number(), Previous: r.number()}
-			answer.Terms = counter.Terms{}
-			if r.byte() == 1 {
-				answer.Terms = counter.Terms{End: r.number(), Grant: r.number(), PreviousGrant: r.number(), Told: r.number(), ToldUntil: r.number()}
-			}
-			answer.Terms.BannedUntil = bannedUntil
-		}
+	allowed = r.flag()
+	now := time.Duration(r.number()) * time.Microsecond
+	for _, c := range m.calls {
+		c.Now = now
+		decodeAnswer(&r, c)
 	}
-	if err := r.end(); err != nil {
-		return false, err
+	if r.short {
+		return false, r.end()
 	}
-	for _, c := range calls {
+	m.results = r
+	for _, c := range m.calls {
 		c.Answered = true
 	}
 	return allowed, nil
 }
 
-const numberSize = 8
-
-func appendNumbers(b []byte, numbers ...int64) []byte {
-	for _, n := range numbers {
-		b = binary.BigEndian.AppendUint64(b, math.Float64bits(float64(n)))
+func decodeAnswer(r *reader, c *fleet.Call) {
+	c.Result = counter.Result{Outcome: counter.Outcome(r.byte())}
+	c.NewKey = r.flag()
+	c.Result.Threshold = int(r.byte())
+	c.Result.BanStarted = r.flag()
+	bannedUntil := r.number()
+	for i := range c.Counters {
+		answer := &c.Counters[i]
+		answer.State = counter.State{At: r.number(), Count: r.number(), Previous: r.number()}
+		answer.Terms = counter.Terms{}
+		if r.flag() {
+			answer.Terms = counter.Terms{
+				End:           r.number(),
+				Grant:         r.number(),
+				PreviousGrant: r.number(),
+				Told:          r.number(),
+				ToldUntil:     r.number(),
+			}
+		}
+		answer.Terms.BannedUntil = bannedUntil
 	}
-	return b
-}
-
-func flag(on bool) byte {
-	if on {
-		return 1
-	}
-	return 0
-}
-
-// A reader takes packed values off a string. Past its end they are 0.
-type reader struct {
-	rest  string
-	short bool
-}
-
-func (r *reader) byte() (b byte) {
-	if r.short = r.short || r.rest == ""; !r.short {
-		b, r.rest = r.rest[0], r.rest[1:]
-	}
-	return b
-}
-
-func (r *reader) number() (n int64) {
-	if r.short = r.short || len(r.rest) < numberSize; !r.short {
-		n, r.rest = int64(math.Float64frombits(binary.BigEndian.Uint64([]byte(r.rest[:numberSize])))), r.rest[numberSize:]
-	}
-	return n
-}
-
-// end reports an error unless the values have used the string up exactly.
-func (r *reader) end() error {
-	if r.short || r.rest != "" {
-		return fmt.Errorf("a reply from Redis has the wrong length (%d bytes are left over)", len(r.rest))
-	}
-	return nil
 }
