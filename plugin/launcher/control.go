@@ -30,7 +30,6 @@ const (
 type Status struct {
 	PID   int    `json:"pid"`
 	Build string `json:"build"` // the SHA-256 of its binary
-	Stuck bool   `json:"stuck"` // it answers here, but decides no request
 }
 
 // Client returns a client that sends every request to the server's control socket, whatever the URL's host.
@@ -75,7 +74,7 @@ func findIncumbent(dir Dir) (*incumbent, error) {
 		}
 	}
 	process, err := os.FindProcess(status.PID)
-	return &incumbent{process: process, build: status.Build, frozen: silent || status.Stuck}, err
+	return &incumbent{process: process, build: status.Build, frozen: silent}, err
 }
 
 // PID returns the process id of the server that last began to listen.

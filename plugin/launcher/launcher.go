@@ -19,6 +19,9 @@ import (
 // workers may enter it.
 type Dir string
 
+// DirOf returns the directory of the named plugin's server, in Kong's prefix.
+func DirOf(prefix, plugin string) Dir { return Dir(filepath.Join(prefix, plugin)) }
+
 // Socket returns the path on which the server answers the bridge.
 func (d Dir) Socket() string { return d.file("socket") }
 

@@ -27,7 +27,9 @@ type launch struct {
 func runForBridge(ctx context.Context, p Plugin, args []string, stdout, stderr io.Writer) error {
 	switch command := args[0]; {
 	case command == "prepare" && len(args) == 4:
-		dir, user, wanted := launcher.Dir(args[1]), args[2], args[3]
+		dir := launcher.Dir(args[1])
+		user := args[2]
+		wanted := args[3]
 		if own := p.Name + " " + Release; own != wanted {
 			return fmt.Errorf("%s is %s, and the bridge needs %s", os.Args[0], own, wanted)
 		}
@@ -76,7 +78,7 @@ func flagsFromEnvironment(p Plugin) []string {
 func (s *server) serveControl(l *launch) error {
 	mux := s.metricsHandler()
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
-		status := launcher.Status{PID: os.Getpid(), Build: l.build, Stuck: false}
+		status := launcher.Status{PID: os.Getpid(), Build: l.build}
 		_ = json.NewEncoder(w).Encode(status) // it fails only if the launcher has gone
 	})
 	mux.HandleFunc("POST /flush", func(w http.ResponseWriter, r *http.Request) {

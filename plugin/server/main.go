@@ -75,6 +75,12 @@ type pluginDescription struct {
 }
 
 func describe(p Plugin, socket string) description {
-	plugin := pluginDescription{Name: p.Name, Version: Version, Priority: p.Priority, Phases: p.Phases, Schema: p.Schema}
+	plugin := pluginDescription{
+		Name:     p.Name,
+		Version:  Version,
+		Priority: p.Priority,
+		Phases:   p.Phases,
+		Schema:   p.Schema,
+	}
 	return description{Protocol: "ProtoBuf:1", SocketPath: socket, Plugins: []pluginDescription{plugin}}
 }

@@ -40,7 +40,9 @@ func newRedisMetrics(env *Env) *redisMetrics {
 			Name: "redis_errors_total", Help: "Script calls that failed, or that an open circuit breaker held back.",
 		}, []string{"redis", "cause"}),
 		duration: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "redis_duration_seconds", Help: "Round trips to Redis, each a pipeline of calls.", Buckets: LatencyBuckets,
+			Name:    "redis_duration_seconds",
+			Help:    "Round trips to Redis, each a pipeline of calls.",
+			Buckets: LatencyBuckets,
 		}, []string{"redis"}),
 		degraded: with.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "degraded", Help: "1 while Redis, or one of a Cluster's primaries, is unreachable or slow.",
@@ -69,7 +71,12 @@ type redisObserver struct {
 func (m *redisMetrics) observe(name string) *redisObserver {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	o := &redisObserver{redisMetrics: m, name: name, down: map[string]time.Time{}, roundTrips: m.duration.WithLabelValues(name)}
+	o := &redisObserver{
+		redisMetrics: m,
+		name:         name,
+		down:         map[string]time.Time{},
+		roundTrips:   m.duration.WithLabelValues(name),
+	}
 	o.failureLog.Interval = failureLogInterval
 	m.observers[o] = true
 	o.errors.WithLabelValues(name, string(redisconn.CauseConnection)) // so that rates start from 0
@@ -98,7 +105,8 @@ func (o *redisObserver) Failed(script string, err *redisconn.Error) {
 	o.counter(&o.errorsOf, o.errors, string(err.Cause)).Inc()
 	if !err.Outage() {
 		o.failureLog.Do(func() {
-			o.log.Error("Redis is refusing some calls", "redis", o.name, "script", script, "cause", err.Cause, "error", err.Err.Error())
+			o.log.Error("Redis is refusing some calls", "redis", o.name, "script", script, "cause", err.Cause, "error",
+				err.Err.Error())
 		})
 	}
 }
@@ -145,7 +153,8 @@ func (o *redisObserver) update() {
 	inUse, degraded := false, 0.0
 	for other := range o.observers {
 		if other.name == o.name {
-			if inUse = true; len(other.down) > 0 && !other.dormant {
+			inUse = true
+			if len(other.down) > 0 && !other.dormant {
 				degraded = 1
 			}
 		}

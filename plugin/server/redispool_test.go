@@ -29,9 +29,12 @@ type fixture struct {
 func newFixture(t testing.TB) fixture {
 	registry, stopped := prometheus.NewRegistry(), make(chan struct{})
 	close(stopped) // the tests sweep by hand
-	pool := NewRedisPool(&Env{Log: slog.New(slog.DiscardHandler), Metrics: registry, Draining: stopped}, func(c *redisconn.Client) node {
-		return node{fleet.NewNode(redisstore.New(c, redisstore.Options{}), fleet.Options{})}
-	})
+	pool := NewRedisPool(
+		&Env{Log: slog.New(slog.DiscardHandler), Metrics: registry, Draining: stopped},
+		func(c *redisconn.Client) node {
+			return node{fleet.NewNode(redisstore.New(c, redisstore.Options{}), fleet.Options{})}
+		},
+	)
 	t.Cleanup(func() { _ = pool.Close(t.Context()) })
 	return fixture{t, pool, registry, redistest.New(t, redistest.Options{Password: "new"})}
 }
@@ -81,10 +84,12 @@ func TestAnIdleClientIsClosedUnlessItHoldsCounts(t *testing.T) {
 	f := newFixture(t)
 	f.take("new")
 	f.take("wrong")
-	if f.sweepTimes(idleSweeps - 1); len(f.All()) != 2 || !f.degraded() {
+	f.sweepTimes(idleSweeps - 1)
+	if len(f.All()) != 2 || !f.degraded() {
 		t.Errorf("at first: %d clients, degraded %v", len(f.All()), f.degraded())
 	}
-	if f.sweepTimes(1); len(f.All()) != 1 || !f.All()[0].Busy() || f.degraded() {
+	f.sweepTimes(1)
+	if len(f.All()) != 1 || !f.All()[0].Busy() || f.degraded() {
 		t.Errorf("once idle: %d clients, degraded %v", len(f.All()), f.degraded())
 	}
 }

@@ -13,7 +13,8 @@ import (
 func TestAFleetUpgradesFromTheFirstReleaseUnderTrafficAndKeepsItsCounts(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	t.Parallel()
-	old, err := harness.BuildFirstRelease()
+	first, err := harness.BuildRelease(harness.Release010)
+	old := first.Limiter()
 	if errors.Is(err, harness.ErrNoHistory) {
 		t.Skip(err)
 	}

@@ -51,7 +51,8 @@ func build(pkg string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
 	// go build would link the binary anew for each test package. go run keeps it in Go's cache, from
 	// where -exec copies it instead of running it. -s=false keeps the symbols, for profilers.
-	cmd := exec.Command("go", "run", "-exec=cp", "-ldflags=-s=false", fmt.Sprint("-race=", hasRaceDetector()), "./"+pkg, path)
+	cmd := exec.Command("go", "run", "-exec=cp", "-ldflags=-s=false", fmt.Sprint("-race=", hasRaceDetector()),
+		"./"+pkg, path)
 	cmd.Dir, _ = Root() // binDir has checked it
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)

@@ -98,7 +98,13 @@ func (r Request) send(transport *http.Transport, base string) Response {
 	if err != nil {
 		return Response{Err: err, Sent: start, Took: time.Since(start)}
 	}
-	return Response{Status: resp.StatusCode, Header: resp.Header, Body: string(body), Sent: start, Took: time.Since(start)}
+	return Response{
+		Status: resp.StatusCode,
+		Header: resp.Header,
+		Body:   string(body),
+		Sent:   start,
+		Took:   time.Since(start),
+	}
 }
 
 // A Tally counts responses by status. Requests that got none are under 0.

@@ -11,7 +11,9 @@ import (
 
 // attach joins the stack of docker-compose.yml by the ports that it publishes.
 func (s *Stack) attach() error {
-	s.UpstreamAddr, s.RedisAddr, s.salt = "upstream:8080", "redis:6379", newSalt()
+	s.UpstreamAddr = "upstream:8080"
+	s.RedisAddr = "redis:6379"
+	s.salt = newSalt()
 	for _, node := range []struct {
 		frontEnd                            FrontEnd
 		proxy, admin, limiter, backpressure string // ports

@@ -17,8 +17,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Load replaces every node's configuration through POST /config and waits until all workers serve
-// it. Counts are kept. If a node refuses the configuration, the error holds its answer.
+// Load replaces every node's configuration through POST /config, or in hybrid mode through decK, and
+// waits until all workers serve it. Counts are kept. If a node refuses it, the error holds its answer.
 //
 // config is a declarative file, with these conveniences:
 //   - _format_version may be left out, and tabs that begin a line are dropped;
@@ -29,7 +29,12 @@ func (s *Stack) Load(config string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.eachNode(func(n *Node) error { return n.post(config) }); err != nil {
+	if s.ControlPlane != nil {
+		err = s.syncControlPlane(config)
+	} else {
+		err = s.eachNode(func(n *Node) error { return n.post(config) })
+	}
+	if err != nil {
 		return err
 	}
 	if err := s.remember(config, token); err != nil {
@@ -129,7 +134,8 @@ func (n *Node) post(config string) error {
 	}
 	var r Response
 	err := n.proc.await(func() error {
-		if r = n.Admin(http.MethodPost, "/config", body.String()); r.Status == http.StatusTooManyRequests {
+		r = n.Admin(http.MethodPost, "/config", body.String())
+		if r.Status == http.StatusTooManyRequests {
 			return fmt.Errorf("%s is still loading the previous configuration", n.AdminURL)
 		}
 		return nil

@@ -51,6 +51,20 @@ func (s *Stack) frontEndOf(node int) (FrontEnd, error) {
 // the original.
 func (s *Stack) LuaDir() string { return filepath.Join(s.Dir, "lua") }
 
+// installBinary builds one of this tree's servers and returns its path. It also links to it from beside
+// [Stack.LuaDir], which is where the bridge looks for it.
+func (s *Stack) installBinary(name string) (string, error) {
+	path, err := Build("cmd/" + name)
+	if err != nil {
+		return "", err
+	}
+	err = os.Symlink(path, filepath.Join(s.Dir, name))
+	if errors.Is(err, os.ErrExist) { // another node has made it
+		return path, nil
+	}
+	return path, err
+}
+
 func (s *Stack) copyBridge() error {
 	root, err := Root()
 	if err != nil {

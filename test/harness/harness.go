@@ -38,9 +38,20 @@ type Options struct {
 	Nodes   int     // by default 1
 	Workers int     // of each Kong node, by default 2
 
-	// These two hold an entry for each node. A missing or empty entry takes the default.
+	// These hold an entry for each node. A missing or empty entry takes the default.
 	FrontEnds []FrontEnd // by default [SelectedFrontEnd]
-	Limiters  []string   // the path of a rate-limiting-go binary, by default one built from this tree
+	Releases  []Release  // by default this tree
+	Limiters  []string   // the path of a rate-limiting-go binary, by default the release's
+
+	// Launched has the bridge run the servers, on real Kong. It sets [Node.Launched].
+	Launched bool
+
+	// Hybrid makes the nodes data planes of [Stack.ControlPlane], on real Kong and Postgres. They have no
+	// Admin API. The control plane has the first node's release.
+	Hybrid bool
+
+	// Adjust, if set, may change each node before it first starts.
+	Adjust func(index int, n *Node)
 
 	// Postgres runs real Kong on an empty database. It is configured through the Admin API, so
 	// Config and [Stack.Load] do not apply.
@@ -59,12 +70,12 @@ type Options struct {
 	KongEnv    []string // NAME=value: Kong's settings, and secrets for its env vault
 }
 
-// ofNode returns a node's entry in one of the lists of [Options], or "" if it has none.
-func ofNode[T ~string](list []T, node int) T {
-	if node >= len(list) {
-		return ""
+// ofNode returns a node's entry in one of the lists of [Options], or the zero value if it has none.
+func ofNode[T any](list []T, node int) (entry T) {
+	if node < len(list) {
+		entry = list[node]
 	}
-	return list[node]
+	return entry
 }
 
 // A Plugin is a plugin server that the caller has built.
@@ -79,6 +90,8 @@ type Stack struct {
 	Gateway Gateway
 	Nodes   []*Node
 	Redis   *redistest.Server // nil unless asked for, and on Compose
+
+	ControlPlane *Node // nil unless the stack is hybrid
 
 	// Dir is a scratch directory that Kong's workers can write to. Empty on Compose.
 	Dir string
@@ -128,7 +141,8 @@ func (s *Stack) start() error {
 	s.cleanups = append(s.cleanups, upstream.Config.Close)
 
 	if s.opts.Redis {
-		if s.Redis, err = redistest.Start(redistest.Options{}); err != nil {
+		s.Redis, err = redistest.Start(redistest.Options{})
+		if err != nil {
 			return err
 		}
 		s.RedisAddr = s.Redis.Addr()
@@ -136,12 +150,17 @@ func (s *Stack) start() error {
 	}
 
 	for i := range cmp.Or(s.opts.Nodes, 1) {
-		n, err := newNode(s, i)
+		n, err := newNode(s, fmt.Sprint("node", i), i)
 		if err != nil {
 			return err
 		}
+		if s.opts.Adjust != nil {
+			s.opts.Adjust(i, n)
+		}
 		s.Nodes = append(s.Nodes, n)
-		s.cleanups = append(s.cleanups, func() error { n.Kill(); return nil })
+	}
+	if s.opts.Hybrid {
+		return s.startHybrid()
 	}
 	if s.opts.Postgres {
 		return s.startOnPostgres()

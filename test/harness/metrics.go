@@ -46,7 +46,9 @@ func (m Metrics) Sum(name string, labels ...string) float64 {
 	for _, series := range families[name].GetMetric() {
 		lacking := slices.Clone(labels)
 		for _, pair := range series.GetLabel() {
-			lacking = slices.DeleteFunc(lacking, func(label string) bool { return label == pair.GetName()+"="+pair.GetValue() })
+			lacking = slices.DeleteFunc(lacking, func(label string) bool {
+				return label == pair.GetName()+"="+pair.GetValue()
+			})
 		}
 		if len(lacking) == 0 {
 			sum += series.GetUntyped().GetValue()

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 )
 
 // A Node is one gateway with its plugin servers.
@@ -20,8 +21,26 @@ type Node struct {
 	AdminURL string
 	Dir      string // Kong's prefix; empty on Compose
 
+	StatusURL string // of Kong's Status API, which only a data plane has here
+
 	// FrontEnd may be changed from PDK to Bridge before a reload, and either way before a start.
 	FrontEnd FrontEnd
+
+	// Launched has the bridge run the node's servers. It may be set before a start or a reload.
+	Launched bool
+
+	// LuaDir is where Kong finds the bridge. Unless the bridge is this tree's, see [Node.Install].
+	LuaDir string
+
+	// Settings are further settings of Kong and further variables, each NAME=value.
+	Settings []string
+
+	// User starts Kong, if it is not nil. See [OrdinaryUser].
+	User *syscall.Credential
+
+	// Contained makes Kong's master the first process of a namespace, as in a container: all others are
+	// killed when it ends. It needs Linux and root, and the node's process ids then mean nothing outside.
+	Contained bool
 
 	Limiter      *Server
 	Backpressure *Server // nil unless asked for
@@ -31,35 +50,56 @@ type Node struct {
 	proc    *process
 }
 
-func newNode(s *Stack, index int) (n *Node, err error) {
+// newNode returns a node that is killed when the stack closes.
+func newNode(s *Stack, name string, index int) (n *Node, err error) {
 	if s.opts.StartCmd && s.Gateway != Kong {
 		return nil, errors.New("StartCmd needs real Kong")
 	}
 	n = &Node{
 		URL:      "http://" + freeAddr(),
 		AdminURL: "http://" + freeAddr(),
-		Dir:      filepath.Join(s.Dir, fmt.Sprint("node", index)),
+		Dir:      filepath.Join(s.Dir, name),
+		Launched: s.opts.Launched,
+		LuaDir:   s.LuaDir(),
 		stack:    s,
 	}
-	if n.FrontEnd, err = s.frontEndOf(index); err != nil {
+	n.FrontEnd, err = s.frontEndOf(index)
+	if err != nil {
 		return nil, err
 	}
 	// With StartCmd it is a worker, running as another user, that creates the sockets here.
-	if err := errors.Join(os.Mkdir(n.Dir, 0o777), os.Chmod(n.Dir, 0o777)); err != nil {
+	err = errors.Join(os.Mkdir(n.Dir, 0o777), os.Chmod(n.Dir, 0o777))
+	if err != nil {
 		return nil, err
 	}
-	if n.Limiter, err = n.addOwnServer(limiterName, ofNode(s.opts.Limiters, index)); err != nil {
+	err = n.addServers(index)
+	if err != nil {
 		return nil, err
 	}
-	if s.opts.Backpressure {
-		if n.Backpressure, err = n.addOwnServer(backpressureName, ""); err != nil {
-			return nil, err
-		}
+	s.cleanups = append(s.cleanups, func() error {
+		n.Kill()
+		return nil
+	})
+	return n, nil
+}
+
+func (n *Node) addServers(index int) (err error) {
+	opts := n.stack.opts
+	release := ofNode(opts.Releases, index)
+	if release.Dir != "" {
+		n.LuaDir = release.LuaDir()
 	}
-	for _, p := range s.opts.Plugins {
+	n.Limiter, err = n.addOwnServer(limiterName, cmp.Or(ofNode(opts.Limiters, index), release.binary(limiterName)))
+	if err != nil {
+		return err
+	}
+	if opts.Backpressure {
+		n.Backpressure, err = n.addOwnServer(backpressureName, release.binary(backpressureName))
+	}
+	for _, p := range opts.Plugins {
 		n.addServer(p)
 	}
-	return n, nil
+	return err
 }
 
 // env returns Kong's settings, which the stand-in reads too. Nothing in them leaves loopback.
@@ -68,7 +108,6 @@ func (n *Node) env() []string {
 	env := []string{
 		"KONG_PREFIX=" + n.Dir,
 		"KONG_DATABASE=off",
-		"KONG_DECLARATIVE_CONFIG=" + n.stack.configFile(),
 		// reuseport spreads connections over the workers, as in Kong's default.
 		"KONG_PROXY_LISTEN=" + strings.TrimPrefix(n.URL, "http://") + " reuseport backlog=4096",
 		"KONG_ADMIN_LISTEN=" + strings.TrimPrefix(n.AdminURL, "http://"),
@@ -82,24 +121,38 @@ func (n *Node) env() []string {
 		"KONG_PROXY_ERROR_LOG=" + n.logFile(),
 		"KONG_ADMIN_ERROR_LOG=" + n.logFile(),
 	}
+	if !opts.Hybrid {
+		env = append(env, "KONG_DECLARATIVE_CONFIG="+n.stack.configFile())
+	}
 	if opts.TrustedIPs != "" {
 		env = append(env, "KONG_TRUSTED_IPS="+opts.TrustedIPs, "KONG_REAL_IP_HEADER=X-Forwarded-For")
 	}
-	var names []string
+	return slices.Concat(env, n.pluginSettings(), opts.KongEnv, n.Settings)
+}
+
+// pluginSettings returns the settings that give Kong the node's plugins.
+func (n *Node) pluginSettings() (env []string) {
+	plugins := []string{"bundled"}
+	var named []string
 	for _, s := range n.servers {
-		names = append(names, s.Name)
+		plugins = append(plugins, s.Name)
+		if s.launched() {
+			env = append(env, s.launchSettings()...)
+			continue
+		}
+		named = append(named, s.Name)
 		setting := "KONG_PLUGINSERVER_" + strings.ToUpper(strings.ReplaceAll(s.Name, "-", "_"))
 		env = append(env, setting+"_SOCKET="+s.Socket, setting+"_QUERY_CMD="+s.Path+" -dump")
-		if opts.StartCmd {
+		if n.stack.opts.StartCmd {
 			command := slices.Concat([]string{"env"}, s.Env, []string{s.Path}, s.Flags)
 			env = append(env, setting+"_START_CMD="+strings.Join(command, " "))
 		}
 	}
-	env = append(env, "KONG_PLUGINSERVER_NAMES="+strings.Join(names, ","))
 	if n.FrontEnd == Bridge {
-		env, names = append(env, "KONG_LUA_PACKAGE_PATH="+n.stack.LuaDir()+"/?.lua;;"), append(names, preauthName)
+		plugins = append(plugins, preauthName)
+		env = append(env, "KONG_LUA_PACKAGE_PATH="+n.LuaDir+"/?.lua;;")
 	}
-	return slices.Concat(env, []string{"KONG_PLUGINS=bundled," + strings.Join(names, ",")}, opts.KongEnv)
+	return append(env, "KONG_PLUGINSERVER_NAMES="+strings.Join(named, ","), "KONG_PLUGINS="+strings.Join(plugins, ","))
 }
 
 // Start starts whatever of the node is not running, and waits until it serves the configuration
@@ -108,22 +161,29 @@ func (n *Node) Start() error {
 	if n.Dir == "" {
 		return errNotOurs
 	}
-	if !n.stack.opts.StartCmd {
-		for _, s := range n.servers {
-			if err := s.Start(); err != nil {
-				return err
-			}
-		}
-	}
-	if err := n.startGateway(); err != nil {
-		return err
-	}
 	for _, s := range n.servers {
-		if err := n.proc.await(s.listening); err != nil {
+		if n.stack.opts.StartCmd || s.launched() || n == n.stack.ControlPlane {
+			continue
+		}
+		err := s.Start()
+		if err != nil {
 			return err
 		}
 	}
-	if n.stack.opts.Postgres {
+	err := n.startGateway()
+	if err != nil {
+		return err
+	}
+	if n.stack.opts.StartCmd {
+		for _, s := range n.servers {
+			err = errors.Join(err, n.proc.await(s.listening))
+		}
+	}
+	return errors.Join(err, n.awaitReady())
+}
+
+func (n *Node) awaitReady() error {
+	if n.stack.opts.Postgres || n == n.stack.ControlPlane {
 		return n.proc.await(func() error { return n.Admin(http.MethodGet, "/status", "").Err })
 	}
 	_, err := n.awaitWorkers(nil)
@@ -147,11 +207,25 @@ func (n *Node) startGateway() error {
 		return err
 	}
 	stale := filepath.Join(n.Dir, "sockets") // of a Kong that was killed
-	if err := errors.Join(os.RemoveAll(stale), n.runKong("prepare")); err != nil {
+	err = errors.Join(os.RemoveAll(stale), n.createLog(), n.runKong("prepare"))
+	if err != nil {
 		return err
 	}
-	n.proc, err = spawn(n.logFile(), n.env(), nginx, "-p", n.Dir, "-c", "nginx.conf")
+	attr := syscall.SysProcAttr{Credential: n.User}
+	if n.Contained {
+		contain(&attr)
+	}
+	n.proc, err = spawnWith(attr, n.logFile(), n.env(), nginx, "-p", n.Dir, "-c", "nginx.conf")
 	return err
+}
+
+// createLog makes the log, if it is missing, such that any user can write to it.
+func (n *Node) createLog() error {
+	log, err := os.OpenFile(n.logFile(), os.O_CREATE|os.O_WRONLY, 0o666)
+	if err != nil {
+		return err
+	}
+	return errors.Join(log.Chmod(0o666), log.Close())
 }
 
 // KongsNginx asks Kong which nginx it runs on.
@@ -160,18 +234,21 @@ var KongsNginx = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		resty = "/usr/local/openresty/bin/resty" // Kong's packages put it here, and not on PATH
 	}
-	path, err := exec.Command(resty, "-e", `io.write(assert(require("kong.cmd.utils.nginx_signals").find_nginx_bin()))`).Output()
+	path, err := exec.Command(resty, "-e", `io.write(assert(require("kong.cmd.utils.nginx_signals").find_nginx_bin()))`).
+		Output()
 	if err != nil {
 		return "", fmt.Errorf("is Kong installed? %w", err)
 	}
 	return string(path), nil
 })
 
-func (n *Node) runKong(command string) error {
-	cmd := exec.Command("kong", command)
-	cmd.Dir, cmd.Env = n.Dir, environ(n.env())
+func (n *Node) runKong(command ...string) error {
+	cmd := exec.Command("kong", command...)
+	cmd.Dir = n.Dir
+	cmd.Env = environ(n.env())
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: n.User}
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("kong %s: %w\n%s", command, err, out)
+		return fmt.Errorf("kong %s: %w\n%s", command[0], err, out)
 	}
 	return nil
 }
@@ -183,6 +260,9 @@ func (n *Node) Reload() error {
 	}
 	if n.stack.Gateway == StandIn {
 		return n.post(readLog(n.stack.configFile()))
+	}
+	if n == n.stack.ControlPlane {
+		return n.runKong("reload")
 	}
 	old, err := n.WorkerPIDs()
 	if err != nil {
@@ -204,6 +284,24 @@ func (n *Node) Stop() error {
 		}
 	}
 	return err
+}
+
+// Quit runs kong quit, and returns once Kong's master has ended.
+func (n *Node) Quit() error {
+	err := n.runKong("quit", "--timeout", "80")
+	if err != nil {
+		return err
+	}
+	return n.proc.wait()
+}
+
+// StopWith sends Kong's master a signal, as docker stop does, and returns once it has ended.
+func (n *Node) StopWith(signal syscall.Signal) error {
+	err := n.proc.signal(signal)
+	if err != nil {
+		return err
+	}
+	return n.proc.wait()
 }
 
 // Kill ends the plugin servers and the gateway as a power cut would.

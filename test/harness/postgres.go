@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -23,8 +22,8 @@ func PostgresDir() (string, error) {
 	return "", errors.New("initdb is not on PATH")
 }
 
-// startPostgres starts an empty Postgres on loopback, and points Kong's settings at it.
-func (s *Stack) startPostgres() error {
+// startPostgres starts an empty Postgres on loopback, and points the nodes' settings at it.
+func (s *Stack) startPostgres(nodes []*Node) error {
 	if s.Gateway != Kong {
 		return errors.New("only real Kong runs on Postgres")
 	}
@@ -35,13 +34,24 @@ func (s *Stack) startPostgres() error {
 	data := filepath.Join(s.Dir, "postgres")
 	command := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(bin, name), args...)
-		if cmd.Dir = s.Dir; os.Getuid() == 0 { // Postgres refuses to run as root
-			const nobody = 65534
-			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		}
+		cmd.Dir = s.Dir
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: OrdinaryUser()} // Postgres refuses to run as root
 		return cmd
 	}
-	if out, err := command("initdb", "-D", data, "-U", "kong", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync").CombinedOutput(); err != nil {
+	out, err := command(
+		"initdb",
+		"-D",
+		data,
+		"-U",
+		"kong",
+		"-A",
+		"trust",
+		"-E",
+		"UTF8",
+		"--no-locale",
+		"--no-sync",
+	).CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("initdb: %w\n%s", err, out)
 	}
 
@@ -56,11 +66,13 @@ func (s *Stack) startPostgres() error {
 	}
 	s.cleanups = append(s.cleanups, func() error { return errors.Join(stop(), server.Wait()) })
 
-	// With these two, a worker serves each change from the request after it.
-	s.opts.KongEnv = append([]string{
-		"KONG_WORKER_CONSISTENCY=strict", "KONG_DB_UPDATE_FREQUENCY=0.1",
-		"KONG_DATABASE=postgres", "KONG_PG_HOST=" + host, "KONG_PG_PORT=" + port, "KONG_PG_USER=kong", "KONG_PG_DATABASE=postgres",
-	}, s.opts.KongEnv...)
+	for _, n := range nodes {
+		n.Settings = append(n.Settings,
+			"KONG_DATABASE=postgres", "KONG_PG_HOST="+host, "KONG_PG_PORT="+port,
+			"KONG_PG_USER=kong", "KONG_PG_DATABASE=postgres",
+			// With these two, a worker serves each change from the request after it.
+			"KONG_WORKER_CONSISTENCY=strict", "KONG_DB_UPDATE_FREQUENCY=0.1")
+	}
 	return (*process)(nil).await(func() error {
 		return command("pg_isready", "-h", host, "-p", port, "-U", "kong", "-d", "postgres").Run()
 	})
@@ -68,13 +80,18 @@ func (s *Stack) startPostgres() error {
 
 // startOnPostgres creates Kong's tables and starts the nodes, with no routes.
 func (s *Stack) startOnPostgres() error {
-	if err := s.startPostgres(); err != nil {
+	err := s.createDatabase(s.Nodes...)
+	if err != nil {
 		return err
 	}
-	bootstrap := exec.Command("kong", "migrations", "bootstrap")
-	bootstrap.Dir, bootstrap.Env = s.Dir, environ(s.Nodes[0].env())
-	if out, err := bootstrap.CombinedOutput(); err != nil {
-		return fmt.Errorf("kong migrations bootstrap: %w\n%s", err, out)
-	}
 	return s.eachNode((*Node).Start)
+}
+
+// createDatabase gives the nodes a Postgres with Kong's tables.
+func (s *Stack) createDatabase(nodes ...*Node) error {
+	err := s.startPostgres(nodes)
+	if err != nil {
+		return err
+	}
+	return nodes[0].runKong("migrations", "bootstrap")
 }

@@ -34,11 +34,21 @@ func atExit(script string, args ...string) (group int, release func() error, err
 // scratchDir makes a directory that Kong's workers can write to although they run as another user.
 // It is in /tmp, not $TMPDIR, because a socket's path must fit in about 100 bytes.
 func scratchDir() (dir string, remove func() error, err error) {
-	if dir, err = os.MkdirTemp("/tmp", "rl"); err != nil {
+	dir, err = os.MkdirTemp("/tmp", "rl")
+	if err != nil {
 		return "", nil, err
 	}
 	_, remove, err = atExit(`rm -rf "$1" || { sleep 1; rm -rf "$1"; }`, dir)
 	return dir, remove, errors.Join(err, os.Chmod(dir, os.ModeSticky|0o777))
+}
+
+// OrdinaryUser returns a user other than root: nobody if this program is root, and otherwise nil for its own.
+func OrdinaryUser() *syscall.Credential {
+	if os.Getuid() != 0 {
+		return nil
+	}
+	const nobody = 65534
+	return &syscall.Credential{Uid: nobody, Gid: nobody}
 }
 
 // A process is a program together with all that it starts.
@@ -53,6 +63,11 @@ type process struct {
 // spawn starts a program that appends its output to the file log. Of this program's environment it
 // gets all but the settings of Kong and the plugin, which could point it away from the stack.
 func spawn(log string, env []string, path string, args ...string) (*process, error) {
+	return spawnWith(syscall.SysProcAttr{}, log, env, path, args...)
+}
+
+// spawnWith is spawn for a program that needs another user or other namespaces.
+func spawnWith(attr syscall.SysProcAttr, log string, env []string, path string, args ...string) (*process, error) {
 	out, err := os.OpenFile(log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	if err != nil {
 		return nil, err
@@ -63,9 +78,13 @@ func spawn(log string, env []string, path string, args ...string) (*process, err
 		return nil, err
 	}
 	p := &process{cmd: exec.Command(path, args...), group: group, log: log, ended: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Env = filepath.Dir(log), environ(env)
-	p.cmd.Stdout, p.cmd.Stderr = out, out
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	p.cmd.Dir = filepath.Dir(log)
+	p.cmd.Env = environ(env)
+	p.cmd.Stdout = out
+	p.cmd.Stderr = out
+	attr.Setpgid = true
+	attr.Pgid = group
+	p.cmd.SysProcAttr = &attr
 	if err := p.cmd.Start(); err != nil {
 		_ = release() // the shell kills itself too, which is no error
 		return nil, err
@@ -126,9 +145,15 @@ func (p *process) freeze() error {
 
 // stop sends SIGTERM and returns how the process ended. It kills one that takes too long.
 func (p *process) stop() error {
-	if err := p.signal(syscall.SIGTERM); err != nil {
+	err := p.signal(syscall.SIGTERM)
+	if err != nil {
 		return err
 	}
+	return p.wait()
+}
+
+// wait returns how the process ended. It kills one that takes too long.
+func (p *process) wait() error {
 	select {
 	case <-p.ended:
 		return p.err

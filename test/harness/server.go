@@ -19,7 +19,8 @@ const (
 
 var errNotOurs = errors.New("the harness is not running this process")
 
-// A Server is one node's plugin server. When Kong or Compose runs it, only Metrics works.
+// A Server is one node's plugin server. When Kong or Compose runs it, only Metrics works. When the bridge
+// runs it, so do PID, Kill and Freeze, and its log is part of the node's.
 type Server struct {
 	Name        string
 	Socket      string
@@ -54,7 +55,8 @@ func (n *Node) addServer(p Plugin) *Server {
 // addOwnServer adds one of this project's servers. If path is empty, it builds the binary.
 func (n *Node) addOwnServer(name, path string) (_ *Server, err error) {
 	if path == "" {
-		if path, err = Build("cmd/" + name); err != nil {
+		path, err = n.stack.installBinary(name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -67,13 +69,14 @@ func (n *Node) addOwnServer(name, path string) (_ *Server, err error) {
 
 // Start starts the server, unless it is running, and waits until it listens.
 func (s *Server) Start() (err error) {
-	if s.Path == "" || s.node.stack.opts.StartCmd {
+	if s.Path == "" || s.node.stack.opts.StartCmd || s.launched() {
 		return errNotOurs
 	}
 	if s.proc.running() {
 		return nil
 	}
-	if s.proc, err = spawn(s.log, s.Env, s.Path, s.Flags...); err != nil {
+	s.proc, err = spawn(s.log, s.Env, s.Path, s.Flags...)
+	if err != nil {
 		return err
 	}
 	return s.proc.await(s.listening)
@@ -98,10 +101,21 @@ func dial(network, addr string) error {
 func (s *Server) Stop() error { return s.proc.stop() }
 
 // Kill ends the server as a crash would.
-func (s *Server) Kill() { s.proc.kill() }
+func (s *Server) Kill() {
+	if s.launched() {
+		_ = s.signalLaunched(syscall.SIGKILL) // it may not be running
+		return
+	}
+	s.proc.kill()
+}
 
 // Freeze suspends the server with SIGSTOP: its socket stays open, but nothing answers.
-func (s *Server) Freeze() error { return s.proc.freeze() }
+func (s *Server) Freeze() error {
+	if s.launched() {
+		return s.signalLaunched(syscall.SIGSTOP)
+	}
+	return s.proc.freeze()
+}
 
 // Thaw lets a frozen server run again.
 func (s *Server) Thaw() error { return s.proc.signal(syscall.SIGCONT) }
@@ -131,7 +145,8 @@ func (s *Server) Replace() error {
 	if err != nil {
 		return err
 	}
-	if s.proc, err = spawn(s.log, s.Env, s.Path, s.Flags...); err == nil {
+	s.proc, err = spawn(s.log, s.Env, s.Path, s.Flags...)
+	if err == nil {
 		err = s.proc.await(func() error {
 			if now, err := os.Stat(s.Socket); err != nil || os.SameFile(now, socket) {
 				return errors.New("the socket has not been taken over")
@@ -147,6 +162,9 @@ func (s *Server) Replace() error {
 
 // PID returns the server's process id, or 0 if it is not running.
 func (s *Server) PID() int {
+	if s.launched() {
+		return s.launchedPID()
+	}
 	if !s.proc.running() {
 		return 0
 	}

@@ -30,5 +30,6 @@ func newUpstream(handler http.Handler) *httptest.Server {
 // ServeEcho is the default upstream.
 func ServeEcho(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(Echo{Method: r.Method, URI: r.RequestURI, Header: r.Header}) // the client may have left
+	// The client may have left.
+	_ = json.NewEncoder(w).Encode(Echo{Method: r.Method, URI: r.RequestURI, Header: r.Header})
 }

@@ -15,6 +15,14 @@ import (
 // [Gateway.Deck]. It skips the test without real Kong, decK or Postgres.
 func StartOnPostgres(t testing.TB, opts harness.Options) *Gateway {
 	t.Helper()
+	needDeckAndPostgres(t)
+	opts.Postgres = true
+	opts.Workers = 1
+	return Start(t, opts)
+}
+
+func needDeckAndPostgres(t testing.TB) {
+	t.Helper()
 	NeedKong(t)
 	if _, err := exec.LookPath("deck"); err != nil {
 		t.Skip("needs decK:", err)
@@ -22,8 +30,6 @@ func StartOnPostgres(t testing.TB, opts harness.Options) *Gateway {
 	if _, err := harness.PostgresDir(); err != nil {
 		t.Skip("needs Postgres:", err)
 	}
-	opts.Postgres, opts.Workers = true, 1
-	return Start(t, opts)
 }
 
 // Deck runs "deck gateway" with the given arguments against the first node, and returns its output.
@@ -32,7 +38,8 @@ func (g *Gateway) Deck(args ...string) string {
 	g.t.Helper()
 	var stderr strings.Builder
 	cmd := exec.CommandContext(g.t.Context(), "deck", append([]string{"gateway"}, args...)...)
-	cmd.Dir, cmd.Stderr = g.Dir, &stderr
+	cmd.Dir = g.Dir
+	cmd.Stderr = &stderr
 	cmd.Env = []string{"DECK_ANALYTICS=off", "DECK_KONG_ADDR=" + g.Nodes[0].AdminURL, "HOME=" + g.Dir}
 	out, err := cmd.Output()
 	if err != nil {
@@ -46,7 +53,8 @@ func (g *Gateway) Deck(args ...string) string {
 func (g *Gateway) DeckFile(config string) string {
 	g.t.Helper()
 	host, port, _ := net.SplitHostPort(g.RedisAddr) // both empty without Redis
-	config = strings.NewReplacer("upstream:8080", g.UpstreamAddr, "${REDIS_HOST}", host, "${REDIS_PORT}", port).Replace(config)
+	config = strings.NewReplacer("upstream:8080", g.UpstreamAddr, "${REDIS_HOST}", host, "${REDIS_PORT}", port).
+		Replace(config)
 	path := filepath.Join(g.t.TempDir(), "kong.yml")
 	g.Must(os.WriteFile(path, []byte(config), 0o600))
 	return path

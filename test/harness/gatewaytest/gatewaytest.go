@@ -87,11 +87,14 @@ func borrow(backpressure bool) (*harness.Stack, error) {
 	idle.Lock()
 	var s *harness.Stack
 	if stacks := idle.stacks[backpressure]; len(stacks) > 0 {
-		s, idle.stacks[backpressure] = stacks[0], stacks[1:]
+		s = stacks[0]
+		idle.stacks[backpressure] = stacks[1:]
 	}
 	idle.Unlock()
 	if s == nil {
-		return harness.Start(harness.Options{Nodes: 2, Redis: true, Backpressure: backpressure, TrustedIPs: "127.0.0.1"})
+		return harness.Start(
+			harness.Options{Nodes: 2, Redis: true, Backpressure: backpressure, TrustedIPs: "127.0.0.1"},
+		)
 	}
 	return s, s.Reset()
 }
@@ -103,6 +106,12 @@ func Start(t testing.TB, opts harness.Options) *Gateway {
 	SkipOnCompose(t, "starts its own processes")
 	if opts.StartCmd {
 		NeedKong(t)
+	}
+	if opts.Launched {
+		NeedBridge(t)
+	}
+	if opts.Hybrid {
+		needDeckAndPostgres(t)
 	}
 	return start(t, opts)
 }

@@ -51,6 +51,9 @@ func (g *Gateway) logs() map[string]string {
 			}
 		}
 	}
+	if g.ControlPlane != nil {
+		add("control plane", 0, g.ControlPlane.Log())
+	}
 	return logs
 }
 

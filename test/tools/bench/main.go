@@ -80,7 +80,9 @@ func subsetFlag[T any](list *[]T, flagName string, name func(T) string) {
 
 func (o *options) setRelease(value string) (err error) {
 	if value == "0.1.0" {
-		o.release, err = harness.BuildFirstRelease()
+		var first harness.Release
+		first, err = harness.BuildRelease(harness.Release010)
+		o.release = first.Limiter()
 	} else {
 		o.release, err = filepath.Abs(value)
 	}
