@@ -30,10 +30,8 @@ func TestEachLLMFormatIsChargedWhatItReports(t *testing.T) {
 	replies := map[string]llmtest.Reply{}
 	for _, reply := range llmtest.Replies {
 		replies[reply.Name] = reply
-		for _, coding := range llmtest.Codings {
-			compressed := llmtest.Compress(reply, coding)
-			replies[compressed.Name] = compressed
-		}
+		compressed := llmtest.Gzip(reply)
+		replies[compressed.Name] = compressed
 	}
 	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) { serveReply(w, replies[r.Header.Get("Client")]) },
 		1_000_000, "on_reply: {reserve: 100, llm_tokens: {input: 1, output: 1000}}")

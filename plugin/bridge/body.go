@@ -1,11 +1,11 @@
 package bridge
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/llm"
 )
 
 // A "finish" message has these facts too if its verdict asked for the body.
@@ -17,20 +17,30 @@ const (
 
 // A body is the body of a reply that is passing through Kong.
 type body struct {
-	*llm.Reader
-	length int64 // so far
+	head, tail []byte
+	length     int64 // so far
 }
 
-func newBody(head facts.Source) *body {
-	return &body{Reader: llm.NewReader(func(name string) string { return head.Get(facts.ReplyHeader(name)) })}
-}
-
-// feed reads the bytes at an offset. Lua leaves bytes out when the server falls behind.
+// feed keeps the two ends of the body. Lua leaves bytes out when the server falls behind.
 func (b *body) feed(offset int64, piece []byte) {
-	b.Skip(offset - b.length)
-	b.Feed(piece)
+	if offset > b.length {
+		b.tail = b.tail[:0]
+	}
 	b.length = offset + int64(len(piece))
+	if offset == int64(len(b.head)) {
+		room := facts.MaxReplyHead
+		if bytes.HasPrefix(b.head, gzipMagic) || offset == 0 && bytes.HasPrefix(piece, gzipMagic) {
+			room = facts.MaxGzipReply
+		}
+		forHead := min(len(piece), room-len(b.head))
+		b.head = append(b.head, piece[:forHead]...)
+		piece = piece[forHead:]
+	}
+	b.tail = append(b.tail, piece...)
+	b.tail = b.tail[max(len(b.tail)-facts.MaxReplyTail, 0):]
 }
+
+var gzipMagic = []byte{0x1f, 0x8b}
 
 // bodies holds the bodies that a connection is bringing, by request. Only the goroutine that reads
 // the connection uses it.
@@ -40,7 +50,7 @@ func (bs bodies) begin(m *message) error {
 	if bs[m.id] != nil || len(bs) >= maxOpen {
 		return fmt.Errorf("%w: reply %d has begun already, or too many have", errMalformed, m.id)
 	}
-	bs[m.id] = newBody(&source{pairs: m.values})
+	bs[m.id] = new(body)
 	return nil
 }
 
@@ -55,7 +65,7 @@ func (bs bodies) feed(m *message, d *decoder) error {
 	return nil
 }
 
-// finish returns the facts of a "finish" message, with the tokens that its reply's body reports.
+// finish returns the facts of a "finish" message, with the two ends of its reply's body.
 func (bs bodies) finish(m *message) facts.Source {
 	reply := &source{pairs: m.values[1:]}
 	offset := reply.Get(bodyOffset)
@@ -64,26 +74,16 @@ func (bs bodies) finish(m *message) facts.Source {
 	}
 	b := bs[m.id]
 	if delete(bs, m.id); b == nil { // the body is short, or went to a server that has gone
-		b = newBody(reply)
+		b = new(body)
 	}
 	at, _ := strconv.ParseInt(offset, 10, 64) // Lua sent a number
 	b.feed(at, []byte(reply.Get(bodyRest)))
-	if reply.Get(bodyComplete) != "" {
-		b.End()
-	}
-	tokens, basis := b.Close(), facts.Estimated
-	if tokens.Final {
-		basis = facts.Reported
-	}
 	reply.pairs = append(reply.pairs,
-		string(facts.ReplyInputTokens), strconv.FormatInt(tokens.Input, 10),
-		string(facts.ReplyOutputTokens), strconv.FormatInt(tokens.Output, 10),
-		string(facts.ReplyTokensBasis), basis)
+		string(facts.ReplyHead), string(b.head),
+		string(facts.ReplyTail), string(b.tail),
+		string(facts.ReplyLength), strconv.FormatInt(b.length, 10),
+		string(facts.ReplyComplete), reply.Get(bodyComplete))
 	return reply
 }
 
-func (bs bodies) close() {
-	for _, b := range bs {
-		b.Close()
-	}
-}
+func (bs bodies) close() { clear(bs) }

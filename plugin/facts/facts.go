@@ -95,20 +95,6 @@ const (
 	MaxGzipReply = 8 << 20
 )
 
-// Facts about the tokens that an LLM's reply used. Only the bridge has them, and only for a verdict
-// that asks for the body. The server works them out, from the body and the headers of usage.Headers.
-const (
-	ReplyInputTokens  Fact = "reply_input_tokens"
-	ReplyOutputTokens Fact = "reply_output_tokens"
-	ReplyTokensBasis  Fact = "reply_tokens_basis" // Reported or Estimated
-)
-
-// The values of [ReplyTokensBasis].
-const (
-	Reported  = "reported"
-	Estimated = "estimated"
-)
-
 // ReplyHeader returns the fact that holds a response header, its lines joined by ", ". Only the bridge has it.
 func ReplyHeader(name string) Fact { return Fact("reply_header:" + strings.ToLower(name)) }
 

@@ -1,7 +1,6 @@
 package ratelimit
 
 import (
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,7 +44,7 @@ func replyFacts(limits []*config.Limit) (list []facts.Fact) {
 		case o.CostHeader != "":
 			list = append(list, facts.ReplyHeader(o.CostHeader))
 		case o.Tokens != nil:
-			for _, name := range llm.Headers {
+			for _, name := range llm.Headers() {
 				list = append(list, facts.ReplyHeader(name))
 			}
 		}
@@ -108,14 +107,23 @@ func costOf(limit *config.Limit, reserve int64, reply facts.Source) (int64, Basi
 		}
 	case o.Tokens == nil:
 		return limit.Cost, Fixed
-	case reply.Get(facts.ReplyTokensBasis) == facts.Reported:
-		return weigh(*o.Tokens, reply), Reported
-	case status/100 == 2:
-		weights := *o.Tokens
-		if weights.Output == 0 && numberIn(reply, facts.ReplyInputTokens) == 0 { // the estimate is all there is to go by
-			weights.Output = weights.Input
+	default:
+		usage := llm.Reply{
+			Header:   func(name string) string { return reply.Get(facts.ReplyHeader(name)) },
+			Head:     reply.Get(facts.ReplyHead),
+			Tail:     reply.Get(facts.ReplyTail),
+			Length:   int64(numberIn(reply, facts.ReplyLength)),
+			Complete: reply.Get(facts.ReplyComplete) != "",
+		}.Usage(llm.Request{})
+		input, output := llm.WeightOf(o.Tokens.Input), llm.WeightOf(o.Tokens.Output)
+		prices := llm.Prices{Default: llm.Price{Input: input, CachedInput: input, CacheWrite: input, Output: output}}
+		cost := min(prices.Cost("", usage.Passes...), limiter.MaxLimit)
+		if usage.Finding == llm.Reported {
+			return cost, Reported
 		}
-		return max(weigh(weights, reply), reserve, 1), Estimated
+		if usage.Finding == llm.Estimated && status/100 == 2 {
+			return max(cost, reserve), Estimated
+		}
 	}
 	return reserve, Reserve
 }
@@ -124,13 +132,6 @@ func costOf(limit *config.Limit, reserve int64, reply facts.Source) (int64, Basi
 func numberIn(reply facts.Source, f facts.Fact) float64 {
 	n, _ := strconv.ParseUint(reply.Get(f), 10, 64)
 	return float64(n)
-}
-
-// weigh returns the cost of a reply's tokens, rounded up.
-func weigh(weights config.TokenWeights, reply facts.Source) int64 {
-	const slack = 1 - 1e-14 // in floating point 30 × 0.1 is a little over 3, and would round up to 4
-	cost := weights.Input*numberIn(reply, facts.ReplyInputTokens) + weights.Output*numberIn(reply, facts.ReplyOutputTokens)
-	return int64(min(math.Ceil(cost*slack), limiter.MaxLimit))
 }
 
 // parseCost reads a cost header: a whole number or, if entry is set, a list such as "videos=2, images=1".

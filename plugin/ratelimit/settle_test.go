@@ -92,8 +92,8 @@ func replyOf(status string, more ...facts.Map) facts.Map {
 
 func costHeader(value string) facts.Map { return facts.Map{facts.ReplyHeader("X-Cost"): value} }
 
-func tokens(input, output, basis string) facts.Map {
-	return facts.Map{facts.ReplyInputTokens: input, facts.ReplyOutputTokens: output, facts.ReplyTokensBasis: basis}
+func tokens(input, output string) facts.Map {
+	return facts.Map{facts.ReplyHead: `{"usage":{"input_tokens":` + input + `,"output_tokens":` + output + `}}`}
 }
 
 const thousandAnHour = `"limit": [1000], "window_size": [3600]`
@@ -104,7 +104,6 @@ func TestWhatAReplyCosts(t *testing.T) {
 		byHeader = `"cost_header": "X-Cost"`
 		byEntry  = byHeader + `, "cost_entry": "videos"`
 		byTokens = `"llm_tokens": {"input": 0.1, "output": 2}`
-		byPrompt = `"llm_tokens": {"input": 1, "output": 0}`
 	)
 	for _, c := range []struct {
 		onReply string
@@ -124,13 +123,8 @@ func TestWhatAReplyCosts(t *testing.T) {
 		{byHeader, replyOf("200", costHeader("7, 8")), 10, ratelimit.Reserve},
 		{byEntry, replyOf("200", costHeader("images=1, videos = 3")), 3, ratelimit.Reported},
 		{byEntry, replyOf("200", costHeader("3")), 10, ratelimit.Reserve},
-		{byTokens, replyOf("200", tokens("30", "0", facts.Reported)), 3, ratelimit.Reported},
-		{byTokens, replyOf("400", tokens("31", "1", facts.Reported)), 6, ratelimit.Reported},
-		{byTokens, replyOf("200", tokens("0", "1", facts.Estimated)), 10, ratelimit.Estimated},
-		{byTokens, replyOf("200", tokens("100", "50", facts.Estimated)), 110, ratelimit.Estimated},
-		{byTokens, replyOf("502", tokens("0", "50", facts.Estimated)), 10, ratelimit.Reserve},
-		{byPrompt, replyOf("200", tokens("0", "50", facts.Estimated)), 50, ratelimit.Estimated},
-		{byPrompt, replyOf("200", tokens("20", "50", facts.Estimated)), 20, ratelimit.Estimated},
+		{byTokens, replyOf("200", tokens("30", "0")), 3, ratelimit.Reported},
+		{byTokens, replyOf("400", tokens("31", "1")), 6, ratelimit.Reported},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGate(t, thousandAnHour+`, "on_reply": {"reserve": 10, `+c.onReply+`}`)

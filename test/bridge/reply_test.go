@@ -67,7 +67,7 @@ func TestBodiesReachTheServerAndTheClientWhole(t *testing.T) {
 	medium := long // its only message is sent when it ends
 	medium.Name, medium.Chunks = "medium", long.Chunks[len(long.Chunks)-20:]
 	byName := map[string]llmtest.Reply{}
-	for _, reply := range append([]llmtest.Reply{long, medium, llmtest.Compress(long, "gzip")}, llmtest.Replies...) {
+	for _, reply := range append([]llmtest.Reply{long, medium, llmtest.Gzip(long)}, llmtest.Replies...) {
 		byName[reply.Name] = reply
 	}
 	r := start(t, limiter, tokenLimit, func(w http.ResponseWriter, request *http.Request) {

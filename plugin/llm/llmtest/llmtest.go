@@ -1,16 +1,12 @@
-// Package llmtest holds a reply in each format that package usage reads, for tests and mock upstreams.
+// Package llmtest holds a reply in each format that package llm reads, for tests and mock upstreams.
 package llmtest
 
 import (
 	"bytes"
+	"compress/gzip"
 	"fmt"
 	"io"
 	"strings"
-
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zlib"
-	"github.com/klauspost/compress/zstd"
 )
 
 // A Reply is what an LLM API sends, and the tokens that it reports.
@@ -117,26 +113,11 @@ var Replies = []Reply{
 	}, []string{`{"generation":` + forgedText + `,"stop_reason":"stop"}`}, 323, 49},
 }
 
-// Codings lists the values of Content-Encoding that [Compress] takes.
-var Codings = []string{"gzip", "deflate", "br", "zstd"}
-
-// Compress returns the reply compressed as one stream, which is flushed after each chunk.
-func Compress(r Reply, coding string) Reply {
+// Gzip returns the reply compressed as one stream, which is flushed after each chunk.
+func Gzip(r Reply) Reply {
+	const coding = "gzip"
 	var out bytes.Buffer
-	var w interface {
-		io.WriteCloser
-		Flush() error
-	}
-	switch coding {
-	case "gzip":
-		w = gzip.NewWriter(&out)
-	case "deflate":
-		w = zlib.NewWriter(&out)
-	case "br":
-		w = brotli.NewWriterOptions(&out, brotli.WriterOptions{Quality: 4, LGWin: 18})
-	case "zstd":
-		w, _ = zstd.NewWriter(&out, zstd.WithWindowSize(1<<18), zstd.WithEncoderConcurrency(1))
-	}
+	w := gzip.NewWriter(&out)
 	compressed := Reply{r.Name + "-" + coding, map[string]string{"content-encoding": coding}, nil, r.Input, r.Output}
 	for name, value := range r.Header {
 		compressed.Header[name] = value
