@@ -57,50 +57,29 @@ const defaultWait = 25 * time.Millisecond
 
 // Resolve turns values that are valid by [Schema] into a Config.
 func Resolve(v schema.Values, defaultRedisURL string) (*Config, error) {
-	most := int(v.Int("max_concurrent"))
 	c := &Config{
-		Scope:         fields.ResolveScope(v),
-		Namespace:     v.String("namespace"),
-		Problems:      v.Problems().Messages(),
-		Identity:      fields.ResolveIdentity(v),
-		RejectMissing: v.String("on_missing_identifier") == "reject",
-		Concurrency: adaptive.Settings{
-			Target: millis(v, "latency_target"), Min: min(int(v.Int("min_concurrent")), most), Max: most,
-		},
-		MaxRate:         v.Number("max_rate"),
-		MaxHold:         millis(v, "max_hold"),
-		AbortGrace:      millis(v, "abort_grace"),
+		Scope:           fields.ResolveScope(v),
+		Problems:        v.Problems().Messages(),
+		Identity:        fields.ResolveIdentity(v),
 		FailureStatuses: []int64{500, 502, 503, 504},
 		MaxWait:         defaultWait,
-		PriorityWait:    millis(v, "priority_wait"),
-		MaxQueue:        int(v.Int("max_queue")),
-		Priority:        int(v.Int("priority")),
-		FaultTolerant:   v.Bool("fault_tolerant"),
-		DryRun:          v.Bool("dry_run"),
 		ErrorCode:       fields.ResolveErrorCode(v, http.StatusServiceUnavailable),
-		ErrorMessage:    v.String("error_message"),
-		RetryAfter:      v.Int("retry_after"),
-		RetryJitterMax:  v.Int("retry_after_jitter_max"),
 	}
-	if v.Has("max_wait") {
-		c.MaxWait = millis(v, "max_wait")
-	} else if c.adapts() {
+	v.Fill(c)
+	if c.adapts() && !v.Has("max_wait") {
 		c.MaxWait = min(defaultWait, c.Concurrency.Target/4)
 	}
 
-	b := v.Record("breaker")
-	if b.Bool("enabled") {
-		c.Breaker = &breaker.Settings{Failures: int(b.Int("failures")), ProbeInterval: millis(b, "probe_interval"), Ramp: millis(b, "ramp")}
-	}
-	if b.Has("statuses") {
-		c.FailureStatuses = b.Ints("statuses")
-	}
-	for _, l := range v.Records("lanes") {
-		c.Lanes = append(c.Lanes, Lane{int(l.Int("priority")), l.Strings("groups"), l.Strings("routes")})
+	breakerFields := v.Record("breaker") // it has its defaults even if it is unset
+	breakerFields.Fill(c)
+	if breakerFields.Bool("enabled") {
+		c.Breaker = &breaker.Settings{}
+		breakerFields.Fill(c.Breaker)
 	}
 
 	var err error
-	if c.Redis, err = fields.ResolveRedis(v, defaultRedisURL, false); err != nil {
+	c.Redis, err = fields.ResolveRedis(v, defaultRedisURL, false)
+	if err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -112,6 +91,4 @@ func (c *Config) isFailure(status int32) bool {
 	return slices.Contains(c.FailureStatuses, int64(status))
 }
 
-func millis(v schema.Values, field string) time.Duration {
-	return time.Duration(v.Int(field)) * time.Millisecond
-}
+func millis(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

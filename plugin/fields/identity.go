@@ -1,7 +1,6 @@
 package fields
 
 import (
-	"cmp"
 	"net/url"
 	"regexp"
 	"slices"
@@ -68,61 +67,107 @@ var identifiers = schema.OneOf(
 // [IdentityChecks]. With byDefault empty, identifier has no default.
 func IdentityFields(byDefault Identifier) []schema.Field {
 	identifier := schema.Field{
-		Name: "identifier", Type: schema.String, Must: must{identifiers},
-		Doc: "Whose requests count together. `global` is one counter for everybody. `consumer-group` is the consumer's entry in " +
-			"`group_limits`, or else its first `group:` tag alphabetically. `ip` counts an IPv6 /64 as one client. " +
-			"`header`, `path` and `tag` need `header_name`, `path` and `tag_prefix`. `query`, `cookie`, `uri_capture` and `body` need `parameter`.",
+		Name: "identifier", Type: schema.String, Must: must{identifiers}, IfUnset: "the whole namespace",
+		Doc: "Whose requests count together. `global` is one counter for everybody. `consumer-group` is the " +
+			"consumer's entry in `group_limits`, or else its first `group:` tag alphabetically. `ip` counts an " +
+			"IPv6 /64 as one client. `header`, `path` and `tag` need `header_name`, `path` and `tag_prefix`. " +
+			"`query`, `cookie`, `uri_capture` and `body` need `parameter`.",
+		Into: intoIdentifier,
 	}
 	if byDefault != "" {
 		identifier.Default = string(byDefault)
 	}
-	return []schema.Field{
-		identifier,
-		{
-			Name: "limit_by", Type: schema.String, Must: must{identifiers},
-			Doc: "Another name for `identifier`. If both are set, `limit_by` is used.",
-		},
-		{
-			Name: "compound_identifier", Type: schema.Array, Must: must{schema.Length(0, 9)},
-			Elements: &schema.Field{Type: schema.String, Must: must{identifiers}},
-			Doc: "Gives each combination of these identifiers its own counter: `[consumer, route]` limits each consumer on each route. " +
-				"It replaces `identifier` and `limit_by`.",
-		},
-		{
-			Name: "counter_key", Type: schema.String, Default: string(ConsumerID),
-			Must: must{schema.OneOf(ConsumerID, ConsumerUsername, ConsumerCustomID)},
-			Doc:  "The attribute that names a consumer's counters.",
-		},
-		{
-			Name: "header_name", Type: schema.String, Must: HeaderName,
-			Doc: "The header that the identifier `header` reads.",
-		},
-		{
-			Name: "verify_header", Type: schema.Boolean, Default: false,
-			Doc: "Accepts the header `header_name` only if its value is the authenticated consumer's `custom_id`, or the consumer " +
-				"has the tag `id:VALUE`. Any other value gets 403, and so does a missing or repeated header.",
-			Invariants: []schema.Invariant{verifiesAnIdentifier},
-		},
-		{
-			Name: "path", Type: schema.String, Must: URLPath,
-			Doc: "The path whose requests the identifier `path` counts together.",
-		},
-		{
-			Name: "jwt_claims", Type: schema.Array, Default: []string{"sub"}, Must: must{schema.Length(1, 8)},
-			Elements: &schema.Field{Type: schema.String, Must: must{schema.Length(1, 256)}},
-			Doc: "The claims that the identifier `jwt_claim` reads from the token that Kong's jwt plugin verified. " +
-				"Dots reach a nested claim, as in `org.id`.",
-		},
-		{
-			Name: "tag_prefix", Type: schema.String, Must: tagText,
-			Doc: "The start of the consumer tag that the identifier `tag` reads. With `org:`, all consumers tagged `org:acme` count together.",
-		},
-		{
-			Name: "parameter", Type: schema.String, Must: must{schema.Length(1, 256)},
-			Doc: "The query parameter, cookie, capture of the route's path, or JSON or form field that the identifier `query`, " +
-				"`cookie`, `uri_capture` or `body` reads. Dots reach a nested field, as in `user.email`.",
-		},
-	}
+	return slices.Concat([]schema.Field{identifier}, identifierDetails)
+}
+
+var intoIdentifier = schema.Bind(func(id *Identity, name string) { id.By = []Identifier{Identifier(name)} })
+
+// identifierDetails are bound in this order, so each way to name the identifier replaces those before it, and
+// a setting that no identifier uses is left out.
+var identifierDetails = []schema.Field{
+	{
+		Name: "limit_by", Type: schema.String, Must: must{identifiers},
+		Doc:  "Another name for `identifier`. If both are set, `limit_by` is used.",
+		Into: intoIdentifier,
+	},
+	{
+		Name: "compound_identifier", Type: schema.Array, Must: must{schema.Length(0, 9)},
+		Elements: &schema.Field{Type: schema.String, Must: must{identifiers}},
+		Doc: "Gives each combination of these identifiers its own counter: `[consumer, route]` limits each " +
+			"consumer on each route. It replaces `identifier` and `limit_by`.",
+		Into: schema.Bind(func(id *Identity, names []string) {
+			if len(names) > 0 {
+				id.By = nil
+			}
+			for _, name := range names {
+				if !id.Uses(Identifier(name)) {
+					id.By = append(id.By, Identifier(name))
+				}
+			}
+		}),
+	},
+	{
+		Name: "counter_key", Type: schema.String, Default: string(ConsumerID),
+		Must: must{schema.OneOf(ConsumerID, ConsumerUsername, ConsumerCustomID)},
+		Doc:  "The attribute that names a consumer's counters.",
+		Into: schema.Bind(func(id *Identity, key string) { id.CounterKey = CounterKey(key) }),
+	},
+	{
+		Name: "verify_header", Type: schema.Boolean, Default: false,
+		Doc: "Accepts the header `header_name` only if its value is the authenticated consumer's `custom_id`, or " +
+			"the consumer has the tag `id:VALUE`. Any other value gets 403, and so does a missing or repeated header.",
+		Invariants: []schema.Invariant{verifiesAnIdentifier},
+		Into:       schema.Bind(func(id *Identity, on bool) { id.VerifyHeader = on }),
+	},
+	{
+		Name: "header_name", Type: schema.String, Must: HeaderName,
+		Doc: "The header that the identifier `header` reads.",
+		Into: schema.Bind(func(id *Identity, name string) {
+			if id.VerifyHeader || id.Uses(ByHeader) {
+				id.HeaderName = name
+			}
+		}),
+	},
+	{
+		Name: "path", Type: schema.String, Must: URLPath,
+		Doc: "The path whose requests the identifier `path` counts together.",
+		Into: schema.Bind(func(id *Identity, path string) {
+			if id.Uses(ByPath) {
+				id.Path = NormalizePath(path)
+			}
+		}),
+	},
+	{
+		Name: "jwt_claims", Type: schema.Array, Default: []string{"sub"}, Must: must{schema.Length(1, 8)},
+		Elements: &schema.Field{Type: schema.String, Must: must{schema.Length(1, 256)}},
+		Doc: "The claims that the identifier `jwt_claim` reads from the token that Kong's jwt plugin verified. " +
+			"Dots reach a nested claim, as in `org.id`.",
+		Into: schema.Bind(func(id *Identity, claims []string) {
+			if id.Uses(ByJWTClaim) {
+				id.JWTClaims = claims
+			}
+		}),
+	},
+	{
+		Name: "tag_prefix", Type: schema.String, Must: tagText,
+		Doc: "The start of the consumer tag that the identifier `tag` reads. " +
+			"With `org:`, all consumers tagged `org:acme` count together.",
+		Into: schema.Bind(func(id *Identity, prefix string) {
+			if id.Uses(ByTag) {
+				id.TagPrefix = prefix
+			}
+		}),
+	},
+	{
+		Name: "parameter", Type: schema.String, Must: must{schema.Length(1, 256)},
+		Doc: "The query parameter, cookie, capture of the route's path, or JSON or form field that the identifier " +
+			"`query`, `cookie`, `uri_capture` or `body` reads. Dots reach a nested field, as in `user.email`.",
+		Into: schema.Bind(func(id *Identity, name string) {
+			if id.Uses(ByQuery, ByCookie, ByCapture, ByBody) {
+				id.Parameter = name
+			}
+		}),
+	},
 }
 
 var verifiesAnIdentifier = schema.Invariant{
@@ -130,7 +175,8 @@ var verifiesAnIdentifier = schema.Invariant{
 	Refusal: "needs header as the identifier, or as part of compound_identifier",
 	Instead: "the header is verified, but requests are not counted by it",
 	Broken: func(v schema.Values) bool {
-		return v.Bool("verify_header") && !slices.Contains(identifiersOf(v), ByHeader)
+		id := ResolveIdentity(v)
+		return id.VerifyHeader && !id.Uses(ByHeader)
 	},
 	Lua: `
 		local names = r.compound_identifier or {}
@@ -153,11 +199,14 @@ var IdentityChecks = slices.Concat(
 	}},
 )
 
-// MissingIdentifierField declares on_missing_identifier.
-var MissingIdentifierField = schema.Field{
-	Name: "on_missing_identifier", Type: schema.String, Default: "ip", Must: must{schema.OneOf("ip", "reject")},
-	Doc: "What happens to a request that lacks the identifier. `ip` counts it by its credential, or by its address if it has none. " +
-		"`reject` answers 403.",
+// MissingIdentifierField declares on_missing_identifier. store is told whether it is reject.
+func MissingIdentifierField[T any](store func(target *T, reject bool)) schema.Field {
+	return schema.Field{
+		Name: "on_missing_identifier", Type: schema.String, Default: "ip", Must: must{schema.OneOf("ip", "reject")},
+		Doc: "What happens to a request that lacks the identifier. `ip` counts it by its credential, " +
+			"or by its address if it has none. `reject` answers 403.",
+		Into: schema.Bind(func(target *T, action string) { store(target, action == "reject") }),
+	}
 }
 
 // identifierNeeds requires a field wherever the identifier is named.
@@ -178,38 +227,9 @@ func identifierNeeds(by Identifier, field string) []schema.Check {
 // ResolveIdentity reads the fields of [IdentityFields] from v. By is empty if v names no identifier
 // and has no default. Settings that no identifier in By uses are left empty.
 func ResolveIdentity(v schema.Values) Identity {
-	id := Identity{By: identifiersOf(v), CounterKey: CounterKey(v.String("counter_key")), VerifyHeader: v.Bool("verify_header")}
-	if id.VerifyHeader || id.Uses(ByHeader) {
-		id.HeaderName = v.String("header_name")
-	}
-	for _, by := range id.By {
-		switch by {
-		case ByPath:
-			id.Path = NormalizePath(v.String("path"))
-		case ByJWTClaim:
-			id.JWTClaims = v.Strings("jwt_claims")
-		case ByTag:
-			id.TagPrefix = v.String("tag_prefix")
-		case ByQuery, ByCookie, ByCapture, ByBody:
-			id.Parameter = v.String("parameter")
-		}
-	}
+	var id Identity
+	v.Fill(&id)
 	return id
-}
-
-// identifiersOf returns the identifiers that v names, each once.
-func identifiersOf(v schema.Values) []Identifier {
-	names := v.Strings("compound_identifier")
-	if single := cmp.Or(v.String("limit_by"), v.String("identifier")); len(names) == 0 && single != "" {
-		names = []string{single}
-	}
-	var all []Identifier
-	for _, name := range names {
-		if !slices.Contains(all, Identifier(name)) {
-			all = append(all, Identifier(name))
-		}
-	}
-	return all
 }
 
 var percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)

@@ -9,9 +9,9 @@ import (
 // closesConnection lists the statuses that nginx takes as an order to close the connection.
 var closesConnection = []int64{408, 444, 499}
 
-// ErrorCodeField declares error_code, which [ResolveErrorCode] reads. With byDefault 0 it has no default.
-func ErrorCodeField(byDefault int, doc string) schema.Field {
-	f := schema.Field{
+// ErrorCodeField declares error_code, which [ResolveErrorCode] reads.
+func ErrorCodeField(doc string) schema.Field {
+	return schema.Field{
 		Name: "error_code", Type: schema.Integer, Must: must{schema.Between(200, 599)}, Doc: doc,
 		Invariants: []schema.Invariant{{
 			Name:    "status_closes_connection",
@@ -22,10 +22,6 @@ func ErrorCodeField(byDefault int, doc string) schema.Field {
 		return r.error_code == 408 or r.error_code == 444 or r.error_code == 499`,
 		}},
 	}
-	if byDefault != 0 {
-		f.Default = byDefault
-	}
-	return f
 }
 
 // ResolveErrorCode returns error_code, or byDefault if it is unset or would not reach the client.

@@ -6,6 +6,9 @@ import "rate-limiting-go/plugin/schema"
 
 type must = []schema.Constraint
 
+// GroupPrefix starts the tag that puts a consumer in a group.
+const GroupPrefix = "group:"
+
 // MaxGroups is the most consumer groups that one list may name.
 const MaxGroups = 256
 

@@ -21,7 +21,6 @@ func (r *Request) audit(reason Outcome, retryAfter int64) {
 	record := &r.verdict.Audit
 	record.Begin(auditKey, r.Facts.Source, string(r.Outcome), r.Namespace)
 	record.Text("reason", string(reason))
-	record.Text("group", r.Plan.Group)
 	if retryAfter > 0 {
 		record.Number("retry_after", retryAfter)
 	}
@@ -42,9 +41,10 @@ func (r *Request) audit(reason Outcome, retryAfter int64) {
 			record.Text("ban", "active")
 		}
 	}
+	record.Text("group", r.group(check))
 	if reason != Forbidden {
-		record.Text("identifier", r.Plan.Identities[check].Kind)
-		record.Text("identity", r.Plan.Identities[check].Shown)
+		record.Text("identifier", r.Plan.Charges[check].Identity.Kind)
+		record.Text("identity", r.Plan.Charges[check].Identity.Shown)
 	}
 
 	switch {
@@ -55,6 +55,17 @@ func (r *Request) audit(reason Outcome, retryAfter int64) {
 	default:
 		record.Text("redis", "in_use")
 	}
+}
+
+// group returns the consumer's entry in the group_limits of a check's limit, or else in the main limit's.
+func (r *Request) group(check int) string {
+	if check < len(r.Plan.Charges) && r.Plan.Charges[check].Group != "" {
+		return r.Plan.Charges[check].Group
+	}
+	if group := r.engine.cfg.Main().GroupOf(r.Facts.Consumer().Tags); group != nil {
+		return group.Group
+	}
+	return ""
 }
 
 // auditThresholds records the thresholds that the request was told of, since no other request will be.

@@ -8,9 +8,7 @@ import (
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/identity"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/ratelimit/policy"
 )
 
 // Options give an [Engine] what it shares with others.
@@ -25,9 +23,8 @@ type Options struct {
 type Engine struct {
 	Options
 	cfg     *config.Config
-	limits  []*config.Limit
+	planner *Planner
 	needs   facts.Needs
-	names   *identity.Names
 	headers *headerWriter
 }
 
@@ -36,12 +33,10 @@ func NewEngine(cfg *config.Config, opts Options) *Engine {
 	e := &Engine{
 		Options: opts,
 		cfg:     cfg,
-		limits:  cfg.Limits(),
-		needs:   policy.NeedsOf(cfg),
-		names:   identity.NewNames(cfg.Scope, cfg.Namespace),
+		planner: NewPlanner(cfg),
 		headers: newHeaderWriter(cfg),
 	}
-	e.needs.Reply = replyFacts(e.limits)
+	e.needs = e.planner.Needs()
 	e.needs.Allow(engine.RefusalFacts...)
 	e.needs.Allow(facts.Consumer...) // a refusal is counted by its consumer's watch: tag
 	return e

@@ -146,7 +146,7 @@ func (m *metrics) introduce(r *Request) *series {
 		m.decisions.WithLabelValues(s.namespace, string(Limited), limiter.Remote.String())
 	}
 	m.quotaRefusals.WithLabelValues(s.namespace)
-	if slices.ContainsFunc(r.engine.limits, func(l *config.Limit) bool { return l.Ban > 0 }) {
+	if slices.ContainsFunc(r.engine.cfg.Limits, func(l *config.Limit) bool { return l.Ban > 0 }) {
 		m.bans.WithLabelValues(s.namespace)
 	}
 	for source := range noSource {

@@ -13,7 +13,6 @@ import (
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/identity"
-	"rate-limiting-go/plugin/ratelimit/policy"
 )
 
 // An Outcome is what became of a request, as metrics and audit records name it.
@@ -40,17 +39,18 @@ const outageRetryAfter = 2 * time.Second
 type Request struct {
 	Facts     identity.Request
 	Namespace string
-	Plan      policy.Plan
+	Plan      Plan
 	Decision  limiter.Decision
 	Decided   bool // Decision is about this request
 	Outcome   Outcome
 	Refuser   *limiter.Status // the window of Decision that refused it, or would have in a dry run
 
-	engine   *Engine
-	verdict  engine.Verdict
-	hold     hold
-	deciding time.Duration // the time spent in the store
-	refused  bool          // or would have been, in a dry run
+	engine    *Engine
+	objection error // why the request is refused before it is counted, if it is
+	verdict   engine.Verdict
+	hold      hold
+	deciding  time.Duration // the time spent in the store
+	refused   bool          // or would have been, in a dry run
 
 	takenAt    time.Time        // the time of Decision, before any hold
 	thresholds []limiter.Status // the windows that have told it of a threshold, over all its tries
@@ -62,11 +62,32 @@ var requests = sync.Pool{New: func() any { return new(Request) }}
 // Begin implements [engine.Engine]. It returns a [*Request].
 func (e *Engine) Begin(source facts.Source) engine.Request {
 	r := requests.Get().(*Request)
-	r.engine, r.Outcome, r.Decided, r.hold, r.deciding, r.refused = e, Failed, false, hold{}, 0, false
-	r.Refuser, r.thresholds = nil, r.thresholds[:0]
-	r.Facts.Reset(source, e.names)
+	*r = Request{
+		engine:  e,
+		Outcome: Failed,
+
+		// These are kept for their memory.
+		Facts:      r.Facts,
+		Plan:       r.Plan,
+		Decision:   r.Decision,
+		verdict:    r.verdict,
+		thresholds: r.thresholds[:0],
+		ticket:     r.ticket,
+	}
+	r.Facts.Reset(source, e.planner.names)
 	r.verdict.Reset()
+	r.plan()
 	return r
+}
+
+// plan does all the reading that deciding takes. The request's body cannot be read later.
+func (r *Request) plan() {
+	r.Facts.Prefetch(r.engine.needs.Always)
+	r.objection = r.engine.planner.fill(&r.Plan, &r.Facts)
+	r.Namespace = r.Plan.Namespace
+	if name := r.engine.cfg.Bypass.HeaderName; name != "" && r.Facts.Get(facts.Header(name)) != "" {
+		r.verdict.Withhold = append(r.verdict.Withhold, name) // right or wrong, it may be close to the secret
+	}
 }
 
 // End implements [engine.Request].
@@ -81,13 +102,6 @@ func (r *Request) End() {
 // Decide implements [engine.Request].
 func (r *Request) Decide(ctx context.Context) (*engine.Verdict, error) {
 	cfg := r.engine.cfg
-	r.Facts.Prefetch(r.engine.needs.Always)
-	r.Namespace = r.Facts.Namespace()
-	objection := r.Plan.Make(cfg, r.Namespace, &r.Facts)
-	if name := cfg.Bypass.HeaderName; name != "" && r.Facts.Get(facts.Header(name)) != "" {
-		r.verdict.Withhold = append(r.verdict.Withhold, name) // right or wrong, it may be close to the secret
-	}
-
 	switch err := r.Facts.Err(); {
 	case errors.Is(err, facts.ErrLater):
 		r.Outcome = "" // it is counted when it comes again
@@ -95,12 +109,12 @@ func (r *Request) Decide(ctx context.Context) (*engine.Verdict, error) {
 	case err != nil && !cfg.DryRun:
 		return nil, err
 	case err != nil: // a dry run fails no request
-	case r.Plan.Usage && objection == nil:
+	case r.Plan.Usage && r.objection == nil:
 		r.reportUsage(ctx)
 	case r.Plan.Bypassed:
 		r.Outcome = Bypassed
-	case objection != nil:
-		status, message := identity.Answer(objection)
+	case r.objection != nil:
+		status, message := identity.Answer(r.objection)
 		r.refuse(Forbidden, status, message, 0)
 	default:
 		r.try(ctx)
@@ -112,7 +126,9 @@ func (r *Request) Decide(ctx context.Context) (*engine.Verdict, error) {
 func (r *Request) take(ctx context.Context, checks []limiter.Check) {
 	start := time.Now()
 	err := r.engine.Store().Take(ctx, checks, &r.Decision)
-	r.Decided, r.deciding, r.takenAt = err == nil, r.deciding+time.Since(start), r.Decision.Now
+	r.deciding += time.Since(start)
+	r.Decided = err == nil
+	r.takenAt = r.Decision.Now
 	if !r.Decided {
 		return
 	}
@@ -134,17 +150,21 @@ func (r *Request) conclude() {
 	r.engine.headers.write(&r.verdict.Headers, d)
 	if !d.Allowed {
 		r.Refuser = d.Tightest()
-		limit := r.Plan.Limits[r.Refuser.Check]
+		limit := r.Plan.Charges[r.Refuser.Check].Limit
 		r.refuse(Limited, limit.ErrorCode, limit.ErrorMessage, max(d.RetryAfter, time.Second))
 		return
 	}
 
 	r.issueTicket()
-	if r.Outcome = Allowed; r.hold.happened {
+	r.Outcome = Allowed
+	if r.hold.happened {
 		r.Outcome = Delayed
 	}
-	if i := slices.IndexFunc(d.Windows, func(s limiter.Status) bool { return s.Wait > 0 }); i >= 0 { // a rule's dry run
-		r.Outcome, r.Refuser, r.refused = DryRun, &d.Windows[i], true
+	wouldRefuse := func(s limiter.Status) bool { return s.Wait > 0 } // only a rule's dry run can, by now
+	if i := slices.IndexFunc(d.Windows, wouldRefuse); i >= 0 {
+		r.Outcome = DryRun
+		r.Refuser = &d.Windows[i]
+		r.refused = true
 		r.audit(Limited, seconds(r.Refuser.Wait))
 	} else if len(r.thresholds) > 0 {
 		r.audit(thresholdReached, 0)
@@ -158,7 +178,8 @@ func (r *Request) refuseAsUnavailable() {
 // refuse records a refusal and, except in a dry run, carries it out.
 func (r *Request) refuse(why Outcome, status int, message string, retryAfter time.Duration) {
 	cfg := r.engine.cfg
-	r.Outcome, r.refused = why, true
+	r.Outcome = why
+	r.refused = true
 	if cfg.DryRun {
 		r.Outcome = DryRun
 	}

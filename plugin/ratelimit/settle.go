@@ -57,11 +57,12 @@ func replyFacts(limits []*config.Limit) (list []facts.Fact) {
 // issueTicket gives the verdict a ticket if the request was charged a reserve.
 func (r *Request) issueTicket() {
 	ticket, due := r.ticket[:0], engine.DueAtHead
-	for i, onReply := range r.Plan.Replies {
+	for i, charge := range r.Plan.Charges {
+		onReply := charge.Reply
 		if onReply == nil || !r.Decision.Charged(i) {
 			continue
 		}
-		held := reservation{slices.Index(r.engine.limits, r.Plan.Limits[i]), r.takenAt, r.Plan.Checks[i]}
+		held := reservation{slices.Index(r.engine.cfg.Limits, charge.Limit), r.takenAt, r.Plan.Checks[i]}
 		ticket = held.appendTo(ticket)
 		if onReply.Tokens != nil {
 			due = engine.DueAfterBody
@@ -76,11 +77,11 @@ func (r *Request) issueTicket() {
 func (e *Engine) Finish(ticket string, reply facts.Source) error {
 	var held reservation
 	for t := (ticketReader{rest: ticket}); t.rest != ""; {
-		if t.next(&held); t.err != nil || held.limit >= len(e.limits) || e.limits[held.limit].OnReply == nil {
+		if t.next(&held); t.err != nil || held.limit >= len(e.cfg.Limits) || e.cfg.Limits[held.limit].OnReply == nil {
 			return errTicket
 		}
 		reserve := held.check.Units()
-		cost, basis := costOf(e.limits[held.limit], reserve, reply)
+		cost, basis := costOf(e.cfg.Limits[held.limit], reserve, reply)
 		if cost != reserve {
 			if err := e.Store().Adjust(held.check, held.at, cost-reserve); err != nil {
 				return err

@@ -18,12 +18,6 @@ type Invariant struct {
 	Lua string
 }
 
-// With returns f with more invariants.
-func (f Field) With(invariants ...Invariant) Field {
-	f.Invariants = slices.Concat(f.Invariants, invariants)
-	return f
-}
-
 // testInvariants tests those of record and of every record in it.
 func (v *validator) testInvariants(record Values) {
 	for i := range record.field.Fields {

@@ -8,6 +8,8 @@
 // config that breaks one; without the bridge that config reaches the server, and must run.
 package schema
 
+import "slices"
+
 //go:generate go test -run TestLuaSchemasAreCurrent -update
 
 // A Plugin is the declaration of one plugin's config record.
@@ -62,6 +64,9 @@ type Field struct {
 	Type Type
 	Doc  string // Kong wants 10 to 500 bytes; Markdown code spans are fine
 
+	// Into stores the value for the plugin's use. It is nil for a field that is only accepted.
+	Into Binding
+
 	Required bool
 	Default  any    // a bool, number, string or []string; nil if absence has a meaning of its own
 	IfUnset  string // that meaning, for the reference page
@@ -86,6 +91,30 @@ type Field struct {
 	Keys, Values *Field  // of a Map, which holds no Record
 	Fields       []Field // of a Record
 	Checks       []Check // of a Record
+}
+
+// With returns f with more invariants.
+func (f Field) With(invariants ...Invariant) Field {
+	f.Invariants = slices.Concat(f.Invariants, invariants)
+	return f
+}
+
+// WithDefault returns f with another Default.
+func (f Field) WithDefault(value any) Field {
+	f.Default = value
+	return f
+}
+
+// WhenUnset returns f with another IfUnset.
+func (f Field) WhenUnset(meaning string) Field {
+	f.IfUnset = meaning
+	return f
+}
+
+// BoundTo returns f with another binding.
+func (f Field) BoundTo(into Binding) Field {
+	f.Into = into
+	return f
 }
 
 // child returns the field of record f that has the given name, or nil.

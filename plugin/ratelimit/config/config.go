@@ -2,14 +2,15 @@
 package config
 
 import (
-	"net/netip"
+	"math"
+	"slices"
 	"time"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/limiter/redisconn"
-	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
+	"rate-limiting-go/plugin/schema"
 )
 
 // The plugin's names in Kong. Under the second, which only the bridge has, it runs before authentication.
@@ -27,9 +28,7 @@ type Config struct {
 	// Problems are the mistakes in the config that Kong could not refuse, and how each is read instead.
 	Problems []string
 
-	Limit                // the main limit
-	Groups  []GroupLimit // the first that a consumer matches replaces the main limit's Windows
-	Rules   []Rule
+	Limits  []*Limit       // the main limit, and then each rule
 	Penalty bool           // refused requests count in sliding windows
 	Zone    *time.Location // where Calendar windows turn; nil for UTC
 
@@ -49,74 +48,6 @@ type Config struct {
 	RetryJitterMax    int // seconds
 }
 
-// A Limit is what the main limit and each rule have in common.
-type Limit struct {
-	Identity fields.Identity
-	Windows  []limiter.Window
-	Cost     int64    // of one request
-	OnReply  *OnReply // nil unless the reply decides the cost
-	Ban      time.Duration
-	NotifyAt []int // percentages
-
-	// The refusal. A rule that sets none has the main limit's.
-	ErrorCode    int
-	ErrorMessage string
-}
-
-// Limits returns the main limit and then each rule's.
-func (c *Config) Limits() []*Limit {
-	limits := []*Limit{&c.Limit}
-	for i := range c.Rules {
-		limits = append(limits, &c.Rules[i].Limit)
-	}
-	return limits
-}
-
-// AllWindows returns the windows of the main limit, of each group and of each rule.
-func (c *Config) AllWindows() []limiter.Window {
-	var windows []limiter.Window
-	for _, limit := range c.Limits() {
-		windows = append(windows, limit.Windows...)
-	}
-	for _, group := range c.Groups {
-		windows = append(windows, group.Windows...)
-	}
-	return windows
-}
-
-// A GroupLimit is the main limit of the consumers tagged group:Group.
-type GroupLimit struct {
-	Group   string
-	Windows []limiter.Window
-}
-
-// A Rule is a further limit on the requests that meet all its conditions. An empty condition is always met.
-type Rule struct {
-	Name string
-	Limit
-	DryRun bool // of this rule alone
-
-	Methods          []string // upper case; with GET it has HEAD
-	PathPrefix       string
-	Routes, Services []string // names or ids
-	Groups           []string
-	Headers          []HeaderCondition
-}
-
-// A HeaderCondition asks for a header with one of the values, or with any value if there are none.
-type HeaderCondition struct {
-	Header facts.Fact
-	Values []string
-}
-
-// Bypass names the requests that are neither counted nor limited. Any one match is enough.
-type Bypass struct {
-	IPs         []netip.Prefix
-	Groups      []string
-	HeaderName  string
-	HeaderValue string // empty if a vault reference did not resolve, and then matches nothing
-}
-
 // Throttling holds a refused request and tries it again.
 type Throttling struct {
 	Interval   time.Duration
@@ -128,3 +59,65 @@ type Throttling struct {
 type HeaderStyles struct {
 	Kong, Epoch, IETF bool
 }
+
+// Parse reads the JSON that Kong sends to start an instance; defaultRedisURL is the value of
+// [fields.RedisURLEnv]. Every config that Kong accepts is read without an error; see
+// [Config.Problems]. An error names the field at fault and quotes no secret.
+func Parse(raw []byte, defaultRedisURL string) (*Config, error) {
+	v, err := Schema.Decode(raw)
+	if err != nil {
+		return nil, err
+	}
+	return Resolve(v, defaultRedisURL)
+}
+
+// Resolve turns values that are valid by [Schema] into a Config. Where they break one of its
+// invariants, it takes the reading that the invariant states.
+func Resolve(v schema.Values, defaultRedisURL string) (*Config, error) {
+	c := &Config{
+		Scope:    fields.ResolveScope(v),
+		Problems: v.Problems().Messages(),
+		Limits:   []*Limit{resolveLimit(v, &defaultRefusal)},
+	}
+	v.Fill(c)
+	c.HasCalendar = slices.ContainsFunc(c.AllWindows(), func(w limiter.Window) bool {
+		return w.Algorithm == limiter.Calendar
+	})
+
+	var err error
+	c.Redis, err = fields.ResolveRedis(v, defaultRedisURL, c.Policy.SyncRate > 0)
+	if err != nil {
+		return nil, err
+	}
+	if c.Redis == nil {
+		c.Policy = fleet.Policy{}
+	}
+	return c, nil
+}
+
+// Main returns the limit whose fields stand at the top of the config.
+func (c *Config) Main() *Limit { return c.Limits[0] }
+
+// Rules returns the limits after the main one.
+func (c *Config) Rules() []*Limit { return c.Limits[1:] }
+
+// Limit returns the rule of that name, the main limit for "", or nil.
+func (c *Config) Limit(name string) *Limit {
+	for _, limit := range c.Limits {
+		if limit.Name == name {
+			return limit
+		}
+	}
+	return nil
+}
+
+// AllWindows returns the windows of each limit and of each of its groups.
+func (c *Config) AllWindows() []limiter.Window {
+	var windows []limiter.Window
+	for _, limit := range c.Limits {
+		windows = append(windows, limit.AllWindows()...)
+	}
+	return windows
+}
+
+func seconds(n float64) time.Duration { return time.Duration(math.Round(n * float64(time.Second))) }

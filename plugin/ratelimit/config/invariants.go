@@ -39,7 +39,7 @@ var costFits = schema.Invariant{
 	Name:    "cost_never_fits",
 	Refusal: neverFits + " (a leaky_bucket admits burst_size + 1 at once)",
 	Instead: "that window is widened to hold one request",
-	Broken:  func(v schema.Values) bool { return overflows(v, v, v.Int("cost")) },
+	Broken:  func(v schema.Values) bool { return windowsOf(v).overflows(v.Int("cost")) },
 	Lua: luaOverflows + `
 		return overflows(r, r, r.cost)`,
 }
@@ -48,7 +48,7 @@ var reserveFits = schema.Invariant{
 	Name:    "reserve_never_fits",
 	Refusal: "its reserve " + neverFits,
 	Instead: "a request reserves all of that window",
-	Broken:  func(v schema.Values) bool { return overflows(v, v, v.Record("on_reply").Int("reserve")) },
+	Broken:  func(v schema.Values) bool { return windowsOf(v).overflows(reserveOf(v)) },
 	Lua: luaOverflows + `
 		return overflows(r, r, r.on_reply.reserve or 0)`,
 }
@@ -59,17 +59,14 @@ var groupsFitReserve = schema.Invariant{
 	Instead: reserveFits.Instead,
 	Broken: func(v schema.Values) bool {
 		return slices.ContainsFunc(v.Records("group_limits"), func(group schema.Values) bool {
-			return overflows(group, v, v.Record("on_reply").Int("reserve"))
+			return groupWindowsOf(group).overflows(reserveOf(v))
 		})
 	},
 	Lua: luaOverflows + `
 		return any(r.group_limits or {}, function(group) return overflows(group, r, r.on_reply.reserve or 0) end)`,
 }
 
-// overflows reports whether a window of v admits fewer units at once. parent is as for [algorithmOf].
-func overflows(v, parent schema.Values, units int64) bool {
-	return slices.ContainsFunc(declaredWindows(v, parent), func(w limiter.Window) bool { return units > w.Capacity() })
-}
+func reserveOf(limit schema.Values) int64 { return limit.Record("on_reply").Int("reserve") }
 
 const luaOverflows = `
 		local function overflows(v, parent, units)
@@ -88,7 +85,7 @@ var limitSettles = schema.Invariant{
 	Name:    "limit_cannot_settle",
 	Refusal: cannotSettle,
 	Instead: "on_reply is ignored",
-	Broken:  func(v schema.Values) bool { return !algorithmOf(v, v).CanAdjust() },
+	Broken:  func(v schema.Values) bool { return !windowsOf(v).algorithm.CanAdjust() },
 	Lua: `
 		return r.window_type == "sliding_log" or r.window_type == "leaky_bucket"`,
 }
@@ -98,7 +95,9 @@ var groupsSettle = schema.Invariant{
 	Refusal: "each entry of group_limits " + cannotSettle,
 	Instead: "on_reply is ignored for that group",
 	Broken: func(v schema.Values) bool {
-		return slices.ContainsFunc(v.Records("group_limits"), func(group schema.Values) bool { return !algorithmOf(group, v).CanAdjust() })
+		return slices.ContainsFunc(v.Records("group_limits"), func(group schema.Values) bool {
+			return !groupWindowsOf(group).algorithm.CanAdjust()
+		})
 	},
 	Lua: `
 		return any(r.group_limits or {}, function(group)
@@ -108,9 +107,9 @@ var groupsSettle = schema.Invariant{
 
 var groupIsBucket = schema.Invariant{
 	Name:    "group_is_no_bucket",
-	Refusal: "needs window_type token_bucket or leaky_bucket, in this group or in the main limit",
+	Refusal: "needs window_type token_bucket or leaky_bucket, in this group or in its limit",
 	Instead: "burst_size is ignored",
-	Broken:  func(v schema.Values) bool { return !isBucket(algorithmOf(v, v.Parent())) },
+	Broken:  func(v schema.Values) bool { return !groupWindowsOf(v).isBucket() },
 	Lua: `
 		return not (r.window_type or r.parent.window_type):find("_bucket$")`,
 }
@@ -120,7 +119,7 @@ var groupFitsLog = schema.Invariant{
 	Refusal: logTooLong,
 	Instead: "that window is sliding",
 	Broken: func(v schema.Values) bool {
-		return algorithmOf(v, v.Parent()) == limiter.SlidingLog &&
+		return groupWindowsOf(v).algorithm == limiter.SlidingLog &&
 			slices.ContainsFunc(v.Ints("limit"), func(limit int64) bool { return limit > limiter.MaxLogLimit })
 	},
 	Lua: `

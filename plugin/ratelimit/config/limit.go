@@ -1,8 +1,9 @@
 package config
 
 import (
-	"cmp"
 	"net/http"
+	"slices"
+	"strconv"
 	"time"
 
 	"rate-limiting-go/limiter"
@@ -10,45 +11,144 @@ import (
 	"rate-limiting-go/plugin/schema"
 )
 
-var (
-	defaultRefusal = Limit{ErrorCode: http.StatusTooManyRequests, ErrorMessage: "API rate limit exceeded"}
-	errorMessage   = must{schema.Length(1, 4096)}
-)
+// A Limit says which requests are counted, whose count together, and how many may pass. The main limit
+// and each rule are one.
+type Limit struct {
+	Name     string // empty for the main limit
+	When     Conditions
+	Identity fields.Identity
 
-// limitFields are those that the main limit and each rule have beside their windows and identity.
-// onReply lists more invariants of on_reply.
-func limitFields(onReply ...schema.Invariant) []schema.Field {
-	return []schema.Field{
-		onReplyField.With(onReply...),
-		{
-			Name: "ban_seconds", Type: schema.Integer, IfUnset: "no ban", Must: must{schema.Between(0, limiter.Year.Seconds())},
-			Doc: "The request that finds this limit used up bans its client for this many seconds, on all nodes. " +
-				"Requests during a ban do not lengthen it.",
-		},
-		{
-			Name: "notify_at", Type: schema.Array, Must: must{schema.Length(0, 16)},
-			Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, 100)}},
-			Doc: "Percentages of this limit's longest window. The request that reaches one gets an audit record with " +
-				"`threshold`, once in each window over all nodes.",
-		},
-	}
+	Windows []limiter.Window
+	Groups  []GroupLimit // see [Limit.GroupOf]
+
+	// GroupIndex leads from a consumer's tag to the first entry of Groups that the tag selects.
+	GroupIndex map[string]int
+
+	Cost     int64    // of one request
+	OnReply  *OnReply // nil unless the reply decides the cost
+	Ban      time.Duration
+	NotifyAt []int // percentages
+	DryRun   bool  // of this rule alone; [Config.DryRun] is for all limits
+
+	// The refusal. A rule that sets none has the main limit's.
+	ErrorCode    int
+	ErrorMessage string
 }
 
+// AllWindows returns the windows of l and of each of its groups.
+func (l *Limit) AllWindows() []limiter.Window {
+	windows := slices.Clone(l.Windows)
+	for _, group := range l.Groups {
+		windows = append(windows, group.Windows...)
+	}
+	return windows
+}
+
+var defaultRefusal = Limit{ErrorCode: http.StatusTooManyRequests, ErrorMessage: "API rate limit exceeded"}
+
 // resolveLimit reads the main limit or a rule. It takes the refusal of parent unless v has its own.
-func resolveLimit(v schema.Values, cost int64, parent Limit) Limit {
-	l := Limit{
+func resolveLimit(v schema.Values, parent *Limit) *Limit {
+	l := &Limit{
 		Identity:     fields.ResolveIdentity(v),
-		Windows:      widen(resolveWindows(v, v), cost),
-		Cost:         cost,
-		Ban:          time.Duration(v.Int("ban_seconds")) * time.Second,
+		Cost:         1,
 		ErrorCode:    fields.ResolveErrorCode(v, parent.ErrorCode),
-		ErrorMessage: cmp.Or(v.String("error_message"), parent.ErrorMessage),
+		ErrorMessage: parent.ErrorMessage,
 	}
-	if v.Has("on_reply") && algorithmOf(v, v).CanAdjust() {
-		l.OnReply = resolveOnReply(v.Record("on_reply"), cost)
-	}
-	for _, percentage := range v.Ints("notify_at") {
-		l.NotifyAt = append(l.NotifyAt, int(percentage))
+	v.Fill(l)
+	v.Fill(&l.When)
+	written := windowsOf(v)
+	l.Windows = widen(written.resolve(), l.Cost)
+	if v.Has("on_reply") && written.algorithm.CanAdjust() {
+		l.OnReply = resolveOnReply(v.Record("on_reply"), l.Cost)
 	}
 	return l
+}
+
+// limitFields are those that the main limit and each rule have alike.
+var limitFields = slices.Concat(windowFields, fields.IdentityFields(fields.ByConsumer), []schema.Field{
+	onReplyField,
+	{
+		Name: "ban_seconds", Type: schema.Integer, IfUnset: "no ban",
+		Must: must{schema.Between(0, limiter.Year.Seconds())},
+		Doc: "The request that finds this limit used up bans its client for this many seconds, on all nodes. " +
+			"Requests during a ban do not lengthen it.",
+		Into: schema.Bind(func(l *Limit, n int64) { l.Ban = time.Duration(n) * time.Second }),
+	},
+	{
+		Name: "notify_at", Type: schema.Array, Must: must{schema.Length(0, 16)},
+		Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, 100)}},
+		Doc: "Percentages of this limit's longest window. The request that reaches one gets an audit record with " +
+			"`threshold`, once in each window over all nodes.",
+		Into: schema.Bind(func(l *Limit, percentages []int64) {
+			for _, percentage := range percentages {
+				l.NotifyAt = append(l.NotifyAt, int(percentage))
+			}
+		}),
+	},
+})
+
+var limitChecks = slices.Concat(windowChecks(schema.Set), fields.IdentityChecks)
+
+var costField = schema.Field{
+	Name: "cost", Type: schema.Integer, IfUnset: "`1`", Must: must{schema.Between(1, limiter.MaxLimit)},
+	Doc:        "How much of this limit one request uses. It must fit in each window.",
+	Invariants: []schema.Invariant{costFits},
+	Into:       schema.Bind(func(l *Limit, cost int64) { l.Cost = cost }),
+}
+
+var errorMessageField = schema.Field{
+	Name: "error_message", Type: schema.String, Must: must{schema.Length(1, 4096)},
+	Doc:  "The `message` in a refusal's body.",
+	Into: schema.Bind(func(l *Limit, message string) { l.ErrorMessage = message }),
+}
+
+var rulesField = schema.Field{
+	Name: "rules", Type: schema.Array, Must: must{schema.Length(0, MaxRules)},
+	Doc: "More limits. A request must pass every limit that applies to it. If one refuses it, none is charged.",
+	Elements: &schema.Field{
+		Type:   schema.Record,
+		Fields: slices.Concat(ruleFields, conditionFields, limitFields),
+		Checks: limitChecks,
+	},
+	Into: schema.Bind(func(c *Config, rules []schema.Values) {
+		for _, v := range rules {
+			rule := resolveLimit(v, c.Main())
+			if n := namesakes(v); n > 0 {
+				rule.Name += "~" + strconv.Itoa(n+1) // no configured name has a tilde
+			}
+			c.Limits = append(c.Limits, rule)
+		}
+	}),
+}
+
+// ruleFields are those that only a rule has, or whose default differs from the main limit's.
+var ruleFields = []schema.Field{
+	{
+		Name: "name", Type: schema.String, Required: true,
+		Must: must{
+			schema.Length(1, 64), schema.Matches("a name of letters, digits and . _ : -", "^[A-Za-z0-9._:-]+$"),
+		},
+		Doc:        "Names the rule's counters and its audit records. Each rule of an instance needs a name of its own.",
+		Invariants: []schema.Invariant{namesDiffer},
+		Into:       schema.Bind(func(l *Limit, name string) { l.Name = name }),
+	},
+	costField.WithDefault(1),
+	{
+		Name: "dry_run", Type: schema.Boolean, IfUnset: "`false`",
+		Doc: "The rule counts and writes audit records, but never refuses or delays a request. " +
+			"The other limits still do.",
+		Into: schema.Bind(func(l *Limit, on bool) { l.DryRun = on }),
+	},
+	fields.ErrorCodeField("The status of a refusal.").WhenUnset("the main limit's"),
+	errorMessageField.WhenUnset("the main limit's"),
+}
+
+// namesakes counts the earlier rules that have this rule's name.
+func namesakes(rule schema.Values) (n int) {
+	for _, earlier := range rule.Earlier() {
+		if earlier.String("name") == rule.String("name") {
+			n++
+		}
+	}
+	return n
 }

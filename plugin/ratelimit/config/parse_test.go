@@ -46,11 +46,11 @@ func expect[T any](t *testing.T, what string, got, want T) {
 
 func TestAbsentAndNullMeanTheDefault(t *testing.T) {
 	want := &config.Config{
-		Limit: config.Limit{
+		Limits: []*config.Limit{{
 			Identity: fields.Identity{By: []fields.Identifier{fields.ByConsumer}, CounterKey: fields.ConsumerID},
 			Windows:  []limiter.Window{{Algorithm: limiter.Sliding, Size: time.Minute, Limit: 5}},
 			Cost:     1, ErrorCode: 429, ErrorMessage: "API rate limit exceeded",
-		},
+		}},
 		HeaderStyles: config.HeaderStyles{Kong: true},
 	}
 	expect(t, "absent", parse(t, "", ""), want)
@@ -88,7 +88,8 @@ func TestEveryField(t *testing.T) {
 	expect(t, "config", parse(t, everything, ""), &config.Config{
 		Scope:     fields.Scope{PluginID: "p", RouteID: "r", ServiceID: "s", ConsumerID: "c"},
 		Namespace: "pay:v2",
-		Limit: config.Limit{
+		UsagePath: "/usage", HasCalendar: true,
+		Limits: []*config.Limit{{
 			Identity: fields.Identity{
 				By: []fields.Identifier{fields.ByHeader, fields.ByJWTClaim}, CounterKey: fields.ConsumerUsername,
 				HeaderName: "X-Org", VerifyHeader: true, JWTClaims: []string{"sub", "azp"},
@@ -98,22 +99,22 @@ func TestEveryField(t *testing.T) {
 				{Algorithm: limiter.Calendar, Size: limiter.Month, Limit: limiter.MaxLimit},
 			},
 			Cost: 1, Ban: time.Minute, NotifyAt: []int{50, 100}, ErrorCode: 503, ErrorMessage: "later",
-		},
-		UsagePath: "/usage", HasCalendar: true,
-		Groups: []config.GroupLimit{
-			{Group: "gold", Windows: []limiter.Window{{Algorithm: limiter.Calendar, Size: limiter.Year, Limit: 7}}},
-			{Group: "bulk", Windows: []limiter.Window{{Algorithm: limiter.LeakyBucket, Size: time.Minute, Limit: 8, Burst: 3}}},
-		},
-		Rules: []config.Rule{{
-			Name: "pay", Methods: []string{"POST"}, PathPrefix: "/café%2F", DryRun: true,
-			Routes: []string{"r"}, Services: []string{"s"}, Groups: []string{"gold"},
-			Headers: []config.HeaderCondition{{Header: facts.Header("X-A"), Values: []string{"1", "2"}}, {Header: facts.Header("X-B")}},
-			Limit: config.Limit{
-				Cost: 20, ErrorCode: 402, ErrorMessage: "later",
-				OnReply:  &config.OnReply{Reserve: 20, Statuses: []string{"401", "2xx"}, Tokens: &config.TokenWeights{Input: 0.5, Output: 1}},
-				Identity: fields.Identity{By: []fields.Identifier{fields.ByPath}, CounterKey: fields.ConsumerID, Path: "/~x"},
-				Windows:  []limiter.Window{{Algorithm: limiter.TokenBucket, Size: time.Minute, Limit: 9, Burst: 20}},
+			GroupIndex: map[string]int{"group:gold": 0, "group:bulk": 1},
+			Groups: []config.GroupLimit{
+				{Group: "gold", Windows: []limiter.Window{{Algorithm: limiter.Calendar, Size: limiter.Year, Limit: 7}}},
+				{Group: "bulk", Windows: []limiter.Window{{Algorithm: limiter.LeakyBucket, Size: time.Minute, Limit: 8, Burst: 3}}},
 			},
+		}, {
+			Name: "pay", DryRun: true,
+			When: config.Conditions{
+				Methods: []string{"POST"}, PathPrefix: "/café%2F",
+				Routes: []string{"r"}, Services: []string{"s"}, Groups: []string{"gold"},
+				Headers: []config.HeaderCondition{{Header: facts.Header("X-A"), Values: []string{"1", "2"}}, {Header: facts.Header("X-B")}},
+			},
+			Cost: 20, ErrorCode: 402, ErrorMessage: "later",
+			OnReply:  &config.OnReply{Reserve: 20, Statuses: []string{"401", "2xx"}, Tokens: &config.TokenWeights{Input: 0.5, Output: 1}},
+			Identity: fields.Identity{By: []fields.Identifier{fields.ByPath}, CounterKey: fields.ConsumerID, Path: "/~x"},
+			Windows:  []limiter.Window{{Algorithm: limiter.TokenBucket, Size: time.Minute, Limit: 9, Burst: 20}},
 		}},
 		Penalty: true, RejectMissing: true, DryRun: true,
 		Bypass: config.Bypass{
@@ -128,24 +129,24 @@ func TestEveryField(t *testing.T) {
 
 func TestCalendarIsForFixedWindowsOnly(t *testing.T) {
 	c := parse(t, `"window_size": [2592000], "calendar": true`, "")
-	expect(t, "algorithm", c.Windows[0].Algorithm, limiter.Sliding)
+	expect(t, "algorithm", c.Main().Windows[0].Algorithm, limiter.Sliding)
 }
 
 func TestAFixedDayFollowsTheTimeZone(t *testing.T) {
 	const day = `"window_type": "fixed", "limit": [5], "window_size": [86400]`
 	c := parse(t, `"timezone": "Asia/Tokyo", "rules": [{"name": "a", `+day+`}], `+day, "")
 	expect(t, "zone", c.Zone.String(), "Asia/Tokyo")
-	expect(t, "main limit", c.Windows[0].Algorithm, limiter.Calendar)
-	expect(t, "rule", c.Rules[0].Windows[0].Algorithm, limiter.Calendar)
+	expect(t, "main limit", c.Main().Windows[0].Algorithm, limiter.Calendar)
+	expect(t, "rule", c.Rules()[0].Windows[0].Algorithm, limiter.Calendar)
 }
 
 func TestOnReplyCountsItsStatuses(t *testing.T) {
 	c := parse(t, `"on_reply": {"statuses": ["401", "5xx"], "reserve": 0}`, "")
-	expect(t, "reserve", c.OnReply.Reserve, 0)
+	expect(t, "reserve", c.Main().OnReply.Reserve, 0)
 	for status, want := range map[int]bool{401: true, 500: true, 599: true, 200: false, 403: false, 0: false} {
-		expect(t, fmt.Sprint(status), c.OnReply.Counts(status), want)
+		expect(t, fmt.Sprint(status), c.Main().OnReply.Counts(status), want)
 	}
-	expect(t, "by default", parse(t, `"on_reply": {}`, "").OnReply.Counts(404), true)
+	expect(t, "by default", parse(t, `"on_reply": {}`, "").Main().OnReply.Counts(404), true)
 }
 
 func TestPolicy(t *testing.T) {
@@ -271,13 +272,13 @@ func FuzzParse(f *testing.F) {
 
 // expectUsable fails unless the limiter can run c.
 func expectUsable(t rapid.TB, c *config.Config) {
-	limits := [][]limiter.Window{c.Windows}
-	for _, g := range c.Groups {
-		limits = append(limits, g.Windows)
-	}
-	for i, r := range c.Rules {
+	var limits [][]limiter.Window
+	for _, r := range c.Limits {
 		limits = append(limits, r.Windows)
-		if slices.ContainsFunc(c.Rules[:i], func(earlier config.Rule) bool { return earlier.Name == r.Name }) {
+		for _, g := range r.Groups {
+			limits = append(limits, g.Windows)
+		}
+		if c.Limit(r.Name) != r {
 			t.Fatalf("two rules are named %s", r.Name)
 		}
 		if slices.ContainsFunc(r.Windows, func(w limiter.Window) bool { return r.Cost > w.Capacity() }) {

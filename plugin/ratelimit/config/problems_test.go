@@ -17,9 +17,9 @@ func TestAMistakeThatKongCannotRefuseRunsWithItsSafestReading(t *testing.T) {
 	minute := func(algorithm limiter.Algorithm, limit, burst int64) []limiter.Window {
 		return []limiter.Window{{Algorithm: algorithm, Size: time.Minute, Limit: limit, Burst: burst}}
 	}
-	main := func(c *config.Config) any { return c.Windows }
-	group := func(c *config.Config) any { return c.Groups[0].Windows }
-	rule := func(c *config.Config) any { return c.Rules[0].Windows }
+	main := func(c *config.Config) any { return c.Main().Windows }
+	group := func(c *config.Config) any { return c.Main().Groups[0].Windows }
+	rule := func(c *config.Config) any { return c.Rules()[0].Windows }
 	bypass := func(c *config.Config) any { return c.Bypass }
 
 	for _, tc := range []struct {
@@ -38,16 +38,18 @@ func TestAMistakeThatKongCannotRefuseRunsWithItsSafestReading(t *testing.T) {
 		{`"rules": [{"name": "a", "cost": 2, "window_type": "leaky_bucket", ` + window + `}]`, "rules[0].cost", rule, minute(limiter.LeakyBucket, 5, 1)},
 		{
 			`"rules": [{"name": "a", ` + window + `}, {"name": "a", ` + window + `}]`, "rules[1].name",
-			func(c *config.Config) any { return c.Rules[0].Name + " " + c.Rules[1].Name }, "a a~2",
+			func(c *config.Config) any { return c.Rules()[0].Name + " " + c.Rules()[1].Name }, "a a~2",
 		},
 		{
 			`"verify_header": true, "header_name": "X-Org"`, "verify_header",
-			func(c *config.Config) any { return c.Identity.VerifyHeader && c.Identity.HeaderName == "X-Org" }, true,
+			func(c *config.Config) any {
+				return c.Main().Identity.VerifyHeader && c.Main().Identity.HeaderName == "X-Org"
+			}, true,
 		},
 		{`"bypass": {"ips": ["1::2::3", "::1"]}`, "bypass.ips", bypass, config.Bypass{IPs: []netip.Prefix{netip.MustParsePrefix("::1/128")}}},
 		{`"bypass": {"header_value": "{vault://env/s3cret}"}`, "bypass.header_value", bypass, config.Bypass{}},
-		{`"window_type": "sliding_log", "on_reply": {}`, "on_reply", func(c *config.Config) any { return c.OnReply == nil }, true},
-		{`"error_code": 444`, "error_code", func(c *config.Config) any { return c.ErrorCode }, 429},
+		{`"window_type": "sliding_log", "on_reply": {}`, "on_reply", func(c *config.Config) any { return c.Main().OnReply == nil }, true},
+		{`"error_code": 444`, "error_code", func(c *config.Config) any { return c.Main().ErrorCode }, 429},
 	} {
 		c := parse(t, tc.fields, "")
 		expect(t, tc.fields, tc.read(c), tc.want)

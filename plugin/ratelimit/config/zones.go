@@ -43,10 +43,3 @@ func Zone(name string) *time.Location {
 	}
 	return nil
 }
-
-func zoneOf(v schema.Values) *time.Location {
-	if !v.Has("timezone") {
-		return nil
-	}
-	return Zone(v.String("timezone"))
-}

@@ -25,10 +25,10 @@ func (c *checker) warnOfNamespaceConflicts(l limit) {
 	if l.Namespace == "" {
 		return
 	}
-	for i, own := range l.Limits() {
+	for i, own := range l.Limits {
 		key := [2]string{l.Namespace, ""}
 		if i > 0 {
-			key[1] = l.Rules[i-1].Name
+			key[1] = own.Name
 		}
 		first, shared := c.counters[key]
 		if !shared || first.instance.Plugin.Scope.Consumer != "" && l.Plugin.Scope.Consumer == "" {
@@ -75,9 +75,9 @@ func conflictBetween(a, b counter, main bool) string {
 	if conflict := conflictInWindows(a.Windows, b.Windows); conflict != "" || !main {
 		return conflict
 	}
-	for _, g := range b.instance.Groups {
-		i := slices.IndexFunc(a.instance.Groups, func(other config.GroupLimit) bool { return other.Group == g.Group })
-		if i < 0 || conflictInWindows(a.instance.Groups[i].Windows, g.Windows) != "" {
+	for _, g := range b.instance.Main().Groups {
+		i := slices.IndexFunc(a.instance.Main().Groups, func(other config.GroupLimit) bool { return other.Group == g.Group })
+		if i < 0 || conflictInWindows(a.instance.Main().Groups[i].Windows, g.Windows) != "" {
 			return "which holds the group " + g.Group + " to another limit"
 		}
 	}

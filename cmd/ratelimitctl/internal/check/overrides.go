@@ -57,15 +57,15 @@ func loses(l, wider limit) string {
 		return "its limit, which unlike this one is no dry run,"
 	}
 	keeps := func(theirs *config.Limit) bool {
-		return slices.ContainsFunc(l.Limits(), func(own *config.Limit) bool {
+		return slices.ContainsFunc(l.Limits, func(own *config.Limit) bool {
 			return sameIdentity(own, theirs) && (l.Plugin.Scope.Consumer != "" && gateway.Precedence(wider.Plugin.Scope) == 0 || asTight(own.Windows, theirs.Windows))
 		})
 	}
-	if !keeps(&wider.Limit) {
+	if !keeps(wider.Main()) {
 		return "its limit"
 	}
-	for i, rule := range wider.Rules {
-		if !slices.ContainsFunc(l.Rules, func(own config.Rule) bool { return own.Name == rule.Name }) && !keeps(&wider.Rules[i].Limit) {
+	for _, rule := range wider.Rules() {
+		if l.Limit(rule.Name) == nil && !keeps(rule) {
 			return "its rule " + rule.Name
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/fields"
-	"rate-limiting-go/plugin/ratelimit/policy"
+	"rate-limiting-go/plugin/ratelimit"
 	"rate-limiting-go/plugin/schema"
 )
 
@@ -20,11 +20,11 @@ const groupPrefix = "group:"
 // groupsOf returns the groups that an instance names.
 func groupsOf(l limit) []string {
 	groups := slices.Clone(l.Bypass.Groups)
-	for _, g := range l.Groups {
+	for _, g := range l.Main().Groups {
 		groups = append(groups, g.Group)
 	}
-	for _, rule := range l.Rules {
-		groups = append(groups, rule.Groups...)
+	for _, rule := range l.Rules() {
+		groups = append(groups, rule.When.Groups...)
 	}
 	return groups
 }
@@ -49,11 +49,11 @@ func (c *checker) consumerTags() {
 	for _, l := range c.limits {
 		c.nameGroups(groupsOf(l)...)
 		c.hasCalendar = c.hasCalendar || l.HasCalendar
-		c.noteWindows(l.Namespace, l.Windows)
-		for _, g := range l.Groups {
+		c.noteWindows(l.Namespace, l.Main().Windows)
+		for _, g := range l.Main().Groups {
 			c.noteWindows(l.Namespace, g.Windows)
 		}
-		for _, own := range l.Limits() {
+		for _, own := range l.Limits {
 			anyGroupCounts = anyGroupCounts || slices.Contains(own.Identity.By, fields.ByConsumerGroup)
 		}
 	}
@@ -78,7 +78,7 @@ func (c *checker) consumerTags() {
 
 // checkTerm checks a limit:, billing-day: or tz: tag. The plugin ignores one that it cannot use.
 func (c *checker) checkTerm(tag string, line int) {
-	term, err := policy.ParseTag(tag)
+	term, err := ratelimit.ParseTag(tag)
 	if err != nil {
 		c.Add(finding.Error, line, "tags", tag+" is malformed, so the plugin ignores it", err.Error())
 		return
@@ -86,7 +86,7 @@ func (c *checker) checkTerm(tag string, line int) {
 	ignored := func(reason string) { c.AddCommon(finding.Warning, line, "tags", tag+" has no effect: "+reason, "") }
 	switch windows, known := c.mainWindows[term.Namespace]; {
 	case term.Kind == "" || c.incomplete || len(c.limits) == 0:
-	case term.Kind != policy.LimitTerm:
+	case term.Kind != ratelimit.LimitTerm:
 		if !c.hasCalendar {
 			ignored("no limit in this file has calendar windows")
 		}

@@ -32,7 +32,7 @@ func (c *checker) noteBridge(l limit) {
 	if l.Name == config.PreauthName {
 		c.AddCommon(finding.Note, l.Line, "", config.PreauthName+" needs the bridge, and its name under plugins in kong.conf", "")
 	}
-	if slices.ContainsFunc(l.Limits(), func(own *config.Limit) bool { return own.OnReply != nil }) {
+	if slices.ContainsFunc(l.Limits, func(own *config.Limit) bool { return own.OnReply != nil }) {
 		c.onField(finding.Note, *l.Plugin, "on_reply", "needs the bridge; a Kong without it refuses this config", "")
 	}
 }
@@ -49,7 +49,7 @@ func (c *checker) warnOfMissingAuthentication() {
 	}
 	for _, l := range c.limits {
 		var by []fields.Identifier
-		for _, own := range l.Limits() {
+		for _, own := range l.Limits {
 			by = append(by, own.Identity.By...)
 		}
 		byClaim, byConsumer := slices.Contains(by, fields.ByJWTClaim), slices.ContainsFunc(by, needsConsumer)
@@ -103,8 +103,8 @@ func authenticates(plugin string) bool {
 
 // warnOfIdleSettings looks for settings that can have no effect.
 func (c *checker) warnOfIdleSettings(l limit, values schema.Values) {
-	windows, seen := slices.Clone(l.Windows), map[string]bool{}
-	for i, g := range l.Groups {
+	windows, seen := slices.Clone(l.Main().Windows), map[string]bool{}
+	for i, g := range l.Main().Groups {
 		if windows = append(windows, g.Windows...); seen[g.Group] {
 			at := schema.Path{}.Field("group_limits").Entry(i)
 			c.Add(finding.Warning, c.file.LineOf(*l.Plugin, at), at.String(), "never applies: an earlier entry has the same group", "")
@@ -118,9 +118,9 @@ func (c *checker) warnOfIdleSettings(l limit, values schema.Values) {
 
 // warnOfPooledPlans looks for plans whose customers all spend one quota.
 func (c *checker) warnOfPooledPlans(l limit) {
-	if len(l.Groups) > 0 && slices.Equal(l.Identity.By, []fields.Identifier{fields.ByConsumerGroup}) {
+	if len(l.Main().Groups) > 0 && slices.Equal(l.Main().Identity.By, []fields.Identifier{fields.ByConsumerGroup}) {
 		c.OnField(finding.Warning, *l.Plugin, "identifier",
-			"with consumer-group, everybody in the group "+l.Groups[0].Group+" shares one count, and so does each other group in group_limits",
+			"with consumer-group, everybody in the group "+l.Main().Groups[0].Group+" shares one count, and so does each other group in group_limits",
 			"to give each consumer its group's limit, set identifier: consumer; to pool an organisation, use identifier: tag")
 	}
 }

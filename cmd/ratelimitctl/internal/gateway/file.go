@@ -76,11 +76,11 @@ func (g *Gateway) addPlacesOfOtherFiles(entities *Catalog) {
 	}
 	for _, in := range g.Instances {
 		add(in.Target.Route, in.Target.Service)
-		for _, rule := range in.Config.Rules {
-			for _, name := range rule.Routes {
+		for _, rule := range in.Config.Rules() {
+			for _, name := range rule.When.Routes {
 				add(entities.referredTo(Routes, name), in.Target.Service)
 			}
-			for _, name := range rule.Services {
+			for _, name := range rule.When.Services {
 				add(Entity{}, entities.referredTo(Services, name))
 			}
 		}

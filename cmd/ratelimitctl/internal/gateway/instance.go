@@ -95,26 +95,14 @@ func (in *Instance) RequireLimits() error {
 
 // Limit returns a rule's limit or nil, or for "" the main limit. It also reports whether that is a dry run.
 func (in *Instance) Limit(rule string) (limit *config.Limit, dryRun bool) {
-	if rule == "" {
-		return &in.Config.Limit, in.Config.DryRun
-	}
-	if i := slices.IndexFunc(in.Config.Rules, func(r config.Rule) bool { return r.Name == rule }); i >= 0 {
-		return &in.Config.Rules[i].Limit, in.Config.DryRun || in.Config.Rules[i].DryRun
-	}
-	return nil, false
+	limit = in.Config.Limit(rule)
+	return limit, limit != nil && (in.Config.DryRun || limit.DryRun)
 }
 
 // Windows returns a rule's windows, or for "" those of the main limit and of every group.
 func (in *Instance) Windows(rule string) []limiter.Window {
-	if rule == "" {
-		windows := slices.Clone(in.Config.Windows)
-		for _, group := range in.Config.Groups {
-			windows = append(windows, group.Windows...)
-		}
-		return windows
-	}
 	if limit, _ := in.Limit(rule); limit != nil {
-		return limit.Windows
+		return limit.AllWindows()
 	}
 	return nil
 }

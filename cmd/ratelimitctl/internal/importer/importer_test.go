@@ -193,7 +193,7 @@ func TestAShadowIsRaisedAndNotChargedTwice(t *testing.T) {
 	w.set(yearKey(none, none, ada), 15)
 	w.must(redisstore.New(w.job.To, redisstore.Options{}).Import(t.Context(), []redisstore.Import{{
 		Source: "the three requests that the shadow saw too", Total: 3,
-		Check: limiter.Check{Key: limiter.Key{Namespace: "shadow.global", Kind: "consumer", Value: ada}, Windows: w.job.Instances[0].Config.Windows},
+		Check: limiter.Check{Key: limiter.Key{Namespace: "shadow.global", Kind: "consumer", Value: ada}, Windows: w.job.Instances[0].Config.Main().Windows},
 	}}))
 	w.run(1, 12, 0)
 	w.expectUsed("shadow.global", "", consumer(ada), 15)

@@ -11,9 +11,8 @@ import (
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
-	"rate-limiting-go/plugin/identity"
+	"rate-limiting-go/plugin/ratelimit"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/ratelimit/policy"
 )
 
 // A successor is a main limit or a rule that has taken the place of a bundled plugin's limit.
@@ -21,7 +20,7 @@ type successor struct {
 	instance  *gateway.Instance
 	limit     *config.Limit
 	namespace string
-	names     *identity.Names
+	planner   *ratelimit.Planner
 	place     *gateway.Place
 	summary   *Limit
 }
@@ -45,18 +44,18 @@ type successors struct {
 // named after that plugin or else the main limit, and whatever reads an entry of a cost header.
 func (s *successors) add(in *gateway.Instance, report *Report) {
 	cfg := in.Config
-	wasBundled := func(rule config.Rule) bool { return strings.HasPrefix(rule.Name+":", migrate.Bundled+":") }
-	for i, limit := range cfg.Limits() {
+	wasBundled := func(rule *config.Limit) bool { return strings.HasPrefix(rule.Name+":", migrate.Bundled+":") }
+	for i, limit := range cfg.Limits {
 		route, service := s.placeOf(in)
-		countsRequests := !slices.ContainsFunc(cfg.Rules, wasBundled) // or the main limit was another plugin's
+		countsRequests := !slices.ContainsFunc(cfg.Rules(), wasBundled) // or the main limit was another plugin's
 		var ruleName, entry string
 		if i > 0 {
-			rule := cfg.Rules[i-1]
+			rule := limit
 			ruleName = rule.Name
 			countsRequests = wasBundled(rule)
-			if len(rule.Routes)+len(rule.Services) > 0 {
-				route = s.named(gateway.Routes, rule.Routes)
-				service = s.named(gateway.Services, rule.Services)
+			if len(rule.When.Routes)+len(rule.When.Services) > 0 {
+				route = s.named(gateway.Routes, rule.When.Routes)
+				service = s.named(gateway.Services, rule.When.Services)
 			}
 		}
 		if limit.OnReply != nil {
@@ -73,16 +72,19 @@ func (s *successors) add(in *gateway.Instance, report *Report) {
 			o.consumer = consumer.ID
 		}
 		// The instances of many consumers may share one count, and one of them is enough to fill it.
-		alike := fmt.Sprint(o, in.Namespace(), ruleName, limit.Identity, sizes(limit.Windows), len(cfg.Groups))
+		alike := fmt.Sprint(o, in.Namespace(), ruleName, limit.Identity, sizes(limit.Windows), len(cfg.Main().Groups))
 		if s.seen[alike] {
 			continue
 		}
 		s.seen[alike] = true
+		named := *cfg
+		named.Scope = fields.Scope{DBLess: s.dbless}
+		named.Namespace = in.Namespace()
 		s.byOwner[o] = append(s.byOwner[o], &successor{
 			instance:  in,
 			limit:     limit,
 			namespace: in.Namespace(),
-			names:     identity.NewNames(fields.Scope{DBLess: s.dbless}, in.Namespace()),
+			planner:   ratelimit.NewPlanner(&named),
 			place:     gateway.NewPlace(route, service),
 			summary:   report.limit(in.Namespace(), ruleName),
 		})
@@ -129,14 +131,13 @@ func (s *successors) destinations(k key) (found []destination) {
 // appendChecks has the plugin plan a request, so that it names the counter and picks the client's
 // window, with its group and tags.
 func (to *successor) appendChecks(found []destination, r request, k key) []destination {
-	var plan policy.Plan
-	var req identity.Request
-	if req.Reset(r, to.names); plan.Make(to.instance.Config, to.namespace, &req) != nil {
+	plan, err := to.planner.Plan(r)
+	if err != nil {
 		return found
 	}
 	for i, check := range plan.Checks {
 		at := slices.IndexFunc(check.Windows, func(w limiter.Window) bool { return w.Size == k.window && w.Algorithm.CanAdjust() })
-		if plan.Limits[i] == to.limit && at >= 0 {
+		if plan.Charges[i].Limit == to.limit && at >= 0 {
 			found = append(found, destination{to, limiter.Check{
 				Key: check.Key, Windows: check.Windows[at : at+1], Zone: check.Zone, BillingDay: check.BillingDay,
 			}})

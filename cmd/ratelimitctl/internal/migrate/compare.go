@@ -29,8 +29,8 @@ var (
 	}
 	groupInherits = slices.Concat([]setting{
 		{"strategy and redis", func(c *config.Config) any { return c.Redis }},
-		{"error_code", func(c *config.Config) any { return c.ErrorCode }},
-		{"error_message", func(c *config.Config) any { return c.ErrorMessage }},
+		{"error_code", func(c *config.Config) any { return c.Main().ErrorCode }},
+		{"error_message", func(c *config.Config) any { return c.Main().ErrorMessage }},
 	}, ruleInherits)
 )
 

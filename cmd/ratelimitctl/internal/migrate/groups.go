@@ -147,7 +147,7 @@ func (c *conversion) join(host kongfile.Plugin, own *config.Config) {
 		return
 	}
 	theirs := c.resolve(host)
-	if own != nil && theirs != nil && !reflect.DeepEqual(own.Identity, theirs.Identity) {
+	if own != nil && theirs != nil && !reflect.DeepEqual(own.Main().Identity, theirs.Main().Identity) {
 		c.say(finding.Error, "identifier", fmt.Sprintf("differs from that of the instance on line %d, and an entry of group_limits has none of its own", host.Line),
 			"make the two agree")
 	}

@@ -59,9 +59,11 @@ func fieldsThatCount(field string) bool {
 // said everything about it.
 func lenient(cfg *config.Config) *config.Config {
 	c := *cfg
-	c.RejectMissing, c.Throttling, c.UsagePath, c.Rules = false, nil, "", slices.Clone(cfg.Rules)
-	for _, limit := range c.Limits() {
+	c.RejectMissing, c.Throttling, c.UsagePath, c.Limits = false, nil, "", nil
+	for _, original := range cfg.Limits {
+		limit := *original
 		limit.Identity.VerifyHeader = false
+		c.Limits = append(c.Limits, &limit)
 	}
 	return &c
 }
@@ -77,11 +79,11 @@ type asker struct {
 // askAbout sends one request for the main limit, and one that meets the conditions of each rule.
 func (a *asker) askAbout(ctx context.Context, target gateway.Target) error {
 	cfg := a.instance.Config
-	for _, rule := range append([]config.Rule{{Limit: cfg.Limit}}, cfg.Rules...) {
-		r := a.engine.Begin(a.Client.request(target, &rule)).(*ratelimit.Request)
+	for _, rule := range cfg.Limits {
+		r := a.engine.Begin(a.Client.request(target, rule)).(*ratelimit.Request)
 		_, err := r.Decide(ctx)
 		if err = errors.Join(err, a.store.err); err == nil {
-			a.record(r, &rule)
+			a.record(r, rule)
 		}
 		if r.End(); err != nil {
 			return err
@@ -91,7 +93,7 @@ func (a *asker) askAbout(ctx context.Context, target gateway.Target) error {
 }
 
 // record notes what the engine has made of one limit. The main limit is the rule without a name.
-func (a *asker) record(r *ratelimit.Request, rule *config.Rule) {
+func (a *asker) record(r *ratelimit.Request, rule *config.Limit) {
 	in, cfg := a.instance, a.instance.Config
 	if r.Plan.Bypassed {
 		a.findings.bypassed[r.Namespace] = true
@@ -108,7 +110,7 @@ func (a *asker) record(r *ratelimit.Request, rule *config.Rule) {
 			continue
 		}
 
-		strict := identity.Resolver{Request: &r.Facts, Group: r.Plan.Group, RejectMissing: cfg.RejectMissing}
+		strict := identity.Resolver{Request: &r.Facts, Group: r.Plan.Charges[0].Group, RejectMissing: cfg.RejectMissing}
 		if _, err := strict.Resolve(&rule.Identity, nil); err != nil && told && !cfg.DryRun && !rule.DryRun {
 			if a.Client.known {
 				a.report.Refused = true
@@ -128,7 +130,7 @@ func (a *asker) record(r *ratelimit.Request, rule *config.Rule) {
 			c.instances = append(c.instances, in)
 		}
 		if c.told = c.told || told; rule.Name == "" {
-			c.group = r.Plan.Group
+			c.group = r.Plan.Charges[0].Group
 			a.judgePlan(c)
 		}
 	}
@@ -139,7 +141,7 @@ func (a *asker) record(r *ratelimit.Request, rule *config.Rule) {
 func (a *asker) identifies(r *ratelimit.Request, id *fields.Identity) bool {
 	unverified := *id
 	unverified.VerifyHeader = false
-	resolver := identity.Resolver{Request: &r.Facts, Group: r.Plan.Group}
+	resolver := identity.Resolver{Request: &r.Facts, Group: r.Plan.Charges[0].Group}
 	_, err := resolver.Resolve(&unverified, nil)
 	return err == nil && !slices.ContainsFunc(resolver.Fallbacks, func(f identity.Fallback) bool {
 		return f.To != fields.ByConsumer || !a.Client.known
@@ -152,7 +154,7 @@ func (a *asker) judgePlan(c *counter) {
 	if a.Client.known || a.instance.Name == config.PreauthName || c.group != "" {
 		return
 	}
-	if len(cfg.Groups) > 0 || cfg.Namespace != "" && cfg.Identity.Uses(fields.ByTag, fields.ByConsumer) && c.Key.Kind != string(fields.ByIP) {
+	if len(cfg.Main().Groups) > 0 || cfg.Namespace != "" && cfg.Main().Identity.Uses(fields.ByTag, fields.ByConsumer) && c.Key.Kind != string(fields.ByIP) {
 		a.findings.planUnknown[c.Key] = true
 		a.findings.skip(a.instance, "", "depends on the consumer's tags, so this shows the limit that was last applied: name a consumer that "+a.Directory.Source+" has")
 	}

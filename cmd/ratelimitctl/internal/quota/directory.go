@@ -137,7 +137,7 @@ func (d *Directory) limits() (keys []limiter.Key) {
 	for _, in := range cmp.Or(d.Gateway, &gateway.Gateway{}).Instances {
 		namespace := in.Namespace()
 		keys = append(keys, limiter.Key{Namespace: namespace})
-		for _, rule := range in.Config.Rules {
+		for _, rule := range in.Config.Rules() {
 			keys = append(keys, limiter.Key{Namespace: namespace, Rule: rule.Name})
 		}
 	}

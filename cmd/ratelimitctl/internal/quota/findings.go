@@ -38,7 +38,7 @@ func newFindings() findings {
 }
 
 // reach notes that a request meets a limit, and whether the client's identity under it is known.
-func (f *findings) reach(in *gateway.Instance, rule *config.Rule, told bool) {
+func (f *findings) reach(in *gateway.Instance, rule *config.Limit, told bool) {
 	name := limitName{in, rule.Name}
 	before, reached := f.told[name]
 	if f.told[name] = before || told; !reached && !told {

@@ -48,16 +48,16 @@ type request struct {
 }
 
 // request returns a request that meets the rule's conditions, as far as what is known of it allows.
-func (c Client) request(target gateway.Target, rule *config.Rule) *request {
+func (c Client) request(target gateway.Target, rule *config.Limit) *request {
 	r := &request{Target: target, given: c.facts, made: facts.Map{
-		facts.IP: unknown, facts.Method: cmp.Or(cmp.Or(rule.Methods...), http.MethodGet), facts.Path: cmp.Or(rule.Identity.Path, rule.PathPrefix, "/"),
+		facts.IP: unknown, facts.Method: cmp.Or(cmp.Or(rule.When.Methods...), http.MethodGet), facts.Path: cmp.Or(rule.Identity.Path, rule.When.PathPrefix, "/"),
 	}}
-	for _, condition := range rule.Headers {
+	for _, condition := range rule.When.Headers {
 		r.made[condition.Header] = cmp.Or(cmp.Or(condition.Values...), unknown)
 	}
-	if len(rule.Groups) > 0 && !c.known && len(c.groups()) == 0 {
+	if len(rule.When.Groups) > 0 && !c.known && len(c.groups()) == 0 {
 		member := *cmp.Or(target.Consumer, &gateway.Entity{ID: unknown})
-		member.Tags = append(slices.Clone(member.Tags), groupPrefix+rule.Groups[0])
+		member.Tags = append(slices.Clone(member.Tags), groupPrefix+rule.When.Groups[0])
 		r.Consumer = &member
 	}
 	if consumer := target.Consumer; consumer != nil { // Kong sets these when it authenticates a request

@@ -34,7 +34,7 @@ func (all limits) of(p *plugin, r *ratelimit.Request, index int) *limit {
 	check := &r.Plan.Checks[index]
 	name := limitName{rule: check.Key.Rule}
 	if name.rule == "" {
-		name.group = r.Plan.Group
+		name.group = r.Plan.Charges[index].Group
 	}
 	for _, l := range p.limits[name] {
 		if slices.Equal(l.check.Windows, check.Windows) {
@@ -83,7 +83,7 @@ func (l *limit) client(r *ratelimit.Request, index int, v *visit) *client {
 	c := l.clients[name]
 	if c == nil {
 		name.value = strings.Clone(name.value) // it may be a part of all the visit's facts
-		c = &client{who: name, limit: l, label: label(&r.Facts, v, r.Plan.Identities[index]), firstSeen: v.where(), meters: make([]meter, len(check.Windows))}
+		c = &client{who: name, limit: l, label: label(&r.Facts, v, r.Plan.Charges[index].Identity), firstSeen: v.where(), meters: make([]meter, len(check.Windows))}
 		for i, w := range check.Windows {
 			c.meters[i] = newMeter(check, w)
 		}

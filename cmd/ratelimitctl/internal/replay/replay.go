@@ -117,10 +117,12 @@ func (r *replayer) admit(in *gateway.Instance) error {
 // enforced returns cfg without dry runs, since a replay asks whom its limits would refuse.
 func enforced(cfg *config.Config) *config.Config {
 	c := *cfg
-	c.DryRun, c.Rules = false, nil
-	for _, rule := range cfg.Rules {
-		rule.DryRun = false
-		c.Rules = append(c.Rules, rule)
+	c.DryRun = false
+	c.Limits = nil
+	for _, original := range cfg.Limits {
+		limit := *original
+		limit.DryRun = false
+		c.Limits = append(c.Limits, &limit)
 	}
 	return &c
 }

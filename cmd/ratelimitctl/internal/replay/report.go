@@ -141,7 +141,7 @@ func (r *replayer) addCaveats() {
 		if in.Local || in.Config.Throttling != nil {
 			report.note("%s counts or queues on each node, and was replayed as if there were one.", where)
 		}
-		if slices.ContainsFunc(in.Config.Limits(), func(l *config.Limit) bool { return l.OnReply != nil }) {
+		if slices.ContainsFunc(in.Config.Limits, func(l *config.Limit) bool { return l.OnReply != nil }) {
 			report.note("%s charges by the reply. A request was charged only its reserve where the log does not tell its cost: "+
 				"for LLM tokens, for a cost_header that was not logged, and for a request that was refused at the time.", where)
 		}

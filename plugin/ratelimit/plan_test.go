@@ -1,4 +1,4 @@
-package policy_test
+package ratelimit_test
 
 import (
 	"errors"
@@ -9,10 +9,9 @@ import (
 	"testing"
 
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
+	"rate-limiting-go/plugin/ratelimit"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/ratelimit/policy"
 )
 
 const hourly = `"limit": [5], "window_size": [3600]`
@@ -39,7 +38,7 @@ func (w *watched) Get(f facts.Fact) string {
 
 // plan plans alice's GET /pay with these changes. It fails if the plan reads a common fact that the
 // config does not list, which would cost the bridge a second round trip.
-func plan(t *testing.T, settings string, changes facts.Map) (*policy.Plan, *watched, error) {
+func plan(t *testing.T, settings string, changes facts.Map) (*ratelimit.Plan, *watched, error) {
 	t.Helper()
 	cfg := parse(t, settings)
 	source := &watched{Map: facts.Map{
@@ -47,25 +46,23 @@ func plan(t *testing.T, settings string, changes facts.Map) (*policy.Plan, *watc
 		facts.RouteID: "r1", facts.RouteName: "pay", facts.ServiceID: "s1", facts.ServiceName: "api",
 	}}
 	maps.Copy(source.Map, changes)
-	var req identity.Request
-	req.Reset(source, identity.NewNames(fields.Scope{}, "ns"))
-	var p policy.Plan
-	err := p.Make(cfg, cfg.Namespace, &req)
+	planner := ratelimit.NewPlanner(cfg)
+	p, err := planner.Plan(source)
 
-	needs := policy.NeedsOf(cfg)
+	needs := planner.Needs()
 	for _, f := range source.read {
 		if f != facts.Body && !slices.Contains(needs.All(), f) {
 			t.Errorf("%s reads %s without listing it", settings, f)
 		}
 	}
-	return &p, source, err
+	return p, source, err
 }
 
 func rule(name, settings string) string {
 	return `{"name": "` + name + `", ` + hourly + ", " + settings + "}"
 }
 
-func rulesOf(p *policy.Plan) string {
+func rulesOf(p *ratelimit.Plan) string {
 	var names []string
 	for _, check := range p.Checks[1:] {
 		names = append(names, check.Key.Rule)
@@ -130,7 +127,7 @@ func TestTagsGiveAConsumerItsOwnTerms(t *testing.T) {
 		if got := fmt.Sprint(limits, p.Checks[0].Zone, p.Checks[0].BillingDay, bad); got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", tags, got, err, want)
 		}
-		if shared := p.Checks[1]; shared.Zone.String() != "Asia/Tokyo" || shared.BillingDay != 0 || p.Limits[0].Windows[1].Limit != 100 {
+		if shared := p.Checks[1]; shared.Zone.String() != "Asia/Tokyo" || shared.BillingDay != 0 || p.Charges[0].Limit.Windows[1].Limit != 100 {
 			t.Errorf("%s changed what others count by: %+v", tags, shared)
 		}
 	}
@@ -142,7 +139,7 @@ func TestMalformedTags(t *testing.T) {
 		"limit:a:60=1000000000001", "limit:a:0=5", "limit:a:minute=5", "limit:a:99999999999999999999=5",
 		"billing-day:", "billing-day:0", "billing-day: 1", "tz:", "tz:Local", "tz:Europe",
 	} {
-		if _, err := policy.ParseTag(tag); err == nil {
+		if _, err := ratelimit.ParseTag(tag); err == nil {
 			t.Errorf("%s is accepted", tag)
 		}
 	}
@@ -166,8 +163,8 @@ func TestACheckChargesTheReserve(t *testing.T) {
 		p, _, _ := plan(t, settings, facts.Map{facts.ConsumerTags: tags})
 		var got []string
 		for i, check := range p.Checks {
-			got = append(got, fmt.Sprint(check.Units(), p.Replies[i] != nil, check.Ban))
-			if check.Penalty != (p.Replies[i] == nil) {
+			got = append(got, fmt.Sprint(check.Units(), p.Charges[i].Reply != nil, check.Ban))
+			if check.Penalty != (p.Charges[i].Reply == nil) {
 				t.Errorf("a refusal would keep the reserve of %+v", check)
 			}
 		}
@@ -209,7 +206,7 @@ func TestABodyIsReadOnlyWhereALimitNeedsIt(t *testing.T) {
 		{"/pay", "9", "user=anna", false, nil},
 		{"/login", "9", "user=anna", true, nil},
 		{"/login", "0", "", false, nil},
-		{"/login", "1048577", "", false, identity.ErrBodyTooLarge},
+		{"/login", "33554433", "", false, identity.ErrBodyTooLarge},
 		{"/login", "", facts.TooLong, true, identity.ErrBodyTooLarge},
 	} {
 		_, source, err := plan(t, settings, facts.Map{facts.Path: tc.path, facts.Header("Content-Length"): tc.length, facts.Body: tc.body})
@@ -240,19 +237,12 @@ var workloads = map[string]string{
 }
 
 func planner(t testing.TB, settings string) func() {
-	cfg, names := parse(t, settings), identity.NewNames(fields.Scope{}, "api")
+	e := ratelimit.NewEngine(parse(t, settings), ratelimit.Options{})
 	source := facts.Map{
 		facts.ConsumerID: "alice", facts.Method: "GET", facts.Path: "/pay/7",
 		facts.ConsumerTags: "group:pro,org:acme,limit:api:2592000=5000,billing-day:17,tz:Europe:Berlin",
 	}
-	var req identity.Request
-	var p policy.Plan
-	return func() {
-		req.Reset(source, names)
-		if err := p.Make(cfg, "api", &req); err != nil {
-			t.Fatal(err)
-		}
-	}
+	return func() { e.Begin(source).End() }
 }
 
 func TestPlanningAllocatesNothing(t *testing.T) {

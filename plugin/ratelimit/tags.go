@@ -1,6 +1,7 @@
-package policy
+package ratelimit
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
@@ -77,42 +79,78 @@ type BadTag struct {
 	Err error
 }
 
-// terms are the main limit's windows and the calendar, as a consumer's tags leave them.
+// terms are what a consumer's tags say about one namespace. Kong keeps tags in no fixed order, so where two
+// disagree the lower number wins, or the zone that comes first in the alphabet.
 type terms struct {
-	windows    []limiter.Window
+	limits     []limitTag
 	zone       *time.Location // nil if no tag names one
 	billingDay int
 }
 
-// readTerms applies a consumer's tags to its windows. Kong keeps tags in no fixed order, so where two
-// disagree the lower number wins, or the zone that comes first in the alphabet.
-func (p *Plan) readTerms(tags []string, namespace string, windows []limiter.Window) terms {
-	own := terms{windows: windows}
-	var changed [config.MaxWindows]bool
+type limitTag struct {
+	Term
+	tag string
+}
+
+// readsTerms reports whether a consumer's limit:, billing-day: or tz: tag can change anything in cfg.
+func readsTerms(cfg *config.Config) bool { return cfg.Namespace != "" || cfg.HasCalendar }
+
+func (p *Plan) readTerms(tags []string) {
+	own := &p.terms
 	for _, tag := range tags {
-		switch t, err := ParseTag(tag); {
+		t, err := ParseTag(tag)
+		switch {
 		case err != nil:
-			p.BadTags = append(p.BadTags, BadTag{tag, err})
+			p.BadTags = append(p.BadTags, BadTag{Tag: tag, Err: err})
 		case t.Kind == BillingDayTerm && (own.billingDay == 0 || t.BillingDay < own.billingDay):
 			own.billingDay = t.BillingDay
 		case t.Kind == ZoneTerm && (own.zone == nil || t.Zone.String() < own.zone.String()):
 			own.zone = t.Zone
-		case t.Kind == LimitTerm && t.Namespace == namespace:
-			i, err := t.WindowIn(windows)
-			if err != nil {
-				p.BadTags = append(p.BadTags, BadTag{tag, err})
-				continue
-			}
-			if len(p.windows) == 0 {
-				p.windows = append(p.windows, windows...)
-				own.windows = p.windows
-			}
-			if !changed[i] || t.Limit < p.windows[i].Limit {
-				p.windows[i].Limit, changed[i] = t.Limit, true
-			}
+		case t.Kind == LimitTerm && t.Namespace == p.Namespace:
+			own.limits = append(own.limits, limitTag{Term: t, tag: tag})
 		}
 	}
-	return own
+}
+
+// applyTerms changes a limit's check as the consumer's tags say.
+func (p *Plan) applyTerms(check *limiter.Check, limit *config.Limit) {
+	if !sharedByAll(&limit.Identity) {
+		check.Zone = cmp.Or(p.terms.zone, check.Zone)
+		check.BillingDay = cmp.Or(p.terms.billingDay, check.BillingDay)
+	}
+	var changed [config.MaxWindows]bool
+	for _, t := range p.terms.limits {
+		if limit.Name != "" {
+			continue
+		}
+		i, err := t.WindowIn(check.Windows)
+		if err != nil {
+			p.BadTags = append(p.BadTags, BadTag{Tag: t.tag, Err: err})
+			continue
+		}
+		if !slices.Contains(changed[:], true) {
+			check.Windows = p.copyOf(check.Windows)
+		}
+		if !changed[i] || t.Limit < check.Windows[i].Limit {
+			check.Windows[i].Limit = t.Limit
+			changed[i] = true
+		}
+	}
+}
+
+// copyOf returns windows in the plan's own memory, where they may be changed.
+func (p *Plan) copyOf(windows []limiter.Window) []limiter.Window {
+	start := len(p.windows)
+	p.windows = append(p.windows, windows...)
+	return slices.Clip(p.windows[start:])
+}
+
+// sharedByAll reports whether all consumers share id's counters. One consumer's tz: or billing-day: tag
+// must not change when those reset.
+func sharedByAll(id *fields.Identity) bool {
+	return !slices.ContainsFunc(id.By, func(by fields.Identifier) bool {
+		return by != fields.ByGlobal && by != fields.ByService && by != fields.ByRoute && by != fields.ByPath
+	})
 }
 
 func cutLast(text, separator string) (before, after string) {

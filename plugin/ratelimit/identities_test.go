@@ -1,4 +1,4 @@
-package policy_test
+package ratelimit_test
 
 import (
 	"encoding/base64"
@@ -9,10 +9,9 @@ import (
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
+	"rate-limiting-go/plugin/ratelimit"
 	"rate-limiting-go/plugin/ratelimit/config"
-	"rate-limiting-go/plugin/ratelimit/policy"
 )
 
 type request struct {
@@ -21,7 +20,7 @@ type request struct {
 	header                []string
 }
 
-func (r request) read() *identity.Request {
+func (r request) read() facts.Map {
 	known := facts.Map{
 		facts.ConsumerID: r.consumer.ID, facts.ConsumerUsername: r.consumer.Username, facts.ConsumerCustomID: r.consumer.CustomID,
 		facts.ConsumerTags: strings.Join(r.consumer.Tags, ","), facts.CredentialID: r.credential, facts.IP: r.ip, facts.Token: r.token,
@@ -31,9 +30,7 @@ func (r request) read() *identity.Request {
 	for _, value := range r.header {
 		known[facts.HeaderLines("X-Key")] += "x-key:" + value + "\n"
 	}
-	var req identity.Request
-	req.Reset(known, identity.NewNames(fields.Scope{}, "ns"))
-	return &req
+	return known
 }
 
 func token(payload string) string {
@@ -103,9 +100,8 @@ func TestIdentities(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var plan policy.Plan
 		var got []string
-		err = plan.Make(cfg, "ns", c.request.read())
+		plan, err := ratelimit.NewPlanner(cfg).Plan(c.request.read())
 		for _, check := range plan.Checks {
 			got = append(got, check.Key.Kind+" "+check.Key.Value)
 		}
