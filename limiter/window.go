@@ -21,9 +21,9 @@ const (
 	// can pass around the edge between two.
 	Fixed
 
-	// Calendar is Fixed with windows that follow the calendar's days, months or years (Size Day,
-	// Month or Year), in UTC unless the [Check] has a Zone or a BillingDay. The count of a period
-	// is kept through the next one.
+	// Calendar is Fixed with windows, called periods, that follow the calendar: its Size is Day, Week,
+	// Month or Year. They turn in UTC unless the [Check] has a Zone or a BillingDay. The last
+	// MaxHistory periods stay readable through [Admin.Usage].
 	Calendar
 
 	// SlidingLog keeps the time of each admission, and never admits more than the limit within any
@@ -47,7 +47,7 @@ func (a Algorithm) String() string { return algorithmNames[a] }
 // exact spacing, which a cost that is known later would break.
 func (a Algorithm) CanAdjust() bool { return a != SlidingLog && a != LeakyBucket }
 
-// CanGrant reports whether the algorithm counts in windows that end, as a grant needs.
+// CanGrant reports whether the algorithm counts in windows that end, as grants and overage need.
 func (a Algorithm) CanGrant() bool { return a == Sliding || a == Fixed || a == Calendar }
 
 // ParseAlgorithm is the inverse of [Algorithm.String].
@@ -56,12 +56,13 @@ func ParseAlgorithm(name string) (Algorithm, bool) {
 	return Algorithm(max(i, 0)), i >= 0
 }
 
-// Bounds on a [Window], and the three sizes of a Calendar window.
+// Bounds on a [Window], and the four sizes of a Calendar window.
 const (
 	MaxLimit    = 1_000_000_000_000
 	MaxLogLimit = 10_000
 
 	Day   = 24 * time.Hour
+	Week  = 7 * Day
 	Month = 30 * Day
 	Year  = 365 * Day
 )
@@ -70,7 +71,7 @@ const (
 type Window struct {
 	Algorithm Algorithm
 	Size      time.Duration // whole seconds, up to Year
-	Limit     int64         // 1 to MaxLimit
+	Limit     int64         // up to MaxLimit; with 0, only grants and overage are served
 	Burst     int64         // TokenBucket: its capacity, 0 meaning Limit. LeakyBucket: its queue's length
 }
 
@@ -81,14 +82,14 @@ func (w Window) Validate() error {
 		return fmt.Errorf("unknown algorithm %d", w.Algorithm)
 	case w.Size < time.Second || w.Size > Year || w.Size%time.Second != 0:
 		return fmt.Errorf("a window is a whole number of seconds up to a year, not %v", w.Size)
-	case w.Limit < 1 || w.Limit > MaxLimit:
-		return fmt.Errorf("a limit is from 1 to %d, not %d", int64(MaxLimit), w.Limit)
+	case w.Limit < 0 || w.Limit > MaxLimit:
+		return fmt.Errorf("a limit is from 0 to %d, not %d", int64(MaxLimit), w.Limit)
 	case w.Burst < 0 || w.Burst > MaxLimit:
 		return fmt.Errorf("a burst is from 0 to %d, not %d", int64(MaxLimit), w.Burst)
 	case w.Algorithm == SlidingLog && w.Limit > MaxLogLimit:
 		return fmt.Errorf("a sliding log's limit is at most %d, not %d", MaxLogLimit, w.Limit)
-	case w.Algorithm == Calendar && w.Size != Day && w.Size != Month && w.Size != Year:
-		return errors.New("a calendar window is a day, a month or a year")
+	case w.Algorithm == Calendar && w.Size != Day && w.Size != Week && w.Size != Month && w.Size != Year:
+		return errors.New("a calendar window is a day, a week, a month or a year")
 	}
 	return nil
 }
@@ -96,6 +97,8 @@ func (w Window) Validate() error {
 // Capacity returns the most that w admits at one instant.
 func (w Window) Capacity() int64 {
 	switch {
+	case w.Limit == 0:
+		return 0
 	case w.Algorithm == LeakyBucket:
 		return w.Burst + 1
 	case w.Algorithm == TokenBucket && w.Burst > 0:

@@ -19,7 +19,9 @@ func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
 	elapsed := s.elapsed()
 	e := s.entry(check.Key)
 	p := part{check: &check, entry: e, group: s.group(check.Key.Namespace, s.policy.SyncRate, elapsed)}
-	p.open(elapsed)
+	p.now = e.clock(elapsed)
+	added := e.counters.OpenUnchanged(&check, p.now)
+	e.known = e.known && !added
 
 	pending := s.hold(e, check.Key, p.group)
 	defer s.tidy(e)
@@ -27,21 +29,40 @@ func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
 	if pending.outage || pending.unconfirmed > 0 {
 		weight = s.weight(p.group)
 	}
-	e.counters.Charge(&check, at.UnixMilli(), weigh(units, weight))
+	e.counters.Adjust(&check, at.UnixMilli(), weigh(units, weight), p.now)
 	if s.closed {
 		s.lose(p.group, LossAtClose, units)
 		return nil
 	}
-	if fewUncached := !e.Cached() && len(s.uncached) <= maxUncached; !fewUncached && !s.makeRoom(e) {
+	fewUncached := !e.Cached() && len(s.uncached) <= maxUncached
+	hasRoom := fewUncached || s.makeRoom(e)
+	if !hasRoom {
 		e.known = false
 		s.lose(p.group, LossNoRoom, units)
 		return nil
 	}
 	e.record(&check, at.UnixMilli(), units, true, elapsed)
-	if s.creditRunsLow(&p, elapsed) {
+	if counter.MayBan(&check, units) {
+		s.banIfSpent(&p)
+	}
+	if s.creditRunsLow(&p, elapsed) || pending.banIfSpent > 0 && !e.counters.Fits(&check, p.now) {
 		s.flushShortly(e)
 	} else {
 		p.flushAtTick()
 	}
 	return nil
+}
+
+// banIfSpent has the part's ban start if a late cost has left no room. The backend decides that, by all nodes'
+// counts. While it cannot be reached, a node that limits by its view also bans by it.
+func (s *store) banIfSpent(p *part) {
+	e := p.entry
+	limitsAlone := e.cutOff && (s.policy.Fallback == FallbackLocal || s.policy.Fallback == FallbackShare)
+	started := limitsAlone && e.counters.BanIfSpent(p.check, p.now)
+	if !started {
+		e.pending.banIfSpent = p.check.Ban
+		return
+	}
+	e.pending.ban, e.pending.banIfSpent = e.counters.BannedUntil(), 0
+	e.counters.Announce(s.onEvent, p.check, p.now, counter.Result{BanStarted: true})
 }

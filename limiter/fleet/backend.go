@@ -36,14 +36,19 @@ type Call struct {
 
 	Counters    []Counter
 	BannedUntil int64 // the end of a ban that the node started by itself
+	BanIfSpent  bool  // start a Ban if, with the deltas, a counter that is Settled has no room
 
 	// The request, which is checked in the counters that are Checked. See [limiter.Check].
 	Cost     int64
+	Partial  bool
+	Free     bool
 	Penalty  bool
 	DryRun   bool
-	Ban      time.Duration // if positive, the answer tells of a ban even if nothing is checked
-	Admitted bool          // for Confirm: the node admitted the request by itself,
-	Stamp    int64         // at this time
+	Ban      time.Duration
+	Member   uint32
+	Name     string
+	Admitted bool  // for Confirm: the node admitted the request by itself, at Cost,
+	Stamp    int64 // at this time
 
 	Sent     bool // the call may have reached the backend, now or earlier
 	Rejected bool // the backend works, but could not run this call
@@ -58,12 +63,28 @@ type Call struct {
 type Counter struct {
 	limiter.Window
 	Calendar counter.Calendar
+	Overage  int64
+	Applies  bool // the settings above replace the stored ones; otherwise they serve only if none are stored
+
 	Delta    counter.Delta
+	Settled  bool // see Call.BanIfSpent
 	Checked  bool
 	NotifyAt string // a byte for each percentage
 
-	State counter.State // the answer
-	Terms counter.Terms
+	State   counter.State // the answer
+	Details counter.Details
+}
+
+// Answer appends the counters to s as the answer to c has them.
+func (c *Call) Answer(s counter.Set) counter.Set {
+	for i := range c.Counters {
+		answer := &c.Counters[i]
+		s = append(s, counter.Counter{Window: answer.Window})
+		restored := &s[len(s)-1]
+		restored.SetOverage(answer.Overage)
+		restored.Restore(answer.State, answer.Details, c.Now.Milliseconds(), c.Cost)
+	}
+	return s
 }
 
 // DedupLife returns how long the backend keeps the call's dedup record, at least. That is as long as

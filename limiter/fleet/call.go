@@ -54,16 +54,18 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	*c = call{
 		Call: Call{
 			Key: p.key, Node: n.id, Seq: n.seq, Counters: slices.Grow(c.Counters[:0], len(e.counters)),
-			Ban: e.counters.BanLength(), BannedUntil: p.ban,
+			Ban: p.banIfSpent, BanIfSpent: p.banIfSpent > 0, BannedUntil: p.ban,
 		},
 		entry: e, carries: p.waiting, changes: p.hasUnsent(), outage: p.outage, stored: p.stored,
 		nodes: p.group.sharedBy(elapsed), sentAt: elapsed,
 	}
 	for i := range e.counters {
 		view := &e.counters[i]
-		c.Counters = append(c.Counters, Counter{Window: view.Window, Calendar: view.Calendar()})
-		if i < len(p.unsent) {
+		c.Counters = append(c.Counters, Counter{Window: view.Window, Calendar: view.Calendar(), Overage: view.Overage()})
+		if i < len(p.unsent) && p.unsent[i] != (counter.Delta{}) {
 			c.Counters[i].Delta = p.unsent[i]
+			c.Counters[i].Settled = c.BanIfSpent
+			c.Counters[i].Applies = p.applies
 		}
 		if p.outage {
 			c.Counters[i].Delta.Trim(view, e.clock(elapsed))
@@ -71,7 +73,11 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	}
 	c.expiresAt = elapsed + c.DedupLife()
 	p.leave()
-	p.unsent, p.ban, p.waiting, p.outage, p.urgent = p.unsent[:0], 0, units{}, false, false
+	p.unsent = p.unsent[:0]
+	p.ban, p.banIfSpent = 0, 0
+	p.waiting = units{}
+	p.outage, p.applies = false, false
+	p.urgent = false
 
 	if c.Slot = slices.Index(p.calls, nil); c.Slot < 0 {
 		c.Slot, p.calls = len(p.calls), append(p.calls, nil)
@@ -83,12 +89,17 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 
 // ask makes the call ask for a check's request.
 func (c *call) ask(check *limiter.Check) {
-	c.Penalty, c.DryRun, c.Ban = check.Penalizes(), check.DryRun, check.Ban
+	c.Partial, c.Free = check.Partial, check.Free
+	c.Penalty, c.DryRun = check.Penalizes(), check.DryRun
+	c.Name = counter.NameOf(check)
+	c.Ban = check.Ban
+	c.BanIfSpent = c.BanIfSpent && check.Ban > 0
 	c.changes = c.changes || c.Cost > 0 || len(check.NotifyAt) > 0
 	for i, w := range check.Windows {
 		asked := &c.Counters[c.entry.counters.Index(w)]
-		asked.Checked = true
-		if len(check.NotifyAt) > 0 && i == counter.Notifying(check) {
+		asked.Checked, asked.Applies = true, true
+		if len(check.NotifyAt) > 0 && i == check.Longest() {
+			c.Member = counter.MemberOf(check)
 			percents := make([]byte, 0, 100)
 			for _, percent := range check.NotifyAt {
 				percents = append(percents, byte(percent))
@@ -99,8 +110,9 @@ func (c *call) ask(check *limiter.Check) {
 }
 
 // admit makes an unconfirmed call carry its own request, which the fallback has admitted.
-func (c *call) admit(stamp int64, elapsed time.Duration) {
-	u := units{c.Cost, c.Cost}
+func (c *call) admit(cost, stamp int64, elapsed time.Duration) {
+	u := units{all: cost, admitted: cost}
+	c.Cost = cost
 	c.Admitted, c.Stamp = true, stamp
 	c.carries.add(u)
 	c.entry.pending.owe(u, elapsed)
@@ -110,7 +122,8 @@ func (c *call) admit(stamp int64, elapsed time.Duration) {
 func (n *Node) receive(c *call, elapsed time.Duration) {
 	e, p := c.entry, c.entry.pending
 	n.keys.Use(&e.Header)
-	e.unsure = e.unsure || !c.Answered
+	e.cutOff = !c.Answered
+	e.unsure = e.unsure || e.cutOff
 	switch {
 	case c.Answered:
 		c.close()
@@ -127,6 +140,7 @@ func (n *Node) receive(c *call, elapsed time.Duration) {
 		if newest {
 			e.adopt(c, elapsed)
 		}
+		n.announce(c)
 	case c.unconfirmed():
 		p.unconfirmed++
 		p.group.unconfirmed = append(p.group.unconfirmed, c)
@@ -134,9 +148,29 @@ func (n *Node) receive(c *call, elapsed time.Duration) {
 		p.calls[c.Slot], p.open = nil, p.open-1
 		p.waiting.add(c.carries)
 		p.outage, p.ban = p.outage || c.outage || c.carries.all > 0, max(p.ban, c.BannedUntil)
+		if c.BanIfSpent {
+			p.banIfSpent = c.Ban
+		}
 		for i := range c.Counters {
+			p.applies = p.applies || c.Counters[i].Applies && c.carries.all > 0
 			e.delta(i).Merge(&e.counters[i], c.Counters[i].Delta)
 		}
+	}
+}
+
+// announce passes on the threshold and the ban that an answer reports.
+func (n *Node) announce(c *call) {
+	if n.onEvent == nil || c.Result.Threshold == 0 && !c.Result.BanStarted {
+		return
+	}
+	check := limiter.Check{Key: c.Key, Name: c.Name, DryRun: c.DryRun}
+	for _, asked := range c.Counters {
+		if asked.Checked || asked.Settled {
+			check.Windows = append(check.Windows, asked.Window)
+		}
+	}
+	if len(check.Windows) > 0 {
+		c.Answer(nil).Announce(n.onEvent, &check, c.Now.Milliseconds(), c.Result)
 	}
 }
 
@@ -169,21 +203,39 @@ func (n *Node) recycle(c *call) {
 	}
 }
 
+// covers reports whether the call named all of a key's counters, with the settings that they have now.
+func (c *call) covers(counters counter.Set) bool {
+	return slices.EqualFunc(c.Counters, counters, func(named Counter, view counter.Counter) bool {
+		return named.Window == view.Window && named.Overage == view.Overage()
+	})
+}
+
+// ownBan returns the end of a ban that the node has started and the backend has not acknowledged, or 0.
+func (p *pending) ownBan() int64 {
+	ban := p.ban
+	for _, c := range p.calls {
+		if c != nil {
+			ban = max(ban, c.BannedUntil)
+		}
+	}
+	return ban
+}
+
 // adopt makes the call's answer the view, and adds what the backend had not acknowledged by then.
 func (e *entry) adopt(c *call, elapsed time.Duration) {
 	e.seenAt, e.offset, e.nodes = elapsed, c.Now-elapsed, c.nodes
-	e.known, e.unsure = len(c.Counters) == len(e.counters), false
+	e.known, e.unsure = c.covers(e.counters), false
 
 	p := e.pending
 	for i := range c.Counters {
-		e.counters[i].Restore(c.Counters[i].State, c.Counters[i].Terms, c.Now.Milliseconds(), c.Cost)
+		e.counters[i].Restore(c.Counters[i].State, c.Counters[i].Details, c.Now.Milliseconds(), c.Cost)
 	}
 	e.noteStored()
 	for i := range min(len(p.unsent), len(c.Counters)) {
 		e.counters[i].Apply(p.unsent[i])
 	}
-	if p.ban > 0 {
-		e.counters.BanUntil(p.ban)
+	if ban := p.ownBan(); ban > e.counters.BannedUntil() {
+		e.counters.Ban(c.Now.Milliseconds(), ban)
 	}
 	if p.owed == p.waiting {
 		return

@@ -22,8 +22,8 @@ func (s *store) verdictOfViews(r *request, elapsed time.Duration) (allowed, ok b
 		}
 		e, check := p.entry, p.check
 		p.fits = e.counters.Fits(check, p.now)
-		startsBan := !p.fits && check.Ban > 0 && !e.counters.Banned(check, p.now)
-		if startsBan || e.counters.Untold(check, p.now, 0) > 0 {
+		startsBan := !p.fits && check.Ban > 0 && !e.counters.Banned(p.now)
+		if startsBan || e.counters.MovesThreshold(check, p.now, 0) {
 			return false, false // these must happen once over all nodes
 		}
 
@@ -32,8 +32,7 @@ func (s *store) verdictOfViews(r *request, elapsed time.Duration) (allowed, ok b
 		recent := elapsed-e.seenAt < s.policy.SyncRate
 		switch {
 		case p.fits:
-			admit = admit && e.held()+max(check.Units(), 1) <= s.credit(p, elapsed) &&
-				(recent || check.Ban == 0) && e.counters.Untold(check, p.now, check.Units()) == 0
+			admit = admit && (recent || check.Ban == 0) && s.hasCredit(p, elapsed)
 		case check.DryRun:
 			admit = admit && recent && !e.unsure
 		default:
@@ -41,6 +40,14 @@ func (s *store) verdictOfViews(r *request, elapsed time.Duration) (allowed, ok b
 		}
 	}
 	return admit, admit || refuse
+}
+
+// hasCredit reports whether the node may admit a part that fits without asking the backend.
+func (s *store) hasCredit(p *part, elapsed time.Duration) bool {
+	counters, cost := p.entry.counters, p.check.Units()
+	return p.entry.held()+max(cost, 1) <= s.credit(p, elapsed) &&
+		counters.Cost(p.check, p.now) == cost && // only the backend knows what is really left
+		!counters.MovesThreshold(p.check, p.now, cost)
 }
 
 // batches reports whether the part's view may decide anything while the backend is reachable. Logs
@@ -84,7 +91,7 @@ func (s *store) decideOnCredit(parts []part, allowed bool, elapsed time.Duration
 		}
 		r := e.counters.Conclude(p.check, p.now, p.fits, allowed)
 		if cost > 0 && r.Outcome != counter.Free {
-			e.record(p.check, s.stamp(p), cost, r.Outcome == counter.Admitted, elapsed)
+			e.record(p.check, s.stamp(p), r.Units, r.Outcome == counter.Admitted, elapsed)
 			if r.Outcome == counter.Admitted && s.creditRunsLow(p, elapsed) {
 				s.flushNow(e)
 			} else {

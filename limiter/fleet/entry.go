@@ -20,7 +20,8 @@ type entry struct {
 	offset time.Duration // the backend's clock minus the node's, then; in a Cluster each key has its own
 	nodes  int32         // among how many the credit was shared, then; 0 if there was none
 
-	known  bool // that answer covered all the counters
+	known  bool // that answer covered all the counters, with the settings that they have now
+	cutOff bool // the last call got no answer
 	unsure bool // the view may count some calls twice, or include what a fallback admitted
 }
 
@@ -107,18 +108,20 @@ type pending struct {
 	key   limiter.Key
 	group *group
 
-	unsent  []counter.Delta // by the index of the entry's counters; may be shorter
-	ban     int64           // the end of a ban that is unsent
-	waiting units           // in unsent
-	owed    units           // in unsent and in calls
+	unsent     []counter.Delta // by the index of the entry's counters; may be shorter
+	ban        int64           // the end of a ban that is unsent
+	banIfSpent time.Duration   // the ban that a late cost in unsent may start
+	waiting    units           // in unsent
+	owed       units           // in unsent and in calls
 
 	calls       []*call // by slot; nil where a slot is free
 	open        int32   // how many there are,
 	unconfirmed int32   // and how many of those have lost their reply
 
-	stored stored
-	outage bool // some of unsent was admitted by the fallback
-	urgent bool // it is queued for a flush within moments
+	stored  stored
+	outage  bool // some of unsent was admitted by the fallback
+	applies bool // and so the backend has yet to hear of its settings
+	urgent  bool // it is queued for a flush within moments
 }
 
 func (p *pending) hasUnsent() bool { return p.waiting.all > 0 || p.ban > 0 }
@@ -212,6 +215,6 @@ func (e *entry) record(check *limiter.Check, at, amount int64, admitted bool, el
 	e.pending.waiting.add(u)
 	for _, w := range check.Windows {
 		i := e.counters.Index(w)
-		e.delta(i).Add(&e.counters[i], at, amount)
+		e.delta(i).Add(&e.counters[i], e.counters[i].DueAt(at, amount, e.clock(elapsed)), amount)
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"rate-limiting-go/limiter/internal/counter"
 )
 
-// fallBack decides a request that the backend could not. It tells of no threshold, since every node
-// would; the first request that reaches the backend again is told.
+// fallBack decides a request that the backend could not. It reports no threshold, since every node
+// would; the first request that reaches the backend again does.
 func (s *store) fallBack(r *request, elapsed time.Duration, d *limiter.Decision) {
 	lenient := s.policy.Fallback == FallbackAllow
 	if r.peek {
@@ -39,8 +39,9 @@ func (s *store) fallBack(r *request, elapsed time.Duration, d *limiter.Decision)
 		counters := view.entry.counters
 		result := counters.Conclude(view.check, view.now, view.fits, allowed)
 		counters.Describe(d, i, view.check, view.now, result)
+		counters.Announce(s.onEvent, view.check, view.now, result)
 		if result.Outcome == counter.Admitted { // as if each of the other nodes had admitted one too
-			counters.Charge(view.check, view.now, weigh(view.check.Units(), s.weight(view.group)-1))
+			counters.Charge(view.check, view.now, weigh(result.Units, s.weight(view.group)-1))
 		}
 		s.keep(&r.parts[i], result, hasRoom[i], elapsed)
 	}
@@ -48,7 +49,7 @@ func (s *store) fallBack(r *request, elapsed time.Duration, d *limiter.Decision)
 
 // keep holds what the fallback has done to one key, until the backend is back.
 func (n *Node) keep(p *part, r counter.Result, hasRoom bool, elapsed time.Duration) {
-	e, cost := p.entry, p.check.Units()
+	e, cost := p.entry, r.Units
 	if r.BanStarted && hasRoom {
 		e.pending.ban = e.counters.BannedUntil()
 	}
@@ -56,13 +57,13 @@ func (n *Node) keep(p *part, r counter.Result, hasRoom bool, elapsed time.Durati
 	case r.Outcome == counter.Free || cost == 0:
 	case r.Outcome == counter.Admitted && p.call != nil && p.call.unconfirmed():
 		// The backend may have charged this request already, so it must not become a delta.
-		p.call.admit(n.stamp(p), elapsed)
+		p.call.admit(cost, n.stamp(p), elapsed)
 	case hasRoom:
 		if e.pending.owed.all == 0 { // the caller's string may be part of something much larger
 			e.pending.key.Value = strings.Clone(e.pending.key.Value)
 		}
 		e.record(p.check, n.stamp(p), cost, r.Outcome == counter.Admitted, elapsed)
-		e.pending.outage = true
+		e.pending.outage, e.pending.applies = true, true
 	default:
 		e.known = false
 		n.lose(p.group, LossNoRoom, cost)

@@ -153,6 +153,7 @@ func (n *Node) takeUnconfirmed(g *group) (calls []*call) {
 		n.lose(g, LossUnconfirmed, c.carries.all)
 		c.close()
 		c.entry.known = false
+		c.entry.pending.ban = max(c.entry.pending.ban, c.BannedUntil) // which is safe to send twice
 		n.tidy(c.entry)
 	}
 	return calls

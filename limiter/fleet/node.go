@@ -39,6 +39,11 @@ type Options struct {
 	// Uncounted, if set, is told of admitted hits that the backend's counts lack for good. It is called
 	// with the key table locked, so it must be quick and use no store.
 	Uncounted func(namespace string, reason Loss, hits int64)
+
+	// Restored, if set, is told of units that the node has put back after the backend had lost them. OnEvent
+	// hears of each threshold and ban. Both are called as Uncounted is.
+	Restored func(namespace string, units int64)
+	OnEvent  func(limiter.Event)
 }
 
 // A Node is one process's part in a fleet.
@@ -48,6 +53,8 @@ type Node struct {
 	now       func() time.Time
 	start     time.Time
 	uncounted func(string, Loss, int64)
+	restored  func(string, int64)
+	onEvent   func(limiter.Event)
 
 	ctx         context.Context // of the background work
 	cancel      context.CancelFunc
@@ -87,6 +94,8 @@ func NewNode(backend Backend, opts Options) *Node {
 		now:         opts.Now,
 		start:       opts.Now(),
 		uncounted:   opts.Uncounted,
+		restored:    opts.Restored,
+		onEvent:     opts.OnEvent,
 		wake:        make(chan struct{}, 1),
 		lingerTimer: time.NewTimer(linger),
 		keys:        table.NewSpace[*entry]((*table.Table)(opts.Keys)),
@@ -110,7 +119,7 @@ func (n *Node) Store(p Policy) limiter.Store {
 	if p.Fallback == FallbackShare {
 		n.sharing.Do(n.countSharers)
 	}
-	return &store{n, p}
+	return &store{Node: n, policy: p}
 }
 
 // closePatience is how long Close waits for a backend that answers nothing.

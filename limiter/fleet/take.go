@@ -117,8 +117,9 @@ func (s *store) finish(r *request, allowed bool, err error, d *limiter.Decision)
 			p.open(elapsed)
 		}
 	}
+	fails := err != nil && (s.policy.Fallback == FallbackFail || errors.Is(err, limiter.ErrBusy))
 	switch {
-	case err != nil && s.policy.Fallback == FallbackFail && slices.ContainsFunc(r.parts, part.enforced):
+	case fails && slices.ContainsFunc(r.parts, part.enforced):
 	case err != nil:
 		s.fallBack(r, elapsed, d)
 		err = nil
@@ -149,7 +150,8 @@ func (p part) enforced() bool { return !p.check.DryRun }
 // open brings the part's counters up to the present.
 func (p *part) open(elapsed time.Duration) {
 	p.now = p.entry.clock(elapsed)
-	if p.entry.counters.Open(p.check, p.now) {
+	changed := p.entry.counters.Open(p.check, p.now)
+	if changed {
 		p.entry.known = false
 	}
 }
@@ -184,11 +186,7 @@ func (n *Node) describeAnswers(parts []part, allowed bool, d *limiter.Decision) 
 		}
 		now := c.Now.Milliseconds()
 		d.Now = time.UnixMilli(now)
-		n.answer = n.answer[:0]
-		for j := range c.Counters {
-			n.answer = append(n.answer, counter.Counter{Window: c.Counters[j].Window})
-			n.answer[j].Restore(c.Counters[j].State, c.Counters[j].Terms, now, c.Cost)
-		}
+		n.answer = c.Answer(n.answer[:0])
 		n.answer.Describe(d, i, p.check, now, c.Result)
 	}
 }

@@ -20,13 +20,19 @@ import (
 type Options struct {
 	Keys *keytable.Table  // by default a table of its own
 	Now  func() time.Time // by default time.Now
+
+	// OnEvent, if set, hears of each threshold and ban. It is called with the key table locked, so it must
+	// be quick and use no store.
+	OnEvent func(limiter.Event)
 }
 
-// A Store is a [limiter.Store]. A decision on a key that it knows allocates nothing.
+// A Store is a [limiter.Store] and a [limiter.Admin]. A decision on a key that it knows allocates nothing.
 type Store struct {
-	now   func() time.Time
-	keys  table.Space[*entry]
-	parts []part // of the decision in hand
+	now     func() time.Time
+	onEvent func(limiter.Event)
+	keys    table.Space[*entry]
+	manual  map[*entry]*manual // for the few keys that an operator has touched
+	parts   []part             // of the decision in hand
 }
 
 type entry struct {
@@ -35,8 +41,15 @@ type entry struct {
 	counters counter.Set
 }
 
-func (e *entry) Load() float64 { return e.counters.Load(e.store.now().UnixMilli()) }
-func (e *entry) Evicted()      {}
+// Load implements [table.Entry].
+func (e *entry) Load() float64 {
+	now := e.store.now().UnixMilli()
+	load := e.counters.Load(now)
+	return max(load, e.store.manual[e].load(e.counters, now))
+}
+
+// Evicted implements [table.Entry].
+func (e *entry) Evicted() { delete(e.store.manual, e) }
 
 // A part is the entry of one check, and whether the check has room.
 type part struct {
@@ -49,20 +62,16 @@ func New(opts Options) *Store {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return &Store{now: opts.Now, keys: table.NewSpace[*entry]((*table.Table)(opts.Keys))}
+	return &Store{
+		now:     opts.Now,
+		onEvent: opts.OnEvent,
+		keys:    table.NewSpace[*entry]((*table.Table)(opts.Keys)),
+		manual:  map[*entry]*manual{},
+	}
 }
 
 // Take implements [limiter.Store].
 func (s *Store) Take(_ context.Context, checks []limiter.Check, d *limiter.Decision) error {
-	return s.decide(checks, true, d)
-}
-
-// Peek implements [limiter.Store].
-func (s *Store) Peek(_ context.Context, checks []limiter.Check, d *limiter.Decision) error {
-	return s.decide(checks, false, d)
-}
-
-func (s *Store) decide(checks []limiter.Check, take bool, d *limiter.Decision) error {
 	if err := counter.Validate(checks); err != nil {
 		return err
 	}
@@ -74,23 +83,43 @@ func (s *Store) decide(checks []limiter.Check, take bool, d *limiter.Decision) e
 	s.parts = s.parts[:0]
 	for i := range checks {
 		check := &checks[i]
-		e := s.open(check, now, take)
+		e := s.entry(check.Key)
+		e.open(check, now)
 		fits := e.counters.Fits(check, now)
 		allowed = allowed && (fits || check.DryRun)
-		s.parts = append(s.parts, part{e, fits})
+		s.parts = append(s.parts, part{entry: e, fits: fits})
 	}
 
 	counter.Begin(d, allowed, limiter.Local, now)
 	for i, p := range s.parts {
 		check := &checks[i]
-		var r counter.Result
-		if take {
-			r = p.counters.Conclude(check, now, p.fits, allowed)
-			r.Threshold = p.counters.Tell(check, now)
-		}
-		p.counters.Describe(d, i, check, now, r)
+		result := p.counters.Conclude(check, now, p.fits, allowed)
+		result.Threshold = p.counters.TakeThreshold(check, now, result.Units)
+		p.counters.Describe(d, i, check, now, result)
+		p.counters.Announce(s.onEvent, check, now, result)
 		s.resize(p.entry)
 	}
+	return nil
+}
+
+// Peek implements [limiter.Store].
+func (s *Store) Peek(_ context.Context, checks []limiter.Check, d *limiter.Decision) error {
+	if err := counter.Validate(checks); err != nil {
+		return err
+	}
+	s.keys.Lock()
+	defer s.keys.Unlock()
+	now := s.now().UnixMilli()
+
+	counter.Begin(d, false, limiter.Local, now)
+	for i := range checks {
+		e := s.lookUp(checks[i].Key)
+		scratch := e.counters.Clone()
+		scratch.Open(&checks[i], now)
+		scratch.Ban(now, e.bannedUntil())
+		scratch.Describe(d, i, &checks[i], now, counter.Result{})
+	}
+	d.Allowed = d.RetryAfter == 0
 	return nil
 }
 
@@ -102,24 +131,61 @@ func (s *Store) Adjust(check limiter.Check, at time.Time, units int64) error {
 	}
 	s.keys.Lock()
 	defer s.keys.Unlock()
-	e := s.open(&check, s.now().UnixMilli(), true)
-	e.counters.Charge(&check, at.UnixMilli(), units)
+	now := s.now().UnixMilli()
+
+	e := s.entry(check.Key)
+	e.openUnchanged(&check, now)
+	e.counters.Adjust(&check, at.UnixMilli(), units, now)
+	if counter.MayBan(&check, units) {
+		started := e.counters.BanIfSpent(&check, now)
+		e.counters.Announce(s.onEvent, &check, now, counter.Result{BanStarted: started})
+	}
 	s.resize(e)
 	return nil
 }
 
-// open returns the check's entry, ready for use. It stores a new one only if keep is set.
-func (s *Store) open(check *limiter.Check, now int64, keep bool) *entry {
-	e, ok := s.keys.Get(check.Key)
-	if !ok {
-		if e = (&entry{store: s}); keep && !s.keys.Add(check.Key, e, table.Usual) {
-			e = s.keys.Overflow(check.Key, e)
-		}
+// entry returns key's entry, which it makes if need be.
+func (s *Store) entry(key limiter.Key) *entry {
+	if e, ok := s.keys.Get(key); ok {
+		return e
 	}
-	e.counters.Open(check, now)
+	e := &entry{store: s}
+	added := s.keys.Add(key, e, table.Usual)
+	if !added {
+		return s.keys.Overflow(key, e)
+	}
 	return e
 }
 
+// open readies the entry for a request.
+func (e *entry) open(check *limiter.Check, now int64) {
+	changed := e.counters.Open(check, now)
+	e.counters.KeepLedgers(check, true)
+	if changed {
+		e.startWaitingBan(now)
+	}
+}
+
+// openUnchanged is open for an adjustment or a grant, which leave a counter's settings alone.
+func (e *entry) openUnchanged(check *limiter.Check, now int64) {
+	e.counters.OpenUnchanged(check, now)
+	e.counters.KeepLedgers(check, false)
+	e.startWaitingBan(now)
+}
+
+// lookUp returns key's entry, or an empty one that is not in the table.
+func (s *Store) lookUp(key limiter.Key) *entry {
+	if e, ok := s.keys.Get(key); ok {
+		return e
+	}
+	return &entry{store: s}
+}
+
 func (s *Store) resize(e *entry) {
-	s.keys.Resize(&e.Header, int(unsafe.Sizeof(*e))+e.counters.Bytes(), table.Usual)
+	const grantBytes = 128 // with a short id and one window
+	bytes := int(unsafe.Sizeof(*e)) + e.counters.Bytes()
+	if m := s.manual[e]; m != nil {
+		bytes += int(unsafe.Sizeof(*m)) + len(m.grants)*grantBytes
+	}
+	s.keys.Resize(&e.Header, bytes, table.Usual)
 }

@@ -13,7 +13,7 @@ type Meter struct{ counter counter.Counter }
 
 // NewMeter returns a meter for a valid window of a check, whose calendar it follows.
 func NewMeter(check *limiter.Check, w limiter.Window) Meter {
-	m := Meter{counter.Counter{Window: w}}
+	m := Meter{counter: counter.Counter{Window: w}}
 	m.counter.SetCalendar(counter.CalendarOf(check, w))
 	return m
 }

@@ -37,7 +37,7 @@ func answerOf(c *fleet.Call) counter.Set {
 	for i, answer := range c.Counters {
 		counters[i].Window = answer.Window
 		counters[i].SetCalendar(answer.Calendar)
-		counters[i].Restore(answer.State, answer.Terms, c.Now.Milliseconds(), c.Cost)
+		counters[i].Restore(answer.State, answer.Details, c.Now.Milliseconds(), c.Cost)
 	}
 	return counters
 }

@@ -267,7 +267,7 @@ func (s *scanner) usageOf(key limiter.Key, counters counter.Set, now int64) *Usa
 			w.Current = Period{time.UnixMilli(c.At), time.UnixMilli(c.ResetsAt()), c.Count, status.Limit}
 			if c.Algorithm != limiter.Fixed {
 				before, _ := c.Calendar().Bounds(c.Window, c.At-1)
-				w.Previous = Period{time.UnixMilli(before), w.Current.Start, c.Previous, c.Limit + c.PreviousGrant()}
+				w.Previous = Period{time.UnixMilli(before), w.Current.Start, c.Previous, c.Limit + c.Details().PreviousGrant}
 			}
 		}
 		s.usage.Windows = append(s.usage.Windows, w)

@@ -42,11 +42,11 @@ func decodeCounter(w limiter.Window, state, terms string, bannedUntil int64) (c 
 		return c, true
 	}
 
-	t := counter.Terms{BannedUntil: bannedUntil}
+	t := counter.Details{BannedUntil: bannedUntil}
 	if terms != "" && w.Algorithm.CanGrant() {
 		r = reader{rest: terms}
 		writtenAt, start, end, previous := r.number(), r.number(), r.number(), r.number()
-		t.Grant, t.PreviousGrant, t.Told, t.ToldUntil = max(r.number(), 0), max(r.number(), 0), r.number(), r.number()
+		t.Grant, t.PreviousGrant, t.LastThreshold, t.ThresholdExpires = max(r.number(), 0), max(r.number(), 0), r.number(), r.number()
 		switch turned := s.At > writtenAt; { // by a node of release 0.1.0
 		case turned && s.At >= end:
 			if t.Grant, t.PreviousGrant = 0, t.Grant; s.At-end >= w.Size.Milliseconds()/2 {

@@ -224,16 +224,16 @@ func decodeAnswer(r *reader, c *fleet.Call) {
 	for i := range c.Counters {
 		answer := &c.Counters[i]
 		answer.State = counter.State{At: r.number(), Count: r.number(), Previous: r.number()}
-		answer.Terms = counter.Terms{}
+		answer.Details = counter.Details{}
 		if r.flag() {
-			answer.Terms = counter.Terms{
-				End:           r.number(),
-				Grant:         r.number(),
-				PreviousGrant: r.number(),
-				Told:          r.number(),
-				ToldUntil:     r.number(),
+			answer.Details = counter.Details{
+				End:              r.number(),
+				Grant:            r.number(),
+				PreviousGrant:    r.number(),
+				LastThreshold:    r.number(),
+				ThresholdExpires: r.number(),
 			}
 		}
-		answer.Terms.BannedUntil = bannedUntil
+		answer.Details.BannedUntil = bannedUntil
 	}
 }

@@ -55,7 +55,7 @@ func adjustmentsAreCharged(s *subject) {
 	}
 }
 
-func adjustmentsStayInTheirWindow(s *subject) {
+func adjustmentsAfterATurn(s *subject) {
 	for _, w := range adjustable() {
 		for _, units := range []int64{-4, 5} {
 			check := s.check(w.Algorithm.String()+time.Duration(units).String(), w)
@@ -65,10 +65,12 @@ func adjustmentsStayInTheirWindow(s *subject) {
 			s.clock.Set(day)
 			s.take(check)
 			s.adjust(check, at, units)
-			switch w.Algorithm {
-			case limiter.Sliding: // all of the previous window but the unit that is fading
+			switch {
+			case w.Algorithm == limiter.Sliding: // all of the previous window but the unit that is fading
 				s.expectUsed(check, 4+max(4+units-1, 0))
-			case limiter.TokenBucket:
+			case w.Algorithm == limiter.Fixed:
+				s.expectUsed(check, 4+max(units, 0))
+			case w.Algorithm == limiter.TokenBucket:
 				s.expectUsed(check, 8+units)
 			default:
 				s.expectUsed(check, 4)
@@ -127,13 +129,17 @@ func noReserve(s *subject) {
 func invalidChecks(s *subject) {
 	good := limiter.Window{Size: sec, Limit: 1}
 	for name, check := range map[string]limiter.Check{
-		"no size":      s.check("a", limiter.Window{Limit: 1}),
-		"no limit":     s.check("a", limiter.Window{Algorithm: limiter.TokenBucket, Size: sec}),
-		"no algorithm": s.check("a", limiter.Window{Algorithm: 99, Size: sec, Limit: 1}),
-		"twice":        s.check("a", good, good),
-		"billing day":  {Windows: []limiter.Window{good}, BillingDay: 32},
-		"percentage":   {Windows: []limiter.Window{good}, NotifyAt: []int{0}},
-		"ban":          {Windows: []limiter.Window{good}, Ban: -sec},
+		"no size":          s.check("a", limiter.Window{Limit: 1}),
+		"limit":            s.check("a", limiter.Window{Size: sec, Limit: -1}),
+		"no windows":       s.check("a"),
+		"overage":          {Windows: []limiter.Window{good}, Overage: -2},
+		"bucket's overage": {Windows: windows(limiter.TokenBucket, 1, sec, 0), Overage: 1},
+		"partial log":      {Windows: windows(limiter.SlidingLog, 1, sec, 0), Partial: true},
+		"no algorithm":     s.check("a", limiter.Window{Algorithm: 99, Size: sec, Limit: 1}),
+		"twice":            s.check("a", good, good),
+		"billing day":      {Windows: []limiter.Window{good}, BillingDay: 32},
+		"percentage":       {Windows: []limiter.Window{good}, NotifyAt: []int{0}},
+		"ban":              {Windows: []limiter.Window{good}, Ban: -sec},
 	} {
 		checks, d := []limiter.Check{check}, new(limiter.Decision)
 		for _, err := range []error{s.store.Take(s.Context(), checks, d), s.store.Peek(s.Context(), checks, d), s.store.Adjust(check, Epoch, 1)} {
@@ -141,6 +147,10 @@ func invalidChecks(s *subject) {
 				s.Errorf("%s: got %v", name, err)
 			}
 		}
+	}
+	twice := []limiter.Check{s.check("a", good), s.check("b", good), s.check("a", windows(limiter.Fixed, 1, day, 0)...)}
+	if err := s.store.Take(s.Context(), twice, new(limiter.Decision)); !errors.Is(err, limiter.ErrInvalid) {
+		s.Errorf("two checks with one key: got %v", err)
 	}
 	for _, a := range []limiter.Algorithm{limiter.SlidingLog, limiter.LeakyBucket} {
 		if err := s.store.Adjust(s.check("a", windows(a, 1, sec, 0)...), Epoch, 1); !errors.Is(err, limiter.ErrInvalid) {

@@ -28,11 +28,11 @@ func Run(t *testing.T, newStore Factory) {
 		"a clock that is set far back locks nobody out": clockIsSetBack,
 		"an invalid check is an error":                  invalidChecks,
 
-		"a peek changes nothing":                      peekIsFree,
-		"an adjustment is charged past the limit":     adjustmentsAreCharged,
-		"an adjustment stays in its request's window": adjustmentsStayInTheirWindow,
-		"an absurd adjustment ends with its window":   absurdAdjustments,
-		"without a reserve any room is enough":        noReserve,
+		"a peek changes nothing":                    peekIsFree,
+		"an adjustment is charged past the limit":   adjustmentsAreCharged,
+		"a refund stays in its request's window":    adjustmentsAfterATurn,
+		"an absurd adjustment ends with its window": absurdAdjustments,
+		"without a reserve any room is enough":      noReserve,
 
 		"a ban lasts from the first refusal":        bans,
 		"only a check's own refusal starts its ban": aBanIsItsOwnChecks,

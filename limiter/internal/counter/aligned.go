@@ -35,10 +35,12 @@ func (c *Counter) roll(now int64) {
 	start, end := c.bounds(now)
 	half := c.millis() / 2
 	if start < ended { // the calendar has changed, and a very short period would be a fresh quota
-		if start = ended; end-start < half {
+		start = ended
+		if end-start < half {
 			_, end = c.bounds(end)
 		}
 	}
+	c.closePeriod()
 	count, grant := c.Count, c.read().Grant
 	if start-ended >= half { // a whole window has passed unused
 		count, grant = 0, 0
@@ -76,19 +78,35 @@ func (c *Counter) windowOf(t int64) int {
 }
 
 func (c *Counter) chargeWindow(at, n int64) {
-	if at >= c.At {
+	switch {
+	case at >= c.At:
 		c.Count = min(max(c.Count+n, 0), maxCount)
-	} else if c.windowOf(at) == previous {
+		if c.read().Covered > c.Count {
+			c.extra.Covered = c.Count
+		}
+	case c.windowOf(at) == previous:
 		c.Previous = min(max(c.Previous+n, 0), maxCount)
+		c.amendPrevious()
 	}
 }
 
-// PreviousGrant returns what was added to the limit of the window before the current one.
-func (c *Counter) PreviousGrant() int64 { return c.read().PreviousGrant }
+// DueAt returns the time to date a late cost of n units with, for a request that was made at the given time.
+// A cost must limit the client, so it moves to the present once its window has gone. Only a Calendar period,
+// which is billed, keeps its own.
+func (c *Counter) DueAt(at, n, now int64) int64 {
+	oldest := current
+	if c.Algorithm == limiter.Calendar {
+		oldest = previous
+	}
+	if n > 0 && c.aligned() && c.windowOf(at) < oldest {
+		return max(now, c.At)
+	}
+	return at
+}
 
 // fading returns what a sliding window takes over from the one before. That leaves out a grant, which
 // the client does not pay back.
-func (c *Counter) fading() int64 { return max(c.Previous-c.PreviousGrant(), 0) }
+func (c *Counter) fading() int64 { return max(c.Previous-c.read().PreviousGrant, 0) }
 
 // weightedPrevious returns the previous window's share of a sliding count. It leaves out the unit
 // that is fading: if that kept its place, a limit of 1 a second would refuse every other request of a
@@ -103,10 +121,13 @@ func (c *Counter) weightedPrevious(now int64) int64 {
 
 // slidesTo returns when a sliding count has fallen to target.
 func (c *Counter) slidesTo(target int64) int64 {
-	end, fading, allowed := c.end(), c.fading(), target-c.Count
+	end, fading := c.end(), c.fading()
+	allowed := target - c.Count
 	if allowed < 0 { // the current window must become the previous one, and fade in turn
 		grant := c.read().Grant
-		end, fading, allowed = end+c.millis(), c.Count-grant, max(target-grant, 0)
+		end += c.millis()
+		fading = c.Count - grant
+		allowed = max(target-grant, 0)
 	}
 	early, _ := mulDiv(allowed+1, c.millis(), 0, max(fading, 1))
 	return end - min(early, c.millis())

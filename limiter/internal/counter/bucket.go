@@ -11,7 +11,7 @@ import "rate-limiting-go/limiter"
 // drain lowers the level by what has flowed out until now. It is exact: no rounding accumulates.
 func (c *Counter) drain(now int64) {
 	whole, fraction := mulDiv(now-c.At, c.Limit, 0, c.millis())
-	c.At, c.Count, c.Previous = now, c.Count-whole, c.Previous-fraction
+	c.State = State{At: now, Count: c.Count - whole, Previous: c.Previous - fraction}
 	if c.Previous < 0 {
 		c.Count, c.Previous = c.Count-1, c.Previous+c.millis()
 	}
@@ -31,7 +31,8 @@ func (c *Counter) chargeBucket(at, n int64) {
 	if c.Algorithm == limiter.TokenBucket { // so that it has a token again within one Size
 		most = max(c.Count, c.Capacity()+c.Limit-1)
 	}
-	switch c.Count += n; {
+	c.Count += n
+	switch {
 	case c.Count < 0:
 		c.Count, c.Previous = 0, 0
 	case c.Count > most:
@@ -41,7 +42,7 @@ func (c *Counter) chargeBucket(at, n int64) {
 
 // drainsTo returns when the level has fallen to target.
 func (c *Counter) drainsTo(target int64) int64 {
-	if c.Count < target {
+	if c.Count < target || c.Limit == 0 {
 		return c.At
 	}
 	wait, rest := mulDiv(c.Count-target, c.millis(), c.Previous, c.Limit)

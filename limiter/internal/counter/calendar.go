@@ -21,7 +21,7 @@ func CalendarOf(check *limiter.Check, w limiter.Window) (cal Calendar) {
 	if check.Zone != time.UTC {
 		cal.Zone = check.Zone
 	}
-	if check.BillingDay > 1 && w.Size != limiter.Day {
+	if check.BillingDay > 1 && w.Size >= limiter.Month {
 		cal.BillingDay = check.BillingDay
 	}
 	return cal
@@ -39,15 +39,20 @@ func (c *Counter) SetCalendar(cal Calendar) {
 
 // Bounds returns the window of w that t falls in.
 func (cal Calendar) Bounds(w limiter.Window, t int64) (start, end int64) {
-	if size := w.Size.Milliseconds(); w.Algorithm != limiter.Calendar || w.Size == limiter.Day && cal.Zone == nil {
+	size := w.Size.Milliseconds()
+	if w.Algorithm != limiter.Calendar || w.Size == limiter.Day && cal.Zone == nil {
 		return t - t%size, t - t%size + size
 	}
 	zone := cmp.Or(cal.Zone, time.UTC)
-	year, month, day := time.UnixMilli(t).In(zone).Date()
+	local := time.UnixMilli(t).In(zone)
+	year, month, day := local.Date()
 	turn := func(periods int) int64 {
 		switch w.Size {
 		case limiter.Day:
 			return startOfDay(year, month, day+periods, zone)
+		case limiter.Week:
+			sinceMonday := (int(local.Weekday()) + 6) % 7
+			return startOfDay(year, month, day-sinceMonday+7*periods, zone)
 		case limiter.Month:
 			return cal.turnIn(year, month+time.Month(periods), zone)
 		}
@@ -84,7 +89,8 @@ func startOfDay(year int, month time.Month, day int, zone *time.Location) int64 
 	if _, offset := midnight.Zone(); midnight.Unix()+int64(offset) < wall { // skipped
 		return until.UnixMilli()
 	}
-	if _, before := from.Add(-time.Second).Zone(); !from.IsZero() && wall-int64(before) < from.Unix() { // repeated
+	_, before := from.Add(-time.Second).Zone()
+	if !from.IsZero() && wall-int64(before) < from.Unix() { // repeated
 		return (wall - int64(before)) * 1000
 	}
 	return midnight.UnixMilli()

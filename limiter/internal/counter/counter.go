@@ -3,11 +3,7 @@
 // results. Times are Unix milliseconds.
 package counter
 
-import (
-	"time"
-
-	"rate-limiting-go/limiter"
-)
+import "rate-limiting-go/limiter"
 
 // A State is what every counter stores.
 type State struct {
@@ -23,12 +19,19 @@ type State struct {
 	Previous int64
 }
 
-// Terms are what only some counters store.
-type Terms struct {
-	End                  int64 // of the current window, if it does not follow UTC; otherwise 0
-	Grant, PreviousGrant int64 // added to the limit of the current window, and of the one before
-	Told, ToldUntil      int64 // the highest percentage that a request was told of, and until when that holds
-	BannedUntil          int64
+// Details are what only some counters store.
+type Details struct {
+	End           int64 // of the current window, if it does not follow UTC; otherwise 0
+	Grant         int64 // added to the limit of the current window
+	PreviousGrant int64 // and of the one before
+	Kept, Covered int64 // of a Calendar period; see [Allowance]
+
+	LastThreshold    int64 // the highest percentage that a request has reported
+	ThresholdExpires int64 // when it is forgotten, with the two below
+	ThresholdBase    int64 // what percentages are of: the highest allowance of the key's members
+	ThresholdOwner   int64 // the member that has it; see [MemberOf]
+
+	BannedUntil int64
 }
 
 // A Counter is the state of one window for one key.
@@ -41,10 +44,12 @@ type Counter struct {
 }
 
 type extra struct {
-	Terms
-	calendar Calendar
-	ban      time.Duration // of the last check
-	log      admissionLog
+	Details
+	overage   int64
+	banLength int64 // 0 if it is not known
+	calendar  Calendar
+	log       admissionLog
+	ledger    *Ledger // nil unless the counter keeps its closed periods
 }
 
 var noExtra extra
@@ -73,8 +78,8 @@ func (c *Counter) millis() int64 { return c.Size.Milliseconds() }
 // aligned reports whether c counts in consecutive windows that are aligned to the clock.
 func (c *Counter) aligned() bool { return c.Algorithm.CanGrant() }
 
-// capacity returns the most that c admits at one instant, with its grant.
-func (c *Counter) capacity() int64 { return c.Capacity() + c.read().Grant }
+// Details returns what the counter stores beside its State.
+func (c *Counter) Details() Details { return c.read().Details }
 
 // Advance lets time pass until now.
 //
@@ -100,13 +105,13 @@ func (c *Counter) rewind(now int64) {
 		c.moveTo(c.bounds(now))
 	}
 	if c.extra != nil {
-		c.extra.ToldUntil = min(c.extra.ToldUntil, c.termEnd(now))
+		c.extra.ThresholdExpires = min(c.extra.ThresholdExpires, c.oneWindowFrom(now))
 		c.extra.log.notAfter(now)
 	}
 }
 
-// termEnd returns when something that starts now and lasts for one window ends.
-func (c *Counter) termEnd(now int64) int64 {
+// oneWindowFrom returns when something that starts now and lasts for one window ends.
+func (c *Counter) oneWindowFrom(now int64) int64 {
 	if c.aligned() {
 		return c.end()
 	}
@@ -151,10 +156,18 @@ func (c *Counter) roomFor(cost int64) int64 {
 	return max(cost, 1)
 }
 
-// fitsAt returns the earliest time at which a cost that does not fit now would. A cost beyond the
-// capacity never will, and is treated as needing all of it.
+// everFits reports whether waiting makes room for a cost that does not fit now.
+func (c *Counter) everFits(cost int64) bool {
+	allowance := c.Allowance()
+	if c.Algorithm != limiter.Sliding { // which alone makes room before its window, and its grant, ends
+		allowance = allowance.next(c.Count)
+	}
+	return c.roomFor(cost) <= c.withOverage(allowance.Total())
+}
+
+// fitsAt returns the earliest time at which a cost that does not fit now would, if it everFits.
 func (c *Counter) fitsAt(cost int64) int64 {
-	target := max(c.capacity()-c.roomFor(cost), 0)
+	target := c.capacity() - c.roomFor(cost)
 	switch c.Algorithm {
 	case limiter.Sliding:
 		return c.slidesTo(target)
@@ -181,9 +194,9 @@ func (c *Counter) ResetsAt() int64 {
 
 // Restore replaces what the counter stores with what Redis reported at now, in answer to a request
 // of the given cost.
-func (c *Counter) Restore(s State, t Terms, now, cost int64) {
-	if t != c.read().Terms {
-		c.write().Terms = t
+func (c *Counter) Restore(s State, d Details, now, cost int64) {
+	if d != c.read().Details {
+		c.write().Details = d
 	}
 	if c.Algorithm == limiter.SlidingLog {
 		c.restoreLog(s, now, c.roomFor(cost))

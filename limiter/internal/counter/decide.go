@@ -10,14 +10,23 @@ import (
 // Validate reports why a request's checks cannot be used, if so.
 func Validate(checks []limiter.Check) error {
 	if len(checks) > limiter.MaxChecks {
-		return fmt.Errorf("%w: a request has at most %d checks, not %d", limiter.ErrInvalid, limiter.MaxChecks, len(checks))
+		return invalid("a request has at most %d checks, not %d", limiter.MaxChecks, len(checks))
 	}
 	for i := range checks {
 		if err := checks[i].Validate(); err != nil {
 			return err
 		}
+		for j := range i {
+			if checks[j].Key == checks[i].Key {
+				return invalid("checks %d and %d have one key; give one check both windows, or each its own Rule", j, i)
+			}
+		}
 	}
 	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", limiter.ErrInvalid, fmt.Sprintf(format, args...))
 }
 
 // Adjustment checks the arguments of [limiter.Store.Adjust], and returns units within what a counter holds.
@@ -27,7 +36,7 @@ func Adjustment(check *limiter.Check, units int64) (int64, error) {
 	}
 	for _, w := range check.Windows {
 		if !w.Algorithm.CanAdjust() {
-			return 0, fmt.Errorf("%w: a %v window cannot be adjusted", limiter.ErrInvalid, w.Algorithm)
+			return 0, invalid("a %v window cannot be adjusted", w.Algorithm)
 		}
 	}
 	return min(max(units, -maxCount), maxCount), nil
@@ -46,23 +55,36 @@ const (
 // A Result is what a request did to one of its checks.
 type Result struct {
 	Outcome    Outcome
+	Units      int64 // what it was charged
 	BanStarted bool
 	Threshold  int
 }
 
-// Banned reports whether a ban makes the check refuse.
-func (s Set) Banned(check *limiter.Check, now int64) bool {
-	return check.Ban > 0 && s.BannedUntil() > now
+// Needs returns the cost that a check must have room for.
+func Needs(check *limiter.Check) int64 {
+	if check.Partial {
+		return min(check.Units(), 1)
+	}
+	return check.Units()
 }
 
 // Fits reports whether an opened check would admit its request.
 func (s Set) Fits(check *limiter.Check, now int64) bool {
+	cost := Needs(check)
 	for _, w := range check.Windows {
-		if !s.find(w).fits(now, check.Units()) {
+		if !check.Free && !s.find(w).fits(now, cost) {
 			return false
 		}
 	}
-	return !s.Banned(check, now)
+	return !s.Banned(now)
+}
+
+// Cost returns what an opened check would charge its request.
+func (s Set) Cost(check *limiter.Check, now int64) int64 {
+	if check.Partial {
+		return min(check.Units(), max(s.room(check, now), 1))
+	}
+	return check.Units()
 }
 
 // Conclude charges or bans an opened check, given what Fits said of it and whether the whole request
@@ -71,60 +93,20 @@ func (s Set) Conclude(check *limiter.Check, now int64, fits, allowed bool) (r Re
 	switch {
 	case fits && allowed:
 		r.Outcome = Admitted
-	case !fits && !s.Banned(check, now):
+	case !fits && !s.Banned(now):
 		if check.Penalizes() {
 			r.Outcome = Penalized
 		}
-		if r.BanStarted = check.Ban > 0; r.BanStarted {
-			s.BanUntil(now + check.Ban.Milliseconds())
+		if check.Ban > 0 {
+			r.BanStarted = true
+			s.Ban(now, now+check.Ban.Milliseconds())
 		}
 	}
 	if r.Outcome != Free {
-		s.Charge(check, now, check.Units())
+		r.Units = s.Cost(check, now)
+		s.Charge(check, now, r.Units)
 	}
 	return r
-}
-
-// Notifying returns the position of the window that a check's NotifyAt is about: the first of the longest.
-func Notifying(check *limiter.Check) (longest int) {
-	for i, w := range check.Windows {
-		if w.Size > check.Windows[longest].Size {
-			longest = i
-		}
-	}
-	return longest
-}
-
-// Untold returns the highest percentage of an opened check that would be reached with more units, and
-// that no request has been told of. It is 0 if there is none.
-func (s Set) Untold(check *limiter.Check, now, more int64) (highest int) {
-	if len(check.NotifyAt) == 0 || len(check.Windows) == 0 {
-		return 0
-	}
-	c := s.find(check.Windows[Notifying(check)])
-	reached := (c.Used(now) + more) * 100 / c.capacity()
-	for _, percent := range check.NotifyAt {
-		if int64(percent) <= reached {
-			highest = max(highest, percent)
-		}
-	}
-	if x := c.read(); now < x.ToldUntil && int64(highest) <= x.Told {
-		return 0
-	}
-	return highest
-}
-
-// Tell returns Untold's percentage, and notes that it has been told.
-func (s Set) Tell(check *limiter.Check, now int64) int {
-	percent := s.Untold(check, now, 0)
-	if percent > 0 {
-		c := s.find(check.Windows[Notifying(check)])
-		x := c.write()
-		if x.Told = int64(percent); now >= x.ToldUntil {
-			x.ToldUntil = c.termEnd(now)
-		}
-	}
-	return percent
 }
 
 // Begin starts a new decision in d's memory.
@@ -134,36 +116,76 @@ func Begin(d *limiter.Decision, allowed bool, source limiter.Source, now int64) 
 
 // Describe adds the status of each window of an opened check, the request's i-th, to d.
 func (s Set) Describe(d *limiter.Decision, i int, check *limiter.Check, now int64, r Result) {
-	until := func(t int64) time.Duration { return time.Duration(max(t-now, 0)) * time.Millisecond }
+	admitted := r.Outcome == Admitted
 	cost := check.Units()
+	if admitted && check.Partial {
+		cost = r.Units
+	}
 	var ban time.Duration
-	if r.Outcome != Admitted && check.Ban > 0 {
-		ban = until(s.BannedUntil())
+	if !admitted {
+		ban = between(now, s.BannedUntil())
 	}
 	for n, w := range check.Windows {
 		c := s.find(w)
 		d.Windows = append(d.Windows, limiter.Status{
-			Window: w, Check: i, Cost: cost, Used: c.Used(now), Reset: until(c.ResetsAt()), Wait: ban,
-			Granted: c.read().Grant, Ban: ban, BanStarted: r.BanStarted, DryRun: check.DryRun,
+			Window:     w,
+			Check:      i,
+			Cost:       cost,
+			BanStarted: r.BanStarted,
+			DryRun:     check.DryRun,
 		})
 		status := &d.Windows[len(d.Windows)-1]
-		status.Limit += status.Granted
-		if ban == 0 {
-			status.Remaining = max(c.capacity()-status.Used, 0)
+		c.describe(status, now)
+		describeBan(status, ban)
+		if !admitted && !check.Free {
+			c.describeWait(status, now, Needs(check))
 		}
-		if r.Threshold > 0 && n == Notifying(check) {
+		if r.Threshold > 0 && n == check.Longest() {
 			status.Threshold = r.Threshold
 		}
-		if r.Outcome != Admitted && !c.fits(now, cost) {
-			status.Wait = max(ban, until(c.fitsAt(cost)), time.Millisecond)
-		}
-		status.Reset = max(status.Reset, status.Wait)
 		if check.DryRun {
 			continue
 		}
 		d.RetryAfter = max(d.RetryAfter, status.Wait)
-		if r.Outcome == Admitted && w.Algorithm == limiter.LeakyBucket {
-			d.Delay = max(d.Delay, until(c.drainsTo(cost)))
+		if admitted && w.Algorithm == limiter.LeakyBucket {
+			d.Delay = max(d.Delay, between(now, c.drainsTo(cost)))
 		}
 	}
 }
+
+// describe fills in what the counter has used and has left.
+func (c *Counter) describe(status *limiter.Status, now int64) {
+	allowance := c.Allowance()
+	status.Used = c.Used(now)
+	status.Granted = allowance.Grant + allowance.Kept
+	status.Limit += status.Granted
+	status.Remaining = max(allowance.Total()-status.Used, 0)
+	status.Reset = between(now, c.ResetsAt())
+	if c.aligned() {
+		status.Overage = allowance.overage(status.Used)
+	}
+}
+
+// describeBan fills in a ban that lasts so much longer.
+func describeBan(status *limiter.Status, ban time.Duration) {
+	if ban > 0 {
+		status.Ban, status.Wait = ban, ban
+		status.Remaining = 0
+		status.Reset = max(status.Reset, ban)
+	}
+}
+
+// describeWait fills in how long a request that was not admitted must wait for this counter, if at all.
+func (c *Counter) describeWait(status *limiter.Status, now, cost int64) {
+	switch {
+	case c.fits(now, cost):
+	case c.everFits(cost):
+		status.Wait = max(status.Ban, between(now, c.fitsAt(cost)), time.Millisecond)
+		status.Reset = max(status.Reset, status.Wait)
+	default:
+		status.Wait = limiter.Never
+	}
+}
+
+// between returns the time from now until t, or 0 if t has passed.
+func between(now, t int64) time.Duration { return time.Duration(max(t-now, 0)) * time.Millisecond }

@@ -24,9 +24,9 @@ func (d *Delta) Add(c *Counter, at, n int64) {
 	case later == -1:
 		d.Earlier.add(at, n)
 	case later == 1:
-		*d = Delta{Latest: Charge{at, n}, Earlier: d.Latest}
+		*d = Delta{Latest: Charge{At: at, Units: n}, Earlier: d.Latest}
 	case later > 1:
-		*d = Delta{Latest: Charge{at, n}}
+		*d = Delta{Latest: Charge{At: at, Units: n}}
 	}
 }
 
@@ -57,7 +57,8 @@ func (d *Delta) Matters(c *Counter) bool {
 	if c.Algorithm == limiter.Fixed {
 		oldest = current
 	}
-	return d.Latest.Units != 0 && c.windowOf(d.Latest.At) >= oldest || d.Earlier.Units != 0 && c.windowOf(d.Earlier.At) >= oldest
+	matters := func(charge Charge) bool { return charge.Units != 0 && c.windowOf(charge.At) >= oldest }
+	return matters(d.Latest) || matters(d.Earlier)
 }
 
 // Trim takes out of d what c, which was charged the same units when they were used, has drained or

@@ -55,7 +55,7 @@ func (c *Counter) appendLog(at, units int64) {
 	if log.len > 0 {
 		at = max(at, log.index(log.len-1).at)
 	}
-	log.push(admission{at, units})
+	log.push(admission{at: at, units: units})
 	c.Count += units
 }
 

@@ -8,7 +8,8 @@ func mulDiv(a, b, c, d int64) (quotient, remainder int64) {
 	const most = 1 << 62
 	hi, lo := bits.Mul64(uint64(a), uint64(b))
 	lo, carry := bits.Add64(lo, uint64(c), 0)
-	if hi += carry; hi >= uint64(d) {
+	hi += carry
+	if hi >= uint64(d) {
 		return most, 0
 	}
 	q, r := bits.Div64(hi, lo, uint64(d))

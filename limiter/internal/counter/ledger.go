@@ -1,0 +1,118 @@
+package counter
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+
+	"rate-limiting-go/limiter"
+)
+
+// A Ledger is the record of a Calendar counter's periods. A node's view of a key has none: Redis keeps it.
+type Ledger struct {
+	Name   string   // the client's
+	Closed []Period // newest first; one in which nothing was used or granted is left out
+}
+
+// A Period is a Calendar window that has ended.
+type Period struct {
+	// Start is 0 for a period that was counted before its counter had a ledger. Nothing is known of those
+	// before it.
+	Start, End int64
+	Used       int64
+	Allowance
+	Name string
+}
+
+// NameOf returns the part of a check's Name that is stored.
+func NameOf(check *limiter.Check) string {
+	if len(check.Name) <= limiter.MaxName {
+		return check.Name
+	}
+	end := limiter.MaxName
+	for end > 0 && !utf8.RuneStart(check.Name[end]) {
+		end--
+	}
+	return check.Name[:end]
+}
+
+// SetLedger makes the counter enter its periods in l.
+func (c *Counter) SetLedger(l *Ledger) { c.write().ledger = l }
+
+// KeepLedgers gives each Calendar counter of an opened check a ledger, if it has none. A ledger takes the
+// check's name if it has none either, or if rename is set.
+func (s Set) KeepLedgers(check *limiter.Check, rename bool) {
+	name := NameOf(check)
+	for _, w := range check.Windows {
+		if w.Algorithm != limiter.Calendar {
+			continue
+		}
+		x := s.find(w).write()
+		if x.ledger == nil {
+			x.ledger = &Ledger{}
+		}
+		if name != "" && name != x.ledger.Name && (rename || x.ledger.Name == "") {
+			x.ledger.Name = strings.Clone(name)
+		}
+	}
+}
+
+// closePeriod enters the current window in the ledger, and carries over what is left of the kept grants.
+func (c *Counter) closePeriod() {
+	x := c.extra
+	if x == nil {
+		return
+	}
+	allowance := c.Allowance()
+	if x.ledger != nil && c.Count+x.Grant > 0 {
+		x.ledger.add(Period{Start: c.At, End: c.end(), Used: c.Count, Allowance: allowance, Name: x.ledger.Name})
+	}
+	x.Kept = allowance.next(c.Count).Kept
+	x.Covered = 0
+}
+
+// amendPrevious enters a late change to the previous period's count. That period spends kept grants before
+// the current one does.
+func (c *Counter) amendPrevious() {
+	x := c.read()
+	if x.ledger == nil {
+		return
+	}
+	if len(x.ledger.Closed) == 0 || x.ledger.Closed[0].End != c.At {
+		start, _ := c.bounds(c.At - 1)
+		x.ledger.add(Period{Start: start, End: c.At, Allowance: Allowance{Limit: c.Limit, Kept: x.Kept}, Name: x.ledger.Name})
+	}
+	p := &x.ledger.Closed[0]
+	x.Kept = max(x.Kept+p.keptSpent(p.Used)-p.keptSpent(c.Previous), 0)
+	p.Used = c.Previous
+}
+
+func (l *Ledger) add(p Period) {
+	if len(l.Closed) == 1 { // a client that has come back is likely to stay
+		l.Closed = append(make([]Period, 0, limiter.MaxHistory), l.Closed...)
+	}
+	l.Closed = slices.Insert(l.Closed[:min(len(l.Closed), limiter.MaxHistory-1)], 0, p)
+}
+
+func (l *Ledger) bytes() int {
+	if l == nil {
+		return 0
+	}
+	return int(unsafe.Sizeof(*l)) + len(l.Name) + cap(l.Closed)*int(unsafe.Sizeof(Period{}))
+}
+
+// remembers reports whether an advanced counter has a closed period that should stay readable.
+func (c *Counter) remembers() bool {
+	l := c.read().ledger
+	if l == nil || len(l.Closed) == 0 {
+		return c.Algorithm == limiter.Calendar && c.Previous > 0
+	}
+	return l.Closed[0].End > c.historyStart()
+}
+
+// historyStart returns the start of the oldest period that a ledger is sure to hold.
+func (c *Counter) historyStart() int64 {
+	start, _ := c.bounds(c.At - limiter.MaxHistory*c.millis() + c.millis()/4)
+	return start
+}
