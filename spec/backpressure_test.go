@@ -347,3 +347,20 @@ func TestBackpressureBreakerShutsOutOnlyTheClientThatFails(t *testing.T) {
 	node.Get("/a", "apikey: bob").Expect(200)
 	g.await(0, "breaker_state")
 }
+
+func TestBackpressureWaitersThatLeaveFreeTheQueue(t *testing.T) {
+	gatewaytest.NeedBridge(t)
+	g := loadGuarded(t, guardedAPI("max_concurrent: 1, max_queue: 2, max_wait: 30000, strategy: local"))
+	release := g.occupy(1, "/a")
+	for range 2 {
+		g.Nodes[0].Do(harness.Request{Path: "/a", Timeout: 300 * time.Millisecond})
+	}
+	g.await(2, "decisions_total", "outcome=abandoned")
+
+	answer := g.queue(0, "/a")
+	release()
+	g.expectAnswer(answer, 200)
+	if arrived := g.arrived.Load(); arrived != 2 {
+		t.Errorf("%d requests reached the upstream, want 2", arrived)
+	}
+}

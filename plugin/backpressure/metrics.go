@@ -56,13 +56,17 @@ func (m *metrics) introduce(namespace string, priority int) {
 }
 
 func (m *metrics) forget(namespace string) {
-	for _, vec := range []*prometheus.MetricVec{m.decisions.MetricVec, m.results.MetricVec, m.expired.MetricVec, m.latency.MetricVec} {
+	vectors := []*prometheus.MetricVec{
+		m.decisions.MetricVec, m.results.MetricVec, m.expired.MetricVec, m.latency.MetricVec,
+	}
+	for _, vec := range vectors {
 		vec.DeletePartialMatch(prometheus.Labels{"namespace": namespace})
 	}
 }
 
 func (m *metrics) count(a *access) {
-	m.decisions.WithLabelValues(a.namespace, strconv.Itoa(a.priority), string(a.outcome), string(a.decision.Refusal)).Inc()
+	m.decisions.WithLabelValues(a.namespace, strconv.Itoa(a.priority), string(a.outcome), string(a.decision.Refusal)).
+		Inc()
 }
 
 func (m *metrics) observe(namespace string, r result) {

@@ -37,7 +37,6 @@ const namespaceSweepInterval = time.Hour
 // A runtime holds the permits and what is known of each upstream, so that they outlive the instances.
 type runtime struct {
 	log       *slog.Logger
-	serving   context.Context // ends when shutdown begins
 	redisURL  string
 	local     *permits.Table
 	shared    *server.RedisPool[*permits.Table]
@@ -50,13 +49,7 @@ func start(env *server.Env) (server.Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	serving, drain := context.WithCancel(context.Background())
-	go func() {
-		<-env.Draining
-		drain()
-	}()
-
-	rt := &runtime{log: env.Log, serving: serving, redisURL: redisURL}
+	rt := &runtime{log: env.Log, redisURL: redisURL}
 	rt.metrics = newMetrics(env, rt)
 	opts := permits.Options{
 		MaxKeys: env.MaxKeys,

@@ -139,7 +139,7 @@ func (u *upstream) informBreaker(now time.Time, t ticket, r result, cfg *Config)
 }
 
 // agree exchanges the adaptive limit with the other nodes and counts them, in the background, if that is due.
-func (u *upstream) agree(ctx context.Context, now time.Time, table *permits.Table, cfg *Config) {
+func (u *upstream) agree(now time.Time, table *permits.Table, cfg *Config) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.agreeing || now.Before(u.nextAgree) {
@@ -152,7 +152,7 @@ func (u *upstream) agree(ctx context.Context, now time.Time, table *permits.Tabl
 	}
 	last, proposed := u.agreed.Scale, u.controller.Scale()
 	go func() {
-		agreed, err := table.Agree(ctx, u.namespace, last, proposed)
+		agreed, err := table.Agree(context.Background(), u.namespace, last, proposed)
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		u.agreeing = false

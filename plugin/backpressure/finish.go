@@ -42,16 +42,23 @@ func (in *instance) Finish(text string, reply facts.Source) error {
 	if err != nil {
 		return err
 	}
-	r := result{ending: notSent}
-	if ms, err := strconv.ParseFloat(reply.Get(facts.ReplyLatency), 64); err == nil { // or the upstream was never called
-		status, _ := strconv.ParseInt(reply.Get(facts.ReplyStatus), 10, 32)
-		if r.ending = in.cfg.ending(reply.Get(facts.ReplySource), int32(status)); r.ending != notSent {
-			r.latency = time.Duration(ms * float64(time.Millisecond))
-		}
-	}
+	r := in.cfg.resultOf(reply)
 	in.settle(t, r)
 	in.metrics.observe(t.Namespace, r)
 	return nil
+}
+
+func (c *Config) resultOf(reply facts.Source) result {
+	ms, err := strconv.ParseFloat(reply.Get(facts.ReplyLatency), 64)
+	if err != nil { // the upstream was never called
+		return result{ending: notSent}
+	}
+	status, _ := strconv.ParseInt(reply.Get(facts.ReplyStatus), 10, 32)
+	ending := c.ending(reply.Get(facts.ReplySource), int32(status))
+	if ending == notSent {
+		return result{ending: notSent}
+	}
+	return result{ending: ending, latency: time.Duration(ms * float64(time.Millisecond))}
 }
 
 // ending judges a request that Kong set out to proxy. source is "service" unless a plugin ("exit") or
