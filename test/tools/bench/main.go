@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +23,7 @@ type options struct {
 	limiters  []limiter
 	modes     []mode
 	scenarios []scenario
-	release   string
+	commit    string
 	rounds    int
 	duration  time.Duration
 	keep      time.Duration
@@ -38,11 +37,7 @@ func main() {
 	subsetFlag(&opts.limiters, "contestants", func(l limiter) string { return string(l) })
 	subsetFlag(&opts.modes, "modes", func(m mode) string { return string(m) })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
-	flag.Func(
-		"release",
-		"the `path` of an earlier rate-limiting-go to run as the contestant release, or 0.1.0 to build that one",
-		opts.setRelease,
-	)
+	flag.StringVar(&opts.commit, "release", harness.Release020, "the `commit` that runs as the contestant release")
 	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 5 to 13, by scenario)")
 	flag.DurationVar(&opts.duration, "duration", 500*time.Millisecond, "the length of a run")
 	flag.DurationVar(&opts.keep, "keep", 0,
@@ -78,22 +73,8 @@ func subsetFlag[T any](list *[]T, flagName string, name func(T) string) {
 	})
 }
 
-func (o *options) setRelease(value string) (err error) {
-	if value == "0.1.0" {
-		var first harness.Release
-		first, err = harness.BuildRelease(harness.Release010)
-		o.release = first.Limiter()
-	} else {
-		o.release, err = filepath.Abs(value)
-	}
-	return err
-}
-
-// narrow drops the contestant that has no binary, and the scenarios that are left with nobody.
+// narrow drops the scenarios in which none of the chosen contestants takes part.
 func (o *options) narrow() {
-	o.limiters = slices.DeleteFunc(slices.Clone(o.limiters), func(l limiter) bool {
-		return l == release && o.release == ""
-	})
 	o.scenarios = slices.DeleteFunc(slices.Clone(o.scenarios), func(s scenario) bool {
 		return contestantsOf(s, o.limiters, o.modes) == nil
 	})
@@ -132,7 +113,7 @@ func run(opts options) error {
 // measure adds a scenario to the report. After the last one it presents the report, while that
 // scenario's rig is still there for -keep.
 func (r *report) measure(s scenario, opts options) (err error) {
-	rig, err := startRig(s, contestantsOf(s, opts.limiters, opts.modes), opts.release)
+	rig, err := startRig(s, contestantsOf(s, opts.limiters, opts.modes), opts.commit)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type kong struct {
 }
 
 // startRig returns a rig that serves the contestants. The caller closes it.
-func startRig(s scenario, list []contestant, releasePath string) (*rig, error) {
+func startRig(s scenario, list []contestant, commit string) (*rig, error) {
 	r := &rig{
 		scenario:    s,
 		contestants: list,
@@ -45,13 +45,13 @@ func startRig(s scenario, list []contestant, releasePath string) (*rig, error) {
 		redis:       map[limiter]*redistest.Server{},
 		upstream:    newUpstream(),
 	}
-	if err := r.start(releasePath); err != nil {
+	if err := r.start(commit); err != nil {
 		return nil, errors.Join(err, r.close())
 	}
 	return r, nil
 }
 
-func (r *rig) start(releasePath string) (err error) {
+func (r *rig) start(commit string) (err error) {
 	if r.scenario.plans {
 		r.plans, err = readPlans()
 		if err != nil {
@@ -79,7 +79,11 @@ func (r *rig) start(releasePath string) (err error) {
 			Config: r.declare(k.contestants),
 		}
 		if host == release {
-			opts.Limiters = []string{releasePath}
+			earlier, err := harness.BuildRelease(commit)
+			if err != nil {
+				return errors.Join(err, starts.Wait())
+			}
+			opts.Releases = []harness.Release{earlier}
 		}
 		starts.Go(func() (err error) {
 			k.Stack, err = harness.Start(opts)
