@@ -11,7 +11,8 @@ LIBEXECDIR ?= $(PREFIX)/libexec
 UNITDIR    ?= $(PREFIX)/lib/systemd/system
 DATADIR    ?= $(PREFIX)/share
 
-# The bridge goes where Kong does not look, so that installing it switches nothing on.
+# The bridge goes where Kong does not look, so that installing it switches nothing on. It finds the
+# servers by links beside its directory.
 PKGDATADIR := $(DATADIR)/rate-limiting-go
 BUILDDIR   := bin
 
@@ -19,14 +20,16 @@ SERVERS  := rate-limiting-go backpressure-go
 BINARIES := $(addprefix $(BUILDDIR)/,$(SERVERS) ratelimitctl)
 SOURCES  := go.mod go.sum $(shell find cmd plugin limiter -type f)
 ARCHES   := amd64 arm64
+SPECS    := ./spec/... ./test/faults/...
 # The chart tool is a module of its own, which keeps its dependencies out of the product.
 MODULES  := . test/tools/plot/draw
 
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rate-limiting-go/plugin/server.Version=$(VERSION)'
+GOTEST   := go run ./test/tools/gotest
 NFPM     := go run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.45.2
 LINT     ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: help build demo test spec spec-compose bench soak lint docs install uninstall dist clean redis-server
+.PHONY: help build demo test spec spec-bridge spec-compose bench soak lint docs install uninstall dist clean redis-server
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' Makefile
@@ -38,20 +41,24 @@ demo: ## Start a gateway, send it traffic and show the 200s and 429s (needs only
 	@go run ./test/tools/demo
 
 # The spec and fault packages mostly wait, so more packages run at once than a small machine has cores.
-test: redis-server ## Run every test with the race detector, on real Redis and the stand-in gateway
-	for module in $(MODULES); do go test -C $$module -race -p 4 -timeout 30m ./... || exit; done
+test: ## Install what the tests need, run them all with the race detector, and say what was skipped
+	@test/prerequisites
+	PATH="$$PATH:/usr/sbin" $(GOTEST) $(MODULES) -- -race -p 4 -timeout 90m ./...
 
 # The overload tests measure, so they run after the others.
 spec: redis-server ## Run the behaviour, fault and overload specs on the kong on PATH, by both front ends
 	set -e; for front_end in $(FRONT_ENDS); do \
 		export GATEWAY=kong FRONT_END=$$front_end; \
 		echo "FRONT_END=$$front_end"; \
-		go test -count=1 -timeout 30m ./spec/... ./test/faults/...; \
-		go test -count=1 -timeout 30m ./test/overload/...; \
+		$(GOTEST) . -- -count=1 -timeout 60m $(SPECS); \
+		$(GOTEST) . -- -count=1 -timeout 60m ./test/overload/...; \
 	done
 
+spec-bridge: redis-server ## Run the behaviour and fault specs on the kong on PATH, by the bridge
+	GATEWAY=kong FRONT_END=bridge $(GOTEST) . -- -count=1 -timeout 60m $(SPECS)
+
 spec-compose: ## Run the behaviour specs on the stack of `docker compose up`
-	GATEWAY=compose go test -count=1 -timeout 30m ./spec/...
+	GATEWAY=compose $(GOTEST) . -- -count=1 -timeout 60m ./spec/...
 
 bench: redis-server ## Compare with Kong's bundled limiter on the kong on PATH
 	go run ./test/tools/bench
@@ -77,6 +84,7 @@ install: $(BINARIES) ## Install the binaries, the bridge and the systemd units u
 	rm -rf '$(DESTDIR)$(PKGDATADIR)/lua'
 	cp -R kong/lua '$(DESTDIR)$(PKGDATADIR)'
 	chmod -R u=rwX,go=rX '$(DESTDIR)$(PKGDATADIR)'
+	ln -sf $(SERVERS:%='$(LIBEXECDIR)/%') '$(DESTDIR)$(PKGDATADIR)'
 	for unit in $(SERVERS:=.service); do \
 		sed 's|/usr/libexec|$(LIBEXECDIR)|' kong/systemd/$$unit > '$(DESTDIR)$(UNITDIR)'/$$unit && \
 		chmod 0644 '$(DESTDIR)$(UNITDIR)'/$$unit || exit; \
@@ -87,7 +95,7 @@ uninstall: ## Remove what `make install` installed
 		$(SERVERS:%='$(DESTDIR)$(LIBEXECDIR)/%') $(SERVERS:%='$(DESTDIR)$(UNITDIR)/%.service')
 	rm -rf '$(DESTDIR)$(PKGDATADIR)'
 
-dist: ## Build Linux archives and .deb packages for amd64 and arm64, with checksums, into dist/
+dist: ## Build Linux rocks, archives and .deb packages for amd64 and arm64, with checksums, into dist/
 	rm -rf dist
 	set -e; for arch in $(ARCHES); do \
 		name=rate-limiting-go_$(VERSION)_linux_$$arch; \
@@ -96,18 +104,13 @@ dist: ## Build Linux archives and .deb packages for amd64 and arm64, with checks
 		chmod -R u=rwX,go=rX dist/$$name; \
 		tar -C dist --owner=0 --group=0 -czf dist/$$name.tar.gz $$name; \
 		ARCH=$$arch VERSION=$(VERSION) BUILT=dist/$$name $(NFPM) package -f kong/packaging/nfpm.yml -p deb -t dist/; \
+		go run ./kong/packaging/rock -version $(VERSION) -arch $$arch -binaries dist/$$name -out dist; \
 		rm -r dist/$$name; \
 	done
-	cd dist && sha256sum *.tar.gz *.deb > SHA256SUMS
+	cd dist && sha256sum *.rock *.tar.gz *.deb > SHA256SUMS
 
 clean: ## Remove bin/ and dist/
 	rm -rf $(BUILDDIR) dist
 
 redis-server:
-	@command -v redis-server >/dev/null || { \
-		if command -v brew >/dev/null; then brew install redis; \
-		elif command -v apt-get >/dev/null; then \
-			[ "$$(id -u)" = 0 ] || sudo=sudo; \
-			$$sudo apt-get update -qq && $$sudo apt-get install -qqy --no-install-recommends redis-server; \
-		else false; fi; \
-	} || { echo 'The tests need redis-server on PATH: install Redis and run this again.' >&2; exit 1; }
+	@test/prerequisites redis-server

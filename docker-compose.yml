@@ -1,5 +1,5 @@
-# Two DB-less Kong nodes that share their limits through Redis. kong-1 uses the bridge and kong-2
-# uses go-pdk, to show that the two front ends count together.
+# Two DB-less Kong nodes that share their limits through Redis. kong-1 is set up as we recommend: the
+# plugin runs its own server. kong-2 uses go-pdk and servers beside it, to show that both count together.
 #
 #   docker compose up --build --wait
 #   docker compose --profile monitoring up --build --wait    # adds Prometheus and Grafana
@@ -14,7 +14,6 @@ x-health: &health
   start_period: 120s
 
 x-kong: &kong
-  build: {context: ., dockerfile: kong/Dockerfile, target: kong}
   restart: unless-stopped
   environment: &kong-settings
     KONG_DATABASE: "off"
@@ -27,13 +26,6 @@ x-kong: &kong
     # Requests from the host arrive from Docker's bridge. In production, list only your load balancers.
     KONG_TRUSTED_IPS: 127.0.0.0/8,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16
     KONG_REAL_IP_HEADER: X-Forwarded-For
-    KONG_PLUGINS: bundled,rate-limiting-go,backpressure-go
-    KONG_PLUGINSERVER_NAMES: rate-limiting-go,backpressure-go
-    # The sockets are outside Kong's prefix, where the image deletes every socket as it starts.
-    KONG_PLUGINSERVER_RATE_LIMITING_GO_SOCKET: /run/plugins/rate-limiting-go.socket
-    KONG_PLUGINSERVER_RATE_LIMITING_GO_QUERY_CMD: /usr/local/libexec/rate-limiting-go -dump
-    KONG_PLUGINSERVER_BACKPRESSURE_GO_SOCKET: /run/plugins/backpressure-go.socket
-    KONG_PLUGINSERVER_BACKPRESSURE_GO_QUERY_CMD: /usr/local/libexec/backpressure-go -dump
   healthcheck:
     <<: *health
     # `kong health` passes before the routes are loaded, and the image has no curl.
@@ -59,44 +51,37 @@ x-server: &server
     <<: *health
     test: [CMD, wget, -qO-, "http://127.0.0.1:9542/readyz"]
 
-# Kong's image has a user of its own, so the sockets are open to whoever mounts the node's volume.
-x-rate-limiter: &rate-limiter
-  <<: *server
-  entrypoint: /usr/local/libexec/rate-limiting-go
-  command: -socket /run/plugins/rate-limiting-go.socket -socket-mode 0666 -metrics-listen :9542
-
-x-backpressure: &backpressure
-  <<: *server
-  entrypoint: /usr/local/libexec/backpressure-go
-  command: -socket /run/plugins/backpressure-go.socket -socket-mode 0666 -metrics-listen :9542
-
 services:
   kong-1:
     <<: *kong
+    build: {context: ., dockerfile: kong/Dockerfile, target: kong}
     environment:
       <<: *kong-settings
-      # The bridge. Copy these two lines to kong-2 to switch it on there too.
       KONG_PLUGINS: bundled,rate-limiting-go,rate-limiting-go-preauth,backpressure-go
-      KONG_LUA_PACKAGE_PATH: /usr/local/share/rate-limiting-go/lua/?.lua;;
-    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001"]
-    volumes: ["sockets-1:/run/plugins", "./kong/kong.yml:/etc/kong/kong.yml:ro"]
+      RATE_LIMITING_REDIS_URL: redis://redis:6379
+      RATE_LIMITING_FLAGS: -metrics-listen :9542
+      RATE_LIMITING_BACKPRESSURE_FLAGS: -metrics-listen :9544
+    # Kong waits for the last counts to reach Redis as it stops. Docker's default would kill it after 10 s.
+    stop_grace_period: 60s
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001", "127.0.0.1:9542:9542", "127.0.0.1:9544:9544"]
+    volumes: ["./kong/kong.yml:/etc/kong/kong.yml:ro"]
     depends_on:
-      rate-limiter-1: {condition: service_healthy}
-      backpressure-1: {condition: service_healthy}
+      redis: {condition: service_healthy}
       upstream: {condition: service_healthy}
-
-  rate-limiter-1:
-    <<: *rate-limiter
-    ports: ["127.0.0.1:9542:9542"]
-    volumes: ["sockets-1:/run/plugins"]
-
-  backpressure-1:
-    <<: *backpressure
-    ports: ["127.0.0.1:9544:9542"]
-    volumes: ["sockets-1:/run/plugins"]
 
   kong-2:
     <<: *kong
+    # With the target kong, this node would use the bridge, and still the two servers below.
+    build: {context: ., dockerfile: kong/Dockerfile, target: kong-pdk}
+    environment:
+      <<: *kong-settings
+      KONG_PLUGINS: bundled,rate-limiting-go,backpressure-go
+      KONG_PLUGINSERVER_NAMES: rate-limiting-go,backpressure-go
+      # The sockets are outside Kong's prefix, where the image deletes every socket as it starts.
+      KONG_PLUGINSERVER_RATE_LIMITING_GO_SOCKET: /run/plugins/rate-limiting-go.socket
+      KONG_PLUGINSERVER_RATE_LIMITING_GO_QUERY_CMD: /usr/local/libexec/rate-limiting-go -dump
+      KONG_PLUGINSERVER_BACKPRESSURE_GO_SOCKET: /run/plugins/backpressure-go.socket
+      KONG_PLUGINSERVER_BACKPRESSURE_GO_QUERY_CMD: /usr/local/libexec/backpressure-go -dump
     ports: ["127.0.0.1:8010:8000", "127.0.0.1:8011:8001"]
     volumes: ["sockets-2:/run/plugins", "./kong/kong.yml:/etc/kong/kong.yml:ro"]
     depends_on:
@@ -104,13 +89,18 @@ services:
       backpressure-2: {condition: service_healthy}
       upstream: {condition: service_healthy}
 
+  # Kong's image has a user of its own, so the sockets are open to whoever mounts the node's volume.
   rate-limiter-2:
-    <<: *rate-limiter
+    <<: *server
+    entrypoint: /usr/local/libexec/rate-limiting-go
+    command: -socket /run/plugins/rate-limiting-go.socket -socket-mode 0666 -metrics-listen :9542
     ports: ["127.0.0.1:9543:9542"]
     volumes: ["sockets-2:/run/plugins"]
 
   backpressure-2:
-    <<: *backpressure
+    <<: *server
+    entrypoint: /usr/local/libexec/backpressure-go
+    command: -socket /run/plugins/backpressure-go.socket -socket-mode 0666 -metrics-listen :9542
     ports: ["127.0.0.1:9545:9542"]
     volumes: ["sockets-2:/run/plugins"]
 
@@ -168,5 +158,4 @@ services:
 
 volumes:
   redis:
-  sockets-1:
   sockets-2:

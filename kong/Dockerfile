@@ -1,4 +1,4 @@
-# Build from the repository's root: docker build -f kong/Dockerfile --target server .
+# Build from the repository's root: docker build -f kong/Dockerfile --target kong .
 
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
@@ -8,6 +8,7 @@ COPY . .
 ARG TARGETARCH
 RUN --mount=type=cache,target=/root/.cache/go-build \
     GOARCH=$TARGETARCH make install DESTDIR=/out
+RUN mkdir /links && ln -s /usr/local/libexec /links/rate-limiting-go
 
 # The echoing upstream of the compose stack.
 FROM build AS upstream-build
@@ -19,11 +20,16 @@ COPY --from=upstream-build /upstream /upstream
 USER 1000:1000
 ENTRYPOINT ["/upstream"]
 
-# Kong with the bridge, which KONG_LUA_PACKAGE_PATH switches on, and with the binaries that Kong runs
-# once, with -dump, to learn the plugins' schemas.
-FROM kong:3.9.3 AS kong
+# Kong for go-pdk: it has only the binaries, which Kong runs with -dump to learn the plugins' schemas.
+FROM kong:3.9.3 AS kong-pdk
 COPY --from=build /out/usr/local/libexec/ /usr/local/libexec/
-COPY --from=build /out/usr/local/share/rate-limiting-go/ /usr/local/share/rate-limiting-go/
+
+# Kong with the plugins, laid out as the rock lays them out. It needs only KONG_PLUGINS, and
+# RATE_LIMITING_REDIS_URL if several nodes are to count together.
+FROM kong-pdk AS kong
+COPY --from=build /out/usr/local/share/rate-limiting-go/lua/ /usr/local/share/lua/5.1/
+COPY --from=build /links/ /usr/local/lib/lua/5.1/
+COPY --from=build /out/usr/local/bin/ /usr/local/bin/
 
 # Both plugin servers and ratelimitctl, to run beside Kong. This is not built on Kong's image, whose
 # stop signal is SIGQUIT: the servers flush their counts on SIGTERM.

@@ -1,4 +1,4 @@
-# 100 requests a minute for each client address, counted across all Kong pods in the sidecar's Redis.
+# 100 requests a minute for each client address, counted across all Kong pods in the Redis that values.yaml names.
 # Kong must see the clients' own addresses: see `proxy` and `trusted_ips` in values.yaml.
 # Attach it with: kubectl annotate service NAME konghq.com/plugins=per-client
 apiVersion: configuration.konghq.com/v1

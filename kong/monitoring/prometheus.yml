@@ -8,7 +8,7 @@ rule_files: [alerts.yml]
 scrape_configs:
   - job_name: rate-limiting-go
     static_configs:
-      - targets: ["rate-limiter-1:9542", "rate-limiter-2:9542"]
+      - targets: ["kong-1:9542", "rate-limiter-2:9542"]
   - job_name: backpressure-go
     static_configs:
-      - targets: ["backpressure-1:9542", "backpressure-2:9542"]
+      - targets: ["kong-1:9544", "backpressure-2:9542"]

@@ -55,7 +55,7 @@ func walk(t *testing.T, dir string, visit func(path string, mode fs.FileMode)) {
 func filesIn(t *testing.T, dir string) (paths []string) {
 	t.Helper()
 	walk(t, dir, func(path string, mode fs.FileMode) {
-		if mode.IsRegular() {
+		if !mode.IsDir() {
 			paths = append(paths, path)
 		}
 	})
@@ -76,6 +76,9 @@ func TestInstallReplacesTheWholeBridge(t *testing.T) {
 
 func TestKongsWorkersCanReadWhatIsInstalled(t *testing.T) {
 	walk(t, install(t), func(path string, mode fs.FileMode) {
+		if mode.Type() == fs.ModeSymlink {
+			return
+		}
 		if mode&0o004 == 0 || mode.IsDir() && mode&0o001 == 0 || mode&0o022 != 0 {
 			t.Errorf("%s has mode %v", path, mode)
 		}
@@ -95,7 +98,7 @@ func TestInstallSwitchesNothingOn(t *testing.T) {
 func TestSetupsNameOnlyInstalledPaths(t *testing.T) {
 	root := install(t)
 	texts := map[string]string{}
-	for _, file := range []string{"README.md", "docs/install.md", "docker-compose.yml", "kong/Dockerfile", "kong/kubernetes/values.yaml"} {
+	for _, file := range []string{"docs/install.md", "docker-compose.yml", "kong/kubernetes/values-sidecar.yaml"} {
 		texts[file] = gatewaytest.File(t, file)
 	}
 	units := root + "/usr/local/lib/systemd/system/"
@@ -116,6 +119,16 @@ func TestSetupsNameOnlyInstalledPaths(t *testing.T) {
 			if _, err := os.Stat(root + path); err != nil {
 				t.Errorf("%s names %s, which is not installed", file, path)
 			}
+		}
+	}
+}
+
+func TestTheServersAreLinkedWhereTheBridgeLooks(t *testing.T) {
+	root := install(t)
+	for _, name := range []string{"rate-limiting-go", "backpressure-go"} {
+		target, err := os.Readlink(filepath.Join(root, bridgeDir, "..", name))
+		if err != nil || target != "/usr/local/libexec/"+name {
+			t.Errorf("%s leads to %q (%v)", name, target, err)
 		}
 	}
 }

@@ -18,6 +18,9 @@ contents:
   - {src: "${BUILT}/backpressure-go", dst: /usr/libexec/backpressure-go, expand: true}
   - {src: "${BUILT}/ratelimitctl", dst: /usr/bin/ratelimitctl, expand: true}
   - {src: "${BUILT}/lua", dst: /usr/share/rate-limiting-go/lua, type: tree, expand: true}
+  # The bridge looks for the servers beside its directory.
+  - {src: ../../libexec/rate-limiting-go, dst: /usr/share/rate-limiting-go/rate-limiting-go, type: symlink}
+  - {src: ../../libexec/backpressure-go, dst: /usr/share/rate-limiting-go/backpressure-go, type: symlink}
   - {src: kong/systemd/*.service, dst: /usr/lib/systemd/system/}
   - {src: LICENSE, dst: /usr/share/doc/rate-limiting-go/copyright}
   - {src: "*.md", dst: /usr/share/doc/rate-limiting-go/}

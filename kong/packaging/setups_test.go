@@ -14,6 +14,7 @@ import (
 )
 
 type composeService struct {
+	Build           struct{ Target string }
 	Command         string
 	Entrypoint      string
 	Environment     map[string]string
@@ -24,7 +25,10 @@ type composeService struct {
 }
 
 type helmValues struct {
-	Env   map[string]string
+	Env     map[string]string
+	Plugins struct {
+		PreInstalled string `yaml:"preInstalled"`
+	}
 	Proxy struct {
 		ExternalTrafficPolicy string `yaml:"externalTrafficPolicy"`
 	}
@@ -44,16 +48,28 @@ func composeServices(t *testing.T) map[string]composeService {
 	return decode[struct{ Services map[string]composeService }](t, "docker-compose.yml").Services
 }
 
-func chartValues(t *testing.T) helmValues {
+const sidecarValues = "kong/kubernetes/values-sidecar.yaml"
+
+// chartValues returns both sets of values, by their files.
+func chartValues(t *testing.T) map[string]helmValues {
 	t.Helper()
-	return decode[helmValues](t, "kong/kubernetes/values.yaml")
+	values := map[string]helmValues{}
+	for _, file := range []string{"kong/kubernetes/values.yaml", sidecarValues} {
+		values[file] = decode[helmValues](t, file)
+	}
+	return values
 }
 
 func TestComposeHasANodeOfEachFrontEnd(t *testing.T) {
 	services := composeServices(t)
-	for node, want := range map[string]string{"kong-1": bridgeDir + "/?.lua;;", "kong-2": ""} {
-		if got := services[node].Environment["KONG_LUA_PACKAGE_PATH"]; got != want {
-			t.Errorf("%s has the Lua path %q, want %q", node, got, want)
+	for node, want := range map[string]string{"kong-1": "kong", "kong-2": "kong-pdk"} {
+		if got := services[node].Build.Target; got != want {
+			t.Errorf("%s runs the image %q, want %q", node, got, want)
+		}
+	}
+	for setting := range services["kong-1"].Environment {
+		if strings.HasPrefix(setting, "KONG_PLUGINSERVER_") || setting == "KONG_LUA_PACKAGE_PATH" {
+			t.Errorf("kong-1 should need no %s", setting)
 		}
 	}
 }
@@ -85,7 +101,8 @@ func TestComposeStartsMonitoringOnlyWhenAsked(t *testing.T) {
 
 func TestEverySupervisorGivesAServerAMinuteToStop(t *testing.T) {
 	for name, service := range composeServices(t) {
-		if strings.HasSuffix(service.Entrypoint, "-go") && service.StopGracePeriod < time.Minute {
+		runsAServer := strings.HasSuffix(service.Entrypoint, "-go") || service.Build.Target == "kong"
+		if runsAServer && service.StopGracePeriod < time.Minute {
 			t.Errorf("Compose kills %s after %v", name, service.StopGracePeriod)
 		}
 	}
@@ -95,19 +112,28 @@ func TestEverySupervisorGivesAServerAMinuteToStop(t *testing.T) {
 		}
 	}
 	const kongsDrain = 25 // the chart's preStop hook, which runs before the sidecar is told to stop
-	if got := chartValues(t).GraceSeconds; got < kongsDrain+60 {
-		t.Errorf("Kubernetes kills the pod after %d s", got)
+	for file, values := range chartValues(t) {
+		if values.GraceSeconds < kongsDrain+60 {
+			t.Errorf("with %s, Kubernetes kills the pod after %d s", file, values.GraceSeconds)
+		}
 	}
 }
 
 func TestOnKubernetesKongSeesEachClientsAddress(t *testing.T) {
-	if got := chartValues(t).Proxy.ExternalTrafficPolicy; got != "Local" {
-		t.Errorf("externalTrafficPolicy is %q, so a limit by ip counts the cluster's nodes", got)
+	for file, values := range chartValues(t) {
+		if got := values.Proxy.ExternalTrafficPolicy; got != "Local" {
+			t.Errorf("%s: externalTrafficPolicy is %q, so a limit by ip counts the cluster's nodes", file, got)
+		}
 	}
 }
 
 func TestOnKubernetesTheBridgeHidesNoOtherPlugin(t *testing.T) {
-	paths := strings.Split(chartValues(t).Env["lua_package_path"], ";")
+	for file, values := range chartValues(t) {
+		if values.Env["plugins"] != "" || !strings.Contains(values.Plugins.PreInstalled, "rate-limiting-go") {
+			t.Errorf("%s must add to the chart's list of plugins, and not replace it", file)
+		}
+	}
+	paths := strings.Split(chartValues(t)[sidecarValues].Env["lua_package_path"], ";")
 	for _, want := range []string{"/run/plugins/lua/?.lua", "/opt/?.lua", "/opt/?/init.lua"} {
 		if !slices.Contains(paths, want) {
 			t.Errorf("lua_package_path %q lacks %s", paths, want)
@@ -138,8 +164,12 @@ func TestInstallingNamesTheFirstDeckThatSeesReorderedArrays(t *testing.T) {
 
 func TestEveryShippedFileNamesTheVersionOfTheMakefile(t *testing.T) {
 	version := regexp.MustCompile(`VERSION \?= (\S+)`).FindStringSubmatch(gatewaytest.File(t, "Makefile"))[1]
-	named := regexp.MustCompile(`rate-limiting-go[:_](\d+\.\d+\.\d+)`)
-	for _, file := range []string{"README.md", "docs/install.md", "kong/kubernetes/values.yaml"} {
+	named := regexp.MustCompile(`(?:rate-limiting-go[:_-]|(?:VERSION|Release) = "|-go\n  tag: ")(\d+\.\d+\.\d+)`)
+	files := []string{
+		"README.md", "docs/install.md", "kong/kubernetes/values.yaml", sidecarValues,
+		"plugin/server/plugin.go", "kong/lua/kong/plugins/rate-limiting-go/launcher.lua",
+	}
+	for _, file := range files {
 		for _, match := range named.FindAllStringSubmatch(gatewaytest.File(t, file), -1) {
 			if match[1] != version {
 				t.Errorf("%s names %s, but the version is %s", file, match[0], version)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -106,6 +107,7 @@ func start(dir Dir, binary, build string) (pid int, err error) {
 	server := exec.Command(binary, "serve", string(dir), build)
 	server.Stderr = stderr
 	server.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	keepDescriptors()
 	err = server.Start()
 	if err != nil {
 		return 0, err
@@ -125,6 +127,17 @@ func start(dir Dir, binary, build string) (pid int, err error) {
 		listening, _ := dir.PID() // the file is missing until a first server listens
 		if listening == server.Process.Pid {
 			return listening, nil
+		}
+	}
+}
+
+// keepDescriptors keeps the files that Kong's worker had open from the server, which outlives that worker.
+func keepDescriptors() {
+	open, _ := os.ReadDir("/proc/self/fd") // without /proc, they are merely held for longer
+	for _, entry := range open {
+		descriptor, _ := strconv.Atoi(entry.Name())
+		if descriptor > syscall.Stderr {
+			syscall.CloseOnExec(descriptor)
 		}
 	}
 }

@@ -13,14 +13,19 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+
+	"rate-limiting-go/plugin/bridge"
 )
 
-// A Dir is the directory of one server: <Kong's prefix>/<the plugin's name>. Only the user of Kong's
-// workers may enter it.
+// A Dir is the directory of one server. Only the user of Kong's workers may enter it.
 type Dir string
 
-// DirOf returns the directory of the named plugin's server, in Kong's prefix.
-func DirOf(prefix, plugin string) Dir { return Dir(filepath.Join(prefix, plugin)) }
+// DirOf returns the directory of the named plugin's server, in Kong's prefix. Each version of the bridge's
+// protocol has its own. So after a reload that changes the protocol, the old workers keep the old server,
+// which ends with the last of them.
+func DirOf(prefix, plugin string) Dir {
+	return Dir(filepath.Join(prefix, fmt.Sprintf("%s.%d", plugin, bridge.Protocol)))
+}
 
 // Socket returns the path on which the server answers the bridge.
 func (d Dir) Socket() string { return d.file("socket") }

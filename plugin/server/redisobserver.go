@@ -150,20 +150,24 @@ func (o *redisObserver) close() {
 
 // update sets the degraded gauge of o's name, or drops the name's series if no client has it.
 func (o *redisObserver) update() {
-	inUse, degraded := false, 0.0
+	inUse := false
+	degraded := 0.0
 	for other := range o.observers {
-		if other.name == o.name {
-			inUse = true
-			if len(other.down) > 0 && !other.dormant {
-				degraded = 1
-			}
+		if other.name != o.name {
+			continue
+		}
+		inUse = true
+		if len(other.down) > 0 && !other.dormant {
+			degraded = 1
 		}
 	}
 	if inUse {
 		o.degraded.WithLabelValues(o.name).Set(degraded)
 		return
 	}
-	for _, vec := range []*prometheus.MetricVec{o.calls.MetricVec, o.errors.MetricVec, o.duration.MetricVec, o.degraded.MetricVec} {
-		vec.DeletePartialMatch(prometheus.Labels{"redis": o.name})
-	}
+	series := prometheus.Labels{"redis": o.name}
+	o.calls.DeletePartialMatch(series)
+	o.errors.DeletePartialMatch(series)
+	o.duration.DeletePartialMatch(series)
+	o.degraded.DeletePartialMatch(series)
 }

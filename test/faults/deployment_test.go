@@ -122,7 +122,9 @@ func newLink(t *testing.T, upstream string) link {
 // poison adds one of toxiproxy's toxics to the direction "upstream" or "downstream".
 func (l link) poison(direction, toxic, attributes string) {
 	l.t.Helper()
-	_, err := l.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"stream": %q, "type": %q, "attributes": {%s}}`, direction, toxic, attributes)))
+	_, err := l.Toxics.AddToxicJson(
+		strings.NewReader(fmt.Sprintf(`{"stream": %q, "type": %q, "attributes": {%s}}`, direction, toxic, attributes)),
+	)
 	must(l.t, err)
 }
 

@@ -21,8 +21,12 @@ const plenty = 1_000_000
 func api(namesAndFields ...string) string {
 	config := "services:\n  - name: api\n    url: http://upstream:8080\n    routes:\n"
 	for route := range slices.Chunk(namesAndFields, 2) {
-		config += fmt.Sprintf("      - {name: %[1]s, paths: [/%[1]s], plugins: [{name: rate-limiting-go, config: {namespace: %[1]s, %[2]s}}]}\n",
-			route[0], route[1])
+		config += fmt.Sprintf(
+			"      - {name: %[1]s, paths: [/%[1]s], plugins: [{name: rate-limiting-go, config: {namespace: %[1]s, "+
+				"%[2]s}}]}\n",
+			route[0],
+			route[1],
+		)
 	}
 	return config
 }

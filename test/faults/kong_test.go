@@ -32,7 +32,15 @@ func TestReloadsFailNoRequestAndKeepLocalCounts(t *testing.T) {
 // Kong/kong#8531
 func TestReloadsLeaveOneOfTheServersThatKongStarts(t *testing.T) {
 	t.Parallel()
-	gw := gatewaytest.Start(t, harness.Options{StartCmd: true, Redis: true, TrustedIPs: "127.0.0.1", Config: api("a", daily(plenty)+patientRedis)})
+	gw := gatewaytest.Start(
+		t,
+		harness.Options{
+			StartCmd:   true,
+			Redis:      true,
+			TrustedIPs: "127.0.0.1",
+			Config:     api("a", daily(plenty)+patientRedis),
+		},
+	)
 	node, c := gw.Nodes[0], newClient()
 	load := startTraffic(t, gw, "a", c, c, c, c)
 	for range reloads {
@@ -43,7 +51,10 @@ func TestReloadsLeaveOneOfTheServersThatKongStarts(t *testing.T) {
 	load.await(100)
 	sent := load.stop()[c]
 
-	gw.Eventually("it has taken over the metrics port", func() bool { _, err := node.Limiter.Metrics(); return err == nil })
+	gw.Eventually("it has taken over the metrics port", func() bool {
+		_, err := node.Limiter.Metrics()
+		return err == nil
+	})
 	expectTally(t, gw.Send(20, "/a", c.header()), harness.Tally{200: 20})
 	single(gw.RedisAddr).expectCounts(t, gw, "a", map[client]int{c: sent + 20})
 }

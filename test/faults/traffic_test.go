@@ -29,7 +29,13 @@ func startTraffic(t *testing.T, gw *gatewaytest.Gateway, route string, clients .
 	return startTrafficWithPause(t, gw, pause, route, clients...)
 }
 
-func startTrafficWithPause(t *testing.T, gw *gatewaytest.Gateway, pause time.Duration, route string, clients ...client) *traffic {
+func startTrafficWithPause(
+	t *testing.T,
+	gw *gatewaytest.Gateway,
+	pause time.Duration,
+	route string,
+	clients ...client,
+) *traffic {
 	ctx, cancel := context.WithCancel(t.Context())
 	tr := &traffic{t: t, gw: gw, cancel: cancel, tally: harness.Tally{}, admitted: map[client]int{}}
 	t.Cleanup(tr.senders.Wait)
@@ -49,7 +55,8 @@ func startTrafficWithPause(t *testing.T, gw *gatewaytest.Gateway, pause time.Dur
 func (tr *traffic) record(c client, r harness.Response) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	if tr.tally[r.Status]++; r.Status == http.StatusOK {
+	tr.tally[r.Status]++
+	if r.Status == http.StatusOK {
 		tr.admitted[c]++
 	} else {
 		tr.failure = r

@@ -29,7 +29,7 @@ type Node struct {
 	// Launched has the bridge run the node's servers. It may be set before a start or a reload.
 	Launched bool
 
-	// LuaDir is where Kong finds the bridge. Unless the bridge is this tree's, see [Node.Install].
+	// LuaDir is where Kong finds the bridge. If it is empty, Kong looks where it does by default.
 	LuaDir string
 
 	// Settings are further settings of Kong and further variables, each NAME=value.
@@ -150,6 +150,8 @@ func (n *Node) pluginSettings() (env []string) {
 	}
 	if n.FrontEnd == Bridge {
 		plugins = append(plugins, preauthName)
+	}
+	if n.FrontEnd == Bridge && n.LuaDir != "" {
 		env = append(env, "KONG_LUA_PACKAGE_PATH="+n.LuaDir+"/?.lua;;")
 	}
 	return append(env, "KONG_PLUGINSERVER_NAMES="+strings.Join(named, ","), "KONG_PLUGINS="+strings.Join(plugins, ","))
@@ -211,11 +213,11 @@ func (n *Node) startGateway() error {
 	if err != nil {
 		return err
 	}
-	attr := syscall.SysProcAttr{Credential: n.User}
+	command := []string{nginx, "-p", n.Dir, "-c", "nginx.conf"}
 	if n.Contained {
-		contain(&attr)
+		command = append([]string{"unshare", "--pid", "--fork"}, command...)
 	}
-	n.proc, err = spawnWith(attr, n.logFile(), n.env(), nginx, "-p", n.Dir, "-c", "nginx.conf")
+	n.proc, err = spawnAs(n.User, n.logFile(), n.env(), command[0], command[1:]...)
 	return err
 }
 
@@ -234,8 +236,8 @@ var KongsNginx = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		resty = "/usr/local/openresty/bin/resty" // Kong's packages put it here, and not on PATH
 	}
-	path, err := exec.Command(resty, "-e", `io.write(assert(require("kong.cmd.utils.nginx_signals").find_nginx_bin()))`).
-		Output()
+	const ask = `io.write(assert(require("kong.cmd.utils.nginx_signals").find_nginx_bin()))`
+	path, err := exec.Command(resty, "-e", ask).Output()
 	if err != nil {
 		return "", fmt.Errorf("is Kong installed? %w", err)
 	}
@@ -297,7 +299,18 @@ func (n *Node) Quit() error {
 
 // StopWith sends Kong's master a signal, as docker stop does, and returns once it has ended.
 func (n *Node) StopWith(signal syscall.Signal) error {
-	err := n.proc.signal(signal)
+	if !n.proc.running() {
+		return errNotOurs
+	}
+	master := n.proc.cmd.Process.Pid
+	if n.Contained { // it is the only child of unshare
+		children := readLog(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", master))
+		_, err := fmt.Sscan(children, &master)
+		if err != nil {
+			return fmt.Errorf("finding Kong's master: %w", err)
+		}
+	}
+	err := syscall.Kill(master, signal)
 	if err != nil {
 		return err
 	}

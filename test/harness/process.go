@@ -63,11 +63,11 @@ type process struct {
 // spawn starts a program that appends its output to the file log. Of this program's environment it
 // gets all but the settings of Kong and the plugin, which could point it away from the stack.
 func spawn(log string, env []string, path string, args ...string) (*process, error) {
-	return spawnWith(syscall.SysProcAttr{}, log, env, path, args...)
+	return spawnAs(nil, log, env, path, args...)
 }
 
-// spawnWith is spawn for a program that needs another user or other namespaces.
-func spawnWith(attr syscall.SysProcAttr, log string, env []string, path string, args ...string) (*process, error) {
+// spawnAs is spawn for a program that runs as another user.
+func spawnAs(user *syscall.Credential, log string, env []string, path string, args ...string) (*process, error) {
 	out, err := os.OpenFile(log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o644)
 	if err != nil {
 		return nil, err
@@ -82,9 +82,7 @@ func spawnWith(attr syscall.SysProcAttr, log string, env []string, path string, 
 	p.cmd.Env = environ(env)
 	p.cmd.Stdout = out
 	p.cmd.Stderr = out
-	attr.Setpgid = true
-	attr.Pgid = group
-	p.cmd.SysProcAttr = &attr
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group, Credential: user}
 	if err := p.cmd.Start(); err != nil {
 		_ = release() // the shell kills itself too, which is no error
 		return nil, err

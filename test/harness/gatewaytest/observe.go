@@ -25,9 +25,10 @@ func watch(t testing.TB, s *harness.Stack) *Gateway {
 	t.Cleanup(func() {
 		const shown = 4000
 		for name, log := range g.logs() {
+			log = cachePurge.ReplaceAllString(log, "")
 			if i := strings.Index(log, "WARNING: DATA RACE"); i >= 0 {
 				t.Errorf("%s:\n%.*s", name, shown, log[i:])
-			} else if log = cachePurge.ReplaceAllString(log, ""); t.Failed() && log != "" {
+			} else if t.Failed() && log != "" {
 				t.Logf("%s:\n%s", name, log[max(0, len(log)-shown):])
 			}
 		}

@@ -3,6 +3,8 @@
 -- This file only picks the moment. The work is done by the server's own binary, whose commands prepare,
 -- launch and flush are described in the Go package plugin/launcher.
 
+local protocol = require "kong.plugins.rate-limiting-go.protocol"
+
 local launcher = { VERSION = "0.3.0" }
 
 local timer_at = _G.native_timer_at or ngx.timer.at -- Kong's own timers are pooled, and meant for short jobs
@@ -84,7 +86,7 @@ local Server = {}
 Server.__index = Server
 
 function Server:key(entry)
-  return "rate-limiting-go:" .. self.name .. ":" .. entry
+  return self.dir .. ":" .. entry
 end
 
 function Server:log(level, ...)
@@ -201,7 +203,7 @@ function Server:flush()
 end
 
 local function new_server(name)
-  local dir = kong.configuration.prefix .. "/" .. name
+  local dir = kong.configuration.prefix .. "/" .. name .. "." .. protocol.VERSION
   local server = setmetatable({
     name = name,
     binary = binary_of(name),
