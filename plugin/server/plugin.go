@@ -63,6 +63,17 @@ type Env struct {
 	// Draining is closed when shutdown begins. Requests that are being held must be answered then.
 	Draining <-chan struct{}
 
+	// Socket is the path on which the server answers Kong.
+	Socket string
+
+	// FrontEnd returns "bridge" while a worker is connected by the bridge, else "go-pdk" if one has ever
+	// connected by that, and else "".
+	FrontEnd func() string
+
+	// Unchecked returns how many requests the bridge has passed or refused without a server, plus how many
+	// replies could not be settled.
+	Unchecked func() int64
+
 	MaxKeys   int
 	MaxHeld   int
 	KeyPrefix string

@@ -34,6 +34,7 @@ type server struct {
 	*engine.Host
 	runtime     Runtime
 	registry    *prometheus.Registry
+	traffic     *traffic
 	pdk         *pdk.FrontEnd
 	bridge      *bridge.FrontEnd
 	connections connections
@@ -86,12 +87,18 @@ func newServer(ctx context.Context, p Plugin, opts Options, log *slog.Logger, re
 	host.Draining, s.drain = context.WithCancel(ctx)
 	host.Parting, s.part = context.WithCancel(context.WithoutCancel(ctx))
 	host.Aborting, s.abort = context.WithCancel(context.WithoutCancel(ctx))
-	s.registry, host.Metrics = newRegistry(p.MetricsPrefix)
+	registry, metrics := newRegistry(p.MetricsPrefix)
+	s.registry = registry
+	s.traffic = newTraffic(metrics)
+	host.Metrics = s.traffic
 
 	runtime, err := p.Start(&Env{
 		Log:       log,
-		Metrics:   host.Metrics,
+		Metrics:   metrics,
 		Draining:  host.Draining.Done(),
+		Socket:    opts.Socket,
+		FrontEnd:  s.traffic.frontEnd,
+		Unchecked: s.traffic.unchecked,
 		MaxKeys:   opts.MaxKeys,
 		MaxHeld:   opts.MaxHeld,
 		KeyPrefix: opts.KeyPrefix,
@@ -156,6 +163,7 @@ func (s *server) serve(socket *net.UnixConn) {
 	if bridge.Greets(in) {
 		s.bridge.Serve(in, stream, socket)
 	} else {
+		s.traffic.sawPDK.Store(true)
 		s.pdk.Serve(in, stream, socket)
 	}
 }

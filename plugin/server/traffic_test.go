@@ -1,0 +1,68 @@
+package server
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"rate-limiting-go/plugin/bridge"
+	"rate-limiting-go/plugin/engine"
+)
+
+type idleRuntime struct{}
+
+func (idleRuntime) NewEngine([]byte) (engine.Engine, error) { return nil, os.ErrInvalid }
+func (idleRuntime) Close(context.Context) error             { return nil }
+
+func TestThePluginLearnsHowKongReachesIt(t *testing.T) {
+	started := make(chan *Env, 1)
+	plugin := Plugin{Name: "p", Start: func(env *Env) (Runtime, error) {
+		started <- env
+		return idleRuntime{}, nil
+	}}
+	opts := Options{Socket: filepath.Join(t.TempDir(), "s"), SocketMode: 0o600}
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- Serve(ctx, plugin, opts, io.Discard) }()
+	env := <-started
+	if got := env.FrontEnd(); got != "" {
+		t.Errorf("before any connection, the front end is %q", got)
+	}
+
+	for _, step := range []struct{ sent, want string }{
+		{sent: "\x00\x00\x00\x00", want: "go-pdk"},
+		{sent: bridge.Greeting("p"), want: "bridge"},
+	} {
+		var conn net.Conn
+		eventually(t, "the server listens", func() bool {
+			conn, _ = net.Dial("unix", env.Socket)
+			return conn != nil
+		})
+		defer conn.Close()
+		_, err := io.WriteString(conn, step.sent)
+		if err != nil {
+			t.Fatal(err)
+		}
+		eventually(t, "the front end is "+step.want, func() bool { return env.FrontEnd() == step.want })
+	}
+	stop()
+	err := <-ended
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func eventually(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(30 * time.Second)
+	for !done() {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until " + what)
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
