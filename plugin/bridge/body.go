@@ -1,89 +1,89 @@
 package bridge
 
 import (
-	"bytes"
+	"errors"
 	"fmt"
-	"strconv"
+	"strings"
 
-	"rate-limiting-go/plugin/facts"
+	"rate-limiting-go/plugin/engine"
 )
 
-// A "finish" message has these facts too if its verdict asked for the body.
-const (
-	bodyOffset   facts.Fact = "body_offset"   // where in the body the rest begins
-	bodyRest     facts.Fact = "body_rest"     // the bytes that no "body" message has brought
-	bodyComplete facts.Fact = "body_complete" // empty if the reply was cut short
-)
-
-// A body is the body of a reply that is passing through Kong.
-type body struct {
-	head, tail []byte
-	length     int64 // so far
+// An announcement is a "body" message, which stands before the call that the body belongs to.
+type announcement struct {
+	id      int64
+	size    int
+	content string
+	file    string
 }
 
-// feed keeps the two ends of the body. Lua leaves bytes out when the server falls behind.
-func (b *body) feed(offset int64, piece []byte) {
-	if offset > b.length {
-		b.tail = b.tail[:0]
+// bodyOf returns the body that was announced for x. A short one has come with its announcement.
+func (a announcement) bodyOf(x *call) *engine.Body {
+	if len(a.content) == a.size {
+		return &engine.Body{Size: a.size, Content: a.content}
 	}
-	b.length = offset + int64(len(piece))
-	if offset == int64(len(b.head)) {
-		room := facts.MaxReplyHead
-		if bytes.HasPrefix(b.head, gzipMagic) || offset == 0 && bytes.HasPrefix(piece, gzipMagic) {
-			room = facts.MaxGzipReply
+	return &engine.Body{Size: a.size, Load: func(wait engine.Wait) (string, error) {
+		// Reading nginx's own file costs Kong's worker nothing. A server that runs as another user or in
+		// another container cannot, and has Lua send the bytes.
+		if a.file != "" {
+			content, err := engine.ReadBodyFile(a.file, a.size)
+			if err == nil {
+				return content, nil
+			}
 		}
-		forHead := min(len(piece), room-len(b.head))
-		b.head = append(b.head, piece[:forHead]...)
-		piece = piece[forHead:]
-	}
-	b.tail = append(b.tail, piece...)
-	b.tail = b.tail[max(len(b.tail)-facts.MaxReplyTail, 0):]
+		return x.pull(a.size, wait)
+	}}
 }
 
-var gzipMagic = []byte{0x1f, 0x8b}
+// An upload is a body that Lua is sending in pieces.
+type upload struct {
+	size    int
+	content strings.Builder
+	ended   chan struct{}
+}
 
-// bodies holds the bodies that a connection is bringing, by request. Only the goroutine that reads
-// the connection uses it.
-type bodies map[int64]*body
+var errCutShort = errors.New("the bridge could not read the whole body")
 
-func (bs bodies) begin(m *message) error {
-	if bs[m.id] != nil || len(bs) >= maxOpen {
-		return fmt.Errorf("%w: reply %d has begun already, or too many have", errMalformed, m.id)
+// pull has Lua send the call's body, and waits for it.
+func (x *call) pull(size int, wait engine.Wait) (string, error) {
+	u := &upload{size: size, ended: make(chan struct{})}
+	u.content.Grow(size)
+	x.setUpload(u)
+	defer x.setUpload(nil)
+	x.conn.signal(x.id, "pull")
+	x.conn.outbox.flushSoon()
+
+	err := wait.For(u.ended)
+	if err != nil {
+		return "", err
 	}
-	bs[m.id] = new(body)
+	if u.content.Len() < size {
+		return "", errCutShort
+	}
+	return u.content.String(), nil
+}
+
+func (x *call) setUpload(u *upload) {
+	x.conn.mu.Lock()
+	defer x.conn.mu.Unlock()
+	x.upload = u
+}
+
+// receivePiece adds to a call's upload. An empty piece ends it early.
+func (c *conn) receivePiece(id int64, piece string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	x := c.waiting[id]
+	if x == nil || x.upload == nil { // the call has stopped waiting for it
+		return nil
+	}
+	u := x.upload
+	if u.content.Len()+len(piece) > u.size {
+		return fmt.Errorf("%w: the body of call %d is longer than its %d bytes", errMalformed, id, u.size)
+	}
+	u.content.WriteString(piece)
+	if piece == "" || u.content.Len() == u.size {
+		x.upload = nil
+		close(u.ended)
+	}
 	return nil
 }
-
-// feed takes the bytes that follow a "body" message out of the frame.
-func (bs bodies) feed(m *message, d *decoder) error {
-	length, err := strconv.Atoi(m.values[0])
-	if err != nil || length < 0 || length > len(d.rest) || bs[m.id] == nil {
-		return fmt.Errorf("%w: %.20q bytes of reply %d", errMalformed, m.values[0], m.id)
-	}
-	bs[m.id].feed(m.slot, d.rest[:length])
-	d.rest = d.rest[length:]
-	return nil
-}
-
-// finish returns the facts of a "finish" message, with the two ends of its reply's body.
-func (bs bodies) finish(m *message) facts.Source {
-	reply := &source{pairs: m.values[1:]}
-	offset := reply.Get(bodyOffset)
-	if offset == "" {
-		return reply
-	}
-	b := bs[m.id]
-	if delete(bs, m.id); b == nil { // the body is short, or went to a server that has gone
-		b = new(body)
-	}
-	at, _ := strconv.ParseInt(offset, 10, 64) // Lua sent a number
-	b.feed(at, []byte(reply.Get(bodyRest)))
-	reply.pairs = append(reply.pairs,
-		string(facts.ReplyHead), string(b.head),
-		string(facts.ReplyTail), string(b.tail),
-		string(facts.ReplyLength), strconv.FormatInt(b.length, 10),
-		string(facts.ReplyComplete), reply.Get(bodyComplete))
-	return reply
-}
-
-func (bs bodies) close() { clear(bs) }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"log/slog"
@@ -41,7 +42,8 @@ func (*ticketer) Begin(source facts.Source) engine.Request { return admission{so
 func (e *ticketer) Finish(ticket string, reply facts.Source) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.finished = append(e.finished, ticket+" "+reply.Get(facts.ReplyStatus))
+	told := []string{ticket, reply.Get(facts.ReplyStatus), reply.Get(facts.ReplyHead), reply.Get(facts.ReplyTail)}
+	e.finished = append(e.finished, strings.TrimSpace(strings.Join(told, " ")))
 	return nil
 }
 
@@ -113,8 +115,10 @@ func TestABadFrameEndsItsOwnConnectionOnly(t *testing.T) {
 		"not a list":       frame(encoder(nil).text("decide")),
 		"an unknown kind":  frame(encode("other", 1, 1)),
 		"an unknown slot":  frame(encode("decide", 1, 9)),
-		"a negative count": frame(encode("unchecked", -1, 0)),
-		"one id twice":     frame(configure, encode("decide", 1, 1, "path", "/a"), encode("decide", 1, 1, "path", "/a")),
+		"a negative count": frame(encode("missed", 0, 0, "-1", "0", "0")),
+		"a negative size":  frame(encode("body", 1, -1, "", "")),
+		"a short ticket":   frame(configure, encode("finish", 1, 1, "x")),
+		"one id twice":     frame(configure, slices.Repeat(finishWithLongBody(1, numbered(1, "/a")), 2)),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var log strings.Builder
@@ -140,16 +144,52 @@ func TestABridgeOfAnotherVersionIsToldOurs(t *testing.T) {
 	})
 }
 
+// numbered returns a ticket as it is on the wire.
+func numbered(serial uint64, ticket string) string {
+	return string(binary.LittleEndian.AppendUint64(nil, serial)) + ticket
+}
+
+// finishWithLongBody returns the report of a reply of 8 bytes, which the server has to pull.
+func finishWithLongBody(id int64, ticket string) encoder {
+	finish := encode("finish", id, 1, ticket, "reply_status", "200", "reply_head_size", "4")
+	return slices.Concat(encode("body", id, 8, "", "/no/such/file"), finish)
+}
+
 func TestEachTicketComesBackOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &ticketer{}
-		w := connect(newFrontEnd(e, io.Discard), Greeting("plugin")+frame(configure,
-			encode("decide", 1, 1, "path", "/finished"), encode("decide", 2, 1, "path", "/left"), encode("decide", 3, 1, "path", "/died")))
-		w.send(frame(encode("finish", 1, 1, "/finished", "reply_status", "200"), encode("left", 2, 0), encode("left", 2, 0)))
+		f := newFrontEnd(e, io.Discard)
+		f.tickets.lastSerial = 0
+		w := connect(f, Greeting("plugin")+frame(configure, encode("decide", 1, 1, "path", "/finished")))
+		w.send(frame(encode("decide", 2, 1, "path", "/died")))
+		finish := encode("finish", 3, 1, numbered(1, "/finished"), "reply_status", "200")
+		w.send(frame(finish))
+
+		again := connect(f, Greeting("plugin")+frame(configure, finish))
+		again.Close()
 		w.Close()
 		synctest.Wait()
-		if want := []string{"/finished 200", "/left ", "/died "}; !slices.Equal(e.finished, want) {
+		want := []string{"/finished 200", "/died"}
+		if !slices.Equal(e.finished, want) {
 			t.Errorf("finished %q, want %q", e.finished, want)
+		}
+	})
+}
+
+func TestAReportIsSettledOnlyOnceItsBodyHasComeWhole(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &ticketer{}
+		f := newFrontEnd(e, io.Discard)
+		report := Greeting("plugin") + frame(configure, finishWithLongBody(1, numbered(7, "/a")))
+		broken := connect(f, report)
+		broken.send(frame(encode("piece", 1, 0, "hea")))
+		broken.Close()
+
+		w := connect(f, report)
+		defer w.Close()
+		w.send(frame(encode("piece", 1, 0, "hea"), encode("piece", 1, 0, "dtail")))
+		if !strings.Contains(w.heard.String(), "pull") || !slices.Equal(e.finished, []string{"/a 200 head tail"}) {
+			t.Errorf("heard %q, finished %q", &w.heard, e.finished)
 		}
 	})
 }
@@ -181,13 +221,19 @@ func TestTextOfAnyLengthSurvivesTheWire(t *testing.T) {
 
 // FuzzServe gives the server arbitrary frames. It must come to their end, and take back every ticket.
 func FuzzServe(f *testing.F) {
-	f.Add([]byte(slices.Concat(configure, encode("decide", 1, 1, "path", "/a"), encode("finish", 1, 1, "/a"), encode("left", 1, 0))))
-	f.Add([]byte(slices.Concat(configure, encode("decide", 1, 1), encode("unchecked", 1, 2))))
+	for _, messages := range [][]encoder{
+		{encode("decide", 1, 1, "path", "/a"), encode("finish", 2, 1, numbered(1, "/a")), encode("hello", 0, 0)},
+		{encode("decide", 1, 1), encode("missed", 0, 0, "1", "2", "3")},
+		{finishWithLongBody(1, numbered(1, "/a")), encode("piece", 1, 0, "head")},
+	} {
+		f.Add([]byte(slices.Concat(configure, slices.Concat(messages...))))
+	}
 	f.Add([]byte{tagList, 6, tagTrue, tagInt, 1, 0, 0, 0, tagNumber, 0, 0, 0, 0, 0, 0, 0xf8, 0x7f, tagFalse, 0xff, 0xff, 0xff, 0xff, 0xff})
 	f.Fuzz(func(t *testing.T, messages []byte) {
 		c := newConn(newFrontEnd(&ticketer{}, io.Discard), io.Discard, io.NopCloser(nil))
-		if err := c.serve(bufio.NewReader(strings.NewReader(frame(messages)))); err == nil || len(c.open) > 0 {
-			t.Errorf("ended with %v and %d requests open", err, len(c.open))
+		err := c.serve(bufio.NewReader(strings.NewReader(frame(messages))))
+		if err == nil || len(c.waiting) > 0 || len(c.tickets.out) > 0 {
+			t.Errorf("ended with %v, %d calls and %d tickets", err, len(c.waiting), len(c.tickets.out))
 		}
 	})
 }

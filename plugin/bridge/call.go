@@ -1,66 +1,32 @@
 package bridge
 
 import (
-	"slices"
+	"errors"
+	"strconv"
 	"sync"
-	"time"
 
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
 )
 
-// A source is the [facts.Source] of the facts in a message.
-type source struct {
-	pairs   []string // names and values in turn
-	missing []facts.Fact
-}
+// clientLeft makes nginx close the connection without a response.
+var clientLeft = engine.Verdict{Status: 499}
 
-// Get implements [facts.Source].
-func (s *source) Get(f facts.Fact) string {
-	for i := 1; i < len(s.pairs); i += 2 {
-		if s.pairs[i-1] == string(f) {
-			return s.pairs[i]
-		}
-	}
-	if !slices.Contains(s.missing, f) {
-		s.missing = append(s.missing, f)
-	}
-	return ""
-}
+// replyHeadSize is the fact that says how much of a reply's body is its head. The rest is its tail.
+const replyHeadSize facts.Fact = "reply_head_size"
 
-// Prefetch implements [facts.Source].
-func (*source) Prefetch([]facts.Fact) {}
-
-// Err implements [facts.Source].
-func (s *source) Err() error {
-	if len(s.missing) > 0 {
-		return facts.ErrLater
-	}
-	return nil
-}
-
-// has reports whether the message begins with these facts.
-func (s *source) has(needs []facts.Fact) bool {
-	for i, f := range needs {
-		if 2*i+1 >= len(s.pairs) || s.pairs[2*i] != string(f) {
-			return false
-		}
-	}
-	return true
-}
-
-// A call is one "decide" message on its way to an answer. It is a [engine.Exchange].
+// A call is a "decide" or "finish" message on its way to an answer. It is an [engine.Exchange].
 type call struct {
 	message
 	source
-	conn *conn
-	slot *slot
+	conn     *conn
+	instance *instance
+	body     *engine.Body
 
 	// The connection's lock guards these.
-	answered bool
-	ticket   string
-	left     bool
-	leaving  chan struct{} // closed when left is set; made by the first hold
+	gone   chan struct{} // nil unless the call is in conn.waiting
+	isGone bool
+	upload *upload
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -71,84 +37,84 @@ func newCall(c *conn) *call {
 	return x
 }
 
-func (x *call) recycle() { calls.Put(x) }
-
-func (x *call) begin() {
-	x.source = source{pairs: x.values, missing: x.missing[:0]}
-	x.answered, x.ticket, x.left, x.leaving = false, "", false, nil
+// recycle makes the call's memory free for another.
+func (x *call) recycle() {
+	clear(x.values)
+	*x = call{message: message{values: x.values[:0]}, source: source{missing: x.missing[:0]}}
+	calls.Put(x)
 }
 
-// askAlways tells Lua which facts to send with each request of this slot.
-func (x *call) askAlways() {
-	x.conn.outbox.add(func(e encoder) encoder {
-		e = appendTexts(e.table(3).text("id").number(x.id).text("needs"), x.slot.needs)
-		return appendTexts(e.text("reply_needs"), x.slot.Needs().Reply)
-	})
-}
-
-// handle queues a verdict, or the names of the facts that it takes to reach one.
-func (x *call) handle() {
-	handled := x.slot.Handle(x)
-	c := x.conn
-	if !x.slot.immediate && x.ticket == "" {
-		c.mu.Lock()
-		delete(c.open, x.id)
-		c.mu.Unlock()
+// run does what the call asks for, and queues the answer.
+func (x *call) run() {
+	var err error
+	if x.kind == "decide" {
+		err = x.instance.Handle(x)
+	} else {
+		err = x.finish()
 	}
-	if !handled {
-		c.outbox.add(func(e encoder) encoder {
-			return appendTexts(e.table(2).text("id").number(x.id).text("more"), x.missing)
+	switch {
+	case err == nil:
+	case errors.Is(err, facts.ErrLater):
+		x.conn.outbox.add(func(e encoder) encoder { return appendMore(e, x.id, x.missing) })
+	case errors.Is(err, engine.ErrGone) && x.kind == "decide":
+		_ = x.Answer(&clientLeft) // it has no ticket
+	default:
+		x.conn.signal(x.id, "again")
+	}
+}
+
+// finish settles the call's ticket, unless that has been done.
+func (x *call) finish() error {
+	serial, ticket := cutSerial(x.values[0])
+	if x.body != nil {
+		err := x.instance.FinishWithBody(ticket, *x.body, x.gone, func(content string) facts.Source {
+			if !x.conn.tickets.redeem(serial) {
+				return nil
+			}
+			x.addReplyBody(content)
+			return finalSource{&x.source}
 		})
+		if err != nil {
+			return err
+		}
+	} else if x.conn.tickets.redeem(serial) {
+		x.instance.Finish(ticket, finalSource{&x.source})
 	}
+	return x.Answer(&engine.Verdict{})
 }
 
-// abandon marks the request as given up, and ends its hold. The caller holds the connection's lock.
-func (x *call) abandon() {
-	if !x.left && x.leaving != nil {
-		close(x.leaving)
-	}
-	x.left = true
+func (x *call) addReplyBody(content string) {
+	size, _ := strconv.Atoi(x.Get(replyHeadSize)) // without one, all is tail
+	size = min(max(size, 0), len(content))
+	x.add(facts.ReplyHead, content[:size])
+	x.add(facts.ReplyTail, content[size:])
 }
 
-// Hold implements [engine.Exchange]. Lua waits for as long as the heartbeats come.
-func (x *call) Hold(d time.Duration, ready, release <-chan struct{}) (bool, error) {
-	x.conn.mu.Lock()
-	left, leaving := x.left, make(chan struct{})
-	x.leaving = leaving
-	x.conn.mu.Unlock()
-	if left {
-		return false, engine.ErrGone
-	}
-	select {
-	case <-time.After(d):
-		return true, nil
-	case <-ready:
-		return true, nil
-	case <-release:
-		return false, nil
-	case <-leaving:
-		return false, engine.ErrGone
-	}
-}
+// Body implements [engine.Exchange].
+func (x *call) Body() *engine.Body { return x.body }
+
+// Gone implements [engine.Exchange].
+func (x *call) Gone() <-chan struct{} { return x.gone }
+
+// KeepAlive implements [engine.Exchange]. Lua waits for as long as the heartbeats come.
+func (x *call) KeepAlive() error { return nil }
 
 // Answer implements [engine.Exchange].
 func (x *call) Answer(v *engine.Verdict) error {
-	if v.Ticket != "" && !x.keep(v.Ticket) {
-		return engine.ErrGone
+	c := x.conn
+	var ticket string
+	if v.Ticket != "" {
+		ticket = c.tickets.issue(issued{conn: c, instance: x.instance.Instance, ticket: v.Ticket})
 	}
-	x.conn.relay()
-	x.conn.outbox.add(func(e encoder) encoder { return appendVerdict(e, x.id, v) })
+	c.relay()
+	c.outbox.add(func(e encoder) encoder { return appendVerdict(e, x.id, v, ticket) })
 	return nil
 }
 
-// keep has the connection remember a ticket, to take it back if the worker dies. It reports false if
-// the request has been given up already.
-func (x *call) keep(ticket string) bool {
-	c := x.conn
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !x.left {
-		x.answered, x.ticket, c.open[x.id] = true, ticket, x
+// abandon ends whatever the call waits for. The caller holds the connection's lock.
+func (x *call) abandon() {
+	if !x.isGone {
+		x.isGone = true
+		close(x.gone)
 	}
-	return !x.left
 }

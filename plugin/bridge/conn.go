@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -15,131 +17,212 @@ const (
 	// heartbeat is a fifth of the silence after which Lua gives up on the server.
 	heartbeat = 200 * time.Millisecond
 
-	// A Kong worker has far fewer configs than maxSlots, and far fewer connections than maxOpen.
-	maxSlots = 1 << 20
-	maxOpen  = 1 << 20
+	// A Kong worker has far fewer configs than maxSlots, and far fewer connections than maxWaiting.
+	maxSlots   = 1 << 20
+	maxWaiting = 1 << 20
 )
 
-// A conn is the connection of one Kong worker.
+// A conn is a connection from a Kong worker. The goroutine that reads it answers the calls that take no
+// time, and hands the others to helpers.
 type conn struct {
 	*FrontEnd
 	outbox *outbox
 	socket io.Closer
-	slots  map[int64]*slot // used only by the goroutine that reads the connection
-	bodies bodies
 
-	idle    chan *call // each receiver is a goroutine that has answered a call and would take another
+	// Only the reader uses these.
+	slots     map[int64]*instance
+	announced *announcement
+	counted   bool // among the workers that are connected
+
+	idle    chan *call // each receiver is a helper that has answered a call and would take another
 	closed  chan struct{}
-	workers sync.WaitGroup
+	helpers sync.WaitGroup
 
-	mu   sync.Mutex
-	open map[int64]*call // those that are being decided apart from the reader, or have a ticket out
+	mu      sync.Mutex
+	waiting map[int64]*call // those that helpers have
 }
 
-// A slot is a config that Lua has sent.
-type slot struct {
+// An instance is a config that Lua has sent.
+type instance struct {
 	*engine.Instance
-	needs     []facts.Fact
+	needs     []facts.Fact // what each of its requests must begin with
 	immediate bool
 }
 
 func newConn(f *FrontEnd, out io.Writer, socket io.Closer) *conn {
 	return &conn{
-		FrontEnd: f, outbox: newOutbox(out), socket: socket, slots: map[int64]*slot{}, bodies: bodies{},
-		idle: make(chan *call), closed: make(chan struct{}), open: map[int64]*call{},
+		FrontEnd: f,
+		outbox:   newOutbox(out),
+		socket:   socket,
+		slots:    map[int64]*instance{},
+		idle:     make(chan *call),
+		closed:   make(chan struct{}),
+		waiting:  map[int64]*call{},
 	}
 }
 
 // serve reads messages until the connection ends.
 func (c *conn) serve(in *bufio.Reader) error {
-	c.workers.Go(c.write)
+	c.helpers.Go(c.write)
 	defer c.close()
-	defer c.bodies.close()
-	var d decoder
 	frames := frameReader{in: in}
-	next := newCall(c)
+	var d decoder
 	for {
-		if d.rest, d.err = frames.next(); d.err != nil {
-			return d.err
+		frame, err := frames.next()
+		if err != nil {
+			return err
 		}
+		d.rest = frame
 		for len(d.rest) > 0 {
-			if err := d.next(&next.message); err != nil {
-				return err
-			}
-			taken, err := c.receive(next, &d)
+			err = c.receive(&d)
 			if err != nil {
 				return err
-			}
-			if taken {
-				next = newCall(c)
 			}
 		}
 		c.outbox.flush(false)
 	}
 }
 
-// receive acts on the message in x, and reports whether it has kept x. d has the rest of the frame.
-func (c *conn) receive(x *call, d *decoder) (taken bool, err error) {
-	x.slot = c.slots[x.message.slot]
-	switch m := &x.message; {
-	case m.kind == "decide" && x.slot != nil:
-		return c.decide(x)
-	case m.kind == "finish" && x.slot != nil && len(m.values) > 0:
-		c.forget(m.id)
-		x.slot.Finish(m.values[0], c.bodies.finish(m))
-	case m.kind == "head":
-		return false, c.bodies.begin(m)
-	case m.kind == "body" && len(m.values) == 1:
-		return false, c.bodies.feed(m, d)
-	case m.kind == "left":
-		c.leave(m.id)
-	case m.kind == "config" && len(m.values) == 1 && len(c.slots) < maxSlots:
-		in := c.host.Start([]byte(m.values[0]))
-		c.slots[m.slot] = &slot{in, in.Needs().All(), in.Immediate()}
-	case m.kind == "unchecked" && m.id >= 0 && m.slot >= 0:
-		c.passed.Add(float64(m.id))
-		c.refused.Add(float64(m.slot))
-	default:
-		return false, fmt.Errorf("%w: a %.20q message for slot %d with %d values", errMalformed, m.kind, m.slot, len(m.values))
+// receive reads a message and acts on it.
+func (c *conn) receive(d *decoder) error {
+	x := newCall(c)
+	err := d.next(&x.message)
+	if err != nil {
+		return err
 	}
-	return false, nil
+	if x.kind == "decide" || x.kind == "finish" {
+		return c.answer(x)
+	}
+	defer x.recycle()
+
+	switch m := &x.message; {
+	case m.kind == "body" && len(m.values) == 2 && m.slot >= 0:
+		c.announced = &announcement{id: m.id, size: int(m.slot), content: m.values[0], file: m.values[1]}
+	case m.kind == "piece" && len(m.values) == 1:
+		return c.receivePiece(m.id, m.values[0])
+	case m.kind == "held" && len(m.values) == 4:
+		c.watchClient(m.id, m.values)
+	case m.kind == "config" && len(m.values) == 1 && len(c.slots) < maxSlots:
+		c.configure(m.slot, m.values[0])
+	case m.kind == "missed" && len(m.values) == 3:
+		return c.countMissed(m.values)
+	case m.kind == "hello" && !c.counted:
+		c.counted = true
+		c.workers.Add(1)
+	default:
+		return m.unexpected()
+	}
+	return nil
 }
 
-// decide answers a request. The reader does that itself unless the request may have to wait.
-func (c *conn) decide(x *call) (taken bool, err error) {
-	x.begin()
-	switch {
-	case !x.has(x.slot.needs):
-		x.askAlways()
-		return false, nil
-	case x.slot.immediate:
-		x.handle()
-		return x.ticket != "", nil
+func (c *conn) configure(slot int64, config string) {
+	in := c.host.Start([]byte(config))
+	isBody := func(f facts.Fact) bool { return f == facts.Body } // it comes in a message of its own
+	c.slots[slot] = &instance{
+		Instance:  in,
+		needs:     slices.DeleteFunc(in.Needs().All(), isBody),
+		immediate: in.Immediate(),
 	}
-	if err := c.track(x); err != nil {
-		return false, err
+	c.tellNeeds(slot)
+}
+
+func (c *conn) tellNeeds(slot int64) {
+	in := c.slots[slot]
+	c.outbox.add(func(e encoder) encoder { return appendNeeds(e, slot, in.needs, in.Needs()) })
+}
+
+// countMissed takes the counts of a "missed" message.
+func (c *conn) countMissed(values []string) error {
+	var counts [3]uint64
+	for i := range counts {
+		n, err := strconv.ParseUint(values[i], 10, 53)
+		if err != nil {
+			return fmt.Errorf("%w: %.20q is no count", errMalformed, values[i])
+		}
+		counts[i] = n
+	}
+	c.passed.Add(float64(counts[0]))
+	c.refused.Add(float64(counts[1]))
+	c.unchecked.Add(int64(counts[0] + counts[1]))
+	c.host.Lose(int(counts[2]), engine.NoServer)
+	return nil
+}
+
+// answer sees to it that a call gets its answer.
+func (c *conn) answer(x *call) error {
+	x.instance = c.slots[x.slot]
+	isRequest := x.kind == "decide"
+	switch {
+	case x.instance == nil:
+		return x.unexpected()
+	case isRequest:
+		x.pairs = x.values
+	case len(x.values) == 0 || len(x.values[0]) < serialSize:
+		return x.unexpected()
+	default:
+		x.pairs = x.values[1:]
+	}
+	if c.announced != nil && c.announced.id == x.id {
+		x.body = c.announced.bodyOf(x)
+	}
+	c.announced = nil
+
+	switch {
+	case isRequest && !x.beginsWith(x.instance.needs):
+		c.tellNeeds(x.slot)
+		c.signal(x.id, "again")
+	case x.body != nil, isRequest && !x.instance.immediate:
+		return c.handOver(x)
+	default:
+		x.run()
+	}
+	x.recycle()
+	return nil
+}
+
+// handOver gives a call that may have to wait to a helper.
+func (c *conn) handOver(x *call) error {
+	err := c.track(x)
+	if err != nil {
+		return err
 	}
 	select {
 	case c.idle <- x:
 	default:
-		c.workers.Go(func() { c.work(x) })
+		c.helpers.Go(func() { c.help(x) })
 	}
-	return true, nil
+	return nil
 }
 
-// work answers calls until none has come for a while. A goroutine that is reused has its stack grown already.
-func (c *conn) work(x *call) {
+// help answers calls until it is given nil. A goroutine that is reused has its stack grown already.
+func (c *conn) help(x *call) {
 	for x != nil {
-		x.handle()
+		x.run()
 		c.outbox.flushSoon()
-		if x.ticket == "" {
-			x.recycle()
-		}
+		c.untrack(x)
+		x.recycle()
 		x = <-c.idle
 	}
 }
 
-// write sends what the reader does not: verdicts that had to wait, heartbeats, log lines and the goodbye.
+func (c *conn) track(x *call) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiting[x.id] != nil || len(c.waiting) >= maxWaiting {
+		return fmt.Errorf("%w: call %d is waiting already, or too many are", errMalformed, x.id)
+	}
+	x.gone = make(chan struct{})
+	c.waiting[x.id] = x
+	return nil
+}
+
+func (c *conn) untrack(x *call) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.waiting, x.id)
+}
+
+// write sends what the reader does not: answers that had to wait, heartbeats, log lines and the goodbye.
 func (c *conn) write() {
 	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
@@ -152,80 +235,75 @@ func (c *conn) write() {
 			c.outbox.flushTogether()
 		case <-draining:
 			draining = nil
-			c.outbox.add(func(e encoder) encoder { return append(e.table(1).text("goodbye"), tagTrue) })
-			c.outbox.flush(false)
+			c.outbox.add(appendGoodbye)
+			c.beat()
 		case <-beats.C:
-			c.relay()
-			c.outbox.flush(true)
-			select {
-			case c.idle <- nil: // one idle worker ends at each beat
-			default:
-			}
+			c.beat()
 		}
+	}
+}
+
+// beat shows Lua that the server is alive, unless it is stuck. One idle helper ends at each beat.
+func (c *conn) beat() {
+	c.relay()
+	c.outbox.flush(true)
+	if c.host.Stuck() {
+		_ = c.socket.Close() // it may be closed already
+	}
+	select {
+	case c.idle <- nil:
+	default:
 	}
 }
 
 // relay queues the server's log lines for Kong's.
 func (c *conn) relay() {
 	for _, line := range c.host.Relay.Take() {
-		c.outbox.add(func(e encoder) encoder { return e.table(2).text("level").text(line.Level).text("line").text(line.Text) })
+		c.outbox.add(func(e encoder) encoder { return appendLine(e, line) })
 	}
 }
 
-func (c *conn) track(x *call) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.open[x.id] != nil || len(c.open) >= maxOpen {
-		return fmt.Errorf("%w: request %d is open already, or too many are", errMalformed, x.id)
-	}
-	c.open[x.id] = x
-	return nil
+// signal queues a message that says one word about a call.
+func (c *conn) signal(id int64, word string) {
+	c.outbox.add(func(e encoder) encoder { return appendSignal(e, id, word) })
 }
 
-func (c *conn) forget(id int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if x := c.open[id]; x != nil && x.answered {
-		delete(c.open, id)
-	}
-}
-
-// leave gives up a request that nobody waits for, and whose end nobody will report.
-func (c *conn) leave(id int64) {
-	c.mu.Lock()
-	x := c.open[id]
-	answered := x != nil && x.answered
-	if answered {
-		delete(c.open, id)
-	} else if x != nil {
-		x.abandon()
-	}
-	c.mu.Unlock()
-	if answered {
-		x.slot.Abandon(x.ticket)
-	}
-}
-
-// close ends the connection's work. Lua hangs up only when it has no request open, so any that is has
-// died with its worker. During a shutdown, though, Lua takes its tickets to the next server.
+// close ends the connection's work, and takes back its tickets.
 func (c *conn) close() {
 	_ = c.socket.Close() // ends a write that is stuck
 	close(c.closed)
+	if c.counted {
+		c.workers.Add(-1)
+	}
 	c.mu.Lock()
-	var ids []int64
-	for id, x := range c.open {
-		if !x.answered || c.host.Draining.Err() == nil {
-			ids = append(ids, id)
-		}
+	for _, x := range c.waiting {
+		x.abandon()
 	}
 	c.mu.Unlock()
-	for _, id := range ids {
-		c.leave(id)
-	}
 
+	// The first round frees what the helpers may be waiting for. The second takes what they issued meanwhile.
+	c.recallTickets()
+	c.dismissHelpers()
+	c.recallTickets()
+}
+
+// recallTickets finishes the requests that have died with their worker: Lua does not hang up while it has a
+// ticket. The exception is a shutdown, when it takes them to the next server.
+func (c *conn) recallTickets() {
+	recalled := c.tickets.recall(c)
+	if c.host.Draining.Err() != nil {
+		return
+	}
+	for _, what := range recalled {
+		what.instance.Abandon(what.ticket)
+	}
+	c.host.Lose(len(recalled), engine.WorkerGone)
+}
+
+func (c *conn) dismissHelpers() {
 	done := make(chan struct{})
 	go func() {
-		c.workers.Wait()
+		c.helpers.Wait()
 		close(done)
 	}()
 	for {

@@ -7,13 +7,14 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 )
 
 const (
 	lengthSize = 8
 
-	// maxFrame is more than Lua's queue holds.
+	// maxFrame is far more than Lua puts in one frame.
 	maxFrame = 16 << 20
 
 	// readSize is enough for the frames of a busy worker. Larger ones are copied.
@@ -22,7 +23,7 @@ const (
 
 type frameReader struct {
 	in    *bufio.Reader
-	large []byte // is reused, because a long reply comes in many large frames
+	large []byte // is reused, because a long body comes in many large frames
 }
 
 // next returns the next frame's messages, which are valid until the next read.
@@ -40,10 +41,7 @@ func (r *frameReader) next() ([]byte, error) {
 	}
 	_, _ = in.Discard(lengthSize) // they are buffered
 	if size > in.Size() {
-		if size > cap(r.large) { // in one step, because growing by degrees would leave megabytes of garbage
-			r.large = make([]byte, max(size, 1<<20))
-		}
-		r.large = r.large[:size]
+		r.large = slices.Grow(r.large[:0], size)[:size]
 		_, err := io.ReadFull(in, r.large)
 		return r.large, err
 	}

@@ -59,6 +59,39 @@ func (e encoder) list(n int) encoder { return append(e, tagList).count(n + 1) }
 // table starts a map of n keys, each followed by its value.
 func (e encoder) table(n int) encoder { return append(e, tagMap).count(n) }
 
+// A mapEncoder appends a map whose keys are counted as they come. It has room for fewer than oneByte.
+type mapEncoder struct {
+	e       encoder
+	countAt int
+}
+
+func (e encoder) newMap() mapEncoder {
+	e = e.table(0)
+	return mapEncoder{e: e, countAt: len(e) - 1}
+}
+
+// key appends a key. The caller appends its value to the result, and stores that in m.e.
+func (m *mapEncoder) key(name string) encoder {
+	m.e[m.countAt]++
+	return m.e.text(name)
+}
+
+func (m *mapEncoder) number(name string, n int64) { m.e = m.key(name).number(n) }
+
+// text appends an entry, unless value is empty.
+func (m *mapEncoder) text(name, value string) {
+	if value != "" {
+		m.e = m.key(name).text(value)
+	}
+}
+
+// flag appends an entry, unless value is false.
+func (m *mapEncoder) flag(name string, value bool) {
+	if value {
+		m.e = append(m.key(name), tagTrue)
+	}
+}
+
 func appendTexts[S ~string](e encoder, texts []S) encoder {
 	e = e.list(len(texts))
 	for _, s := range texts {
@@ -76,6 +109,10 @@ type message struct {
 	values   []string
 }
 
+func (m *message) unexpected() error {
+	return fmt.Errorf("%w: a %.20q message for slot %d with %d values", errMalformed, m.kind, m.slot, len(m.values))
+}
+
 // A decoder reads the messages of a frame. After an error it reads only zeros.
 type decoder struct {
 	rest  []byte
@@ -91,7 +128,8 @@ type span struct {
 
 func (d *decoder) fail(format string, args ...any) {
 	if d.err == nil {
-		d.rest, d.err = nil, fmt.Errorf("%w: "+format, append([]any{errMalformed}, args...)...)
+		d.rest = nil
+		d.err = fmt.Errorf("%w: %s", errMalformed, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -133,8 +171,6 @@ func (d *decoder) value(began int) span {
 	switch tag := d.count(); {
 	case tag == tagFalse:
 		return span{}
-	case tag == tagTrue:
-		return span{text: facts.TooLong}
 	case tag < tagString:
 		return span{text: facts.Number(d.number(tag))}
 	case tag-tagString > len(d.rest):

@@ -2,18 +2,17 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"runtime/debug"
+	"runtime/pprof"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
-
-	"rate-limiting-go/plugin/facts"
 )
 
 // logInterval is how often an error that may come with every request is logged.
@@ -33,28 +32,40 @@ type HostOptions struct {
 	Aborting context.Context // the requests in hand stop waiting for Redis
 }
 
-// A Host runs engines for the front ends of one server. It holds a request while its verdict says to wait,
-// and turns an error or a panic into an answer, so that a front end only carries facts and verdicts.
+// A Host runs engines for the front ends of one server. It gives bodies their turns, holds a request while
+// its verdict says to wait, and turns an error or a panic into an answer, so that a front end only carries
+// facts and verdicts.
 type Host struct {
 	HostOptions
-	errors, panics, misconfigured prometheus.Counter
-	complaints                    rate.Sometimes
+	bodies   bodyReaders
+	watchdog watchdog
+	stuck    atomic.Bool
+
+	errors        prometheus.Counter
+	panics        prometheus.Counter
+	misconfigured prometheus.Counter
+	busy          prometheus.Counter
+	unsettled     map[Loss]*lossCounter
+	lost          atomic.Int64 // the sum of unsettled
+	complaints    rate.Sometimes
 }
 
 // NewHost returns a host.
 func NewHost(opts HostOptions) *Host {
-	with := promauto.With(opts.Metrics)
+	counter := func(name, help string) prometheus.Counter {
+		return promauto.With(opts.Metrics).NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	}
 	return &Host{
 		HostOptions: opts,
-		errors: with.NewCounter(prometheus.CounterOpts{
-			Name: "errors_total", Help: "Requests that could not be handled, because of an unreadable config, a panic or an unreadable message from Kong.",
-		}),
-		panics: with.NewCounter(prometheus.CounterOpts{
-			Name: "panics_total", Help: "Panics in a handler, each answered with 500.",
-		}),
-		misconfigured: with.NewCounter(prometheus.CounterOpts{
-			Name: "misconfigured_requests_total", Help: "Requests under a config that has a mistake, and so runs with its safest reading.",
-		}),
+		bodies:      newBodyReaders(),
+		errors: counter("errors_total", "Requests that could not be handled, because of an unreadable config, "+
+			"a panic or an unreadable message from Kong."),
+		panics: counter("panics_total", "Panics in a handler, each answered with 500."),
+		misconfigured: counter("misconfigured_requests_total",
+			"Requests under a config that has a mistake, and so runs with its safest reading."),
+		busy: counter("unread_bodies_total",
+			"Requests whose body waited too long for its turn to be read. They get 503, except in a dry run."),
+		unsettled:  newLossCounters(opts.Metrics),
 		complaints: rate.Sometimes{Interval: logInterval},
 	}
 }
@@ -64,133 +75,32 @@ func (h *Host) Complain(message string, err error) {
 	h.complaints.Do(func() { h.Log.Error(message, "error", err) })
 }
 
-// An Instance is the plugin with one config.
-type Instance struct {
-	host       *Host
-	engine     Engine
-	err        error // why there is no engine
-	complaints rate.Sometimes
-	problems   error // of the config
-	reminders  rate.Sometimes
-}
-
-// Start returns the instance for a config. It does so for an unreadable config too: that way each of
-// its requests can be answered, and the reason can reach Kong's log.
-func (h *Host) Start(config []byte) (in *Instance) {
-	in = &Instance{host: h, complaints: rate.Sometimes{Interval: logInterval}, reminders: rate.Sometimes{Interval: time.Hour}}
-	defer h.recover(&in.err)
-	if in.engine, in.err = h.NewEngine(config); in.err != nil {
-		in.err = fmt.Errorf("invalid config: %w", in.err)
-	} else {
-		in.problems = in.engine.Problems()
+// Watch watches the engines until shutdown begins, or until one is stuck: a call into it has outlasted
+// everything that it may wait for. Only a new process cures that, so the caller then shuts down.
+func (h *Host) Watch() {
+	looks := time.NewTicker(watchInterval)
+	defer looks.Stop()
+	for !h.watchdog.look() {
+		select {
+		case <-h.Draining.Done():
+			return
+		case <-looks.C:
+		}
 	}
-	return in
+	var stacks strings.Builder
+	_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1) // a Builder takes every write
+	h.Log.Error("a request is stuck, so the server is shutting down", "goroutines", stacks.String())
+	h.stuck.Store(true)
 }
 
+// Stuck reports whether [Host.Watch] has found an engine stuck.
+func (h *Host) Stuck() bool { return h.stuck.Load() }
+
+// recover turns a panic into an error. It must be deferred.
 func (h *Host) recover(err *error) {
-	if value := recover(); value != nil {
+	value := recover()
+	if value != nil {
 		h.panics.Inc()
 		*err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
 	}
-}
-
-// Needs is [Engine.Needs].
-func (in *Instance) Needs() *facts.Needs {
-	if in.err != nil {
-		return &facts.Needs{}
-	}
-	return in.engine.Needs()
-}
-
-// Immediate is [Engine.Immediate].
-func (in *Instance) Immediate() bool { return in.err != nil || in.engine.Immediate() }
-
-// An Exchange is a front end's side of one request.
-type Exchange interface {
-	facts.Source
-
-	// Hold keeps the request waiting for d or until ready is closed. It reports false if release was
-	// closed first.
-	Hold(d time.Duration, ready, release <-chan struct{}) (waited bool, err error)
-
-	// Answer gives Kong the verdict, which it must not keep. After an error, no ticket will come back.
-	Answer(*Verdict) error
-}
-
-// ErrGone is the error of an [Exchange] whose request nobody waits for any more.
-var ErrGone = errors.New("the request is gone")
-
-// ErrBusy is the error of a request's facts when its body has waited too long for a turn to be read.
-var ErrBusy = errors.New("too many bodies are waiting to be read")
-
-var failure = Verdict{Status: http.StatusInternalServerError, Message: "An unexpected error occurred"}
-
-// Handle answers a request once, whatever its engine does. The exception is a source that reports
-// [facts.ErrLater]: Handle then answers nothing, and reports false.
-func (in *Instance) Handle(x Exchange) (handled bool) {
-	if in.problems != nil {
-		in.reminders.Do(func() {
-			in.host.Log.Error("a config has a mistake, so it runs with its safest reading", "error", in.problems)
-		})
-	}
-	err := in.decide(x)
-	switch {
-	case err == nil, errors.Is(err, ErrGone):
-	case errors.Is(err, facts.ErrLater):
-		return false
-	default:
-		in.fail(err)
-		_ = x.Answer(&failure) // it has no ticket, so nothing is lost with it
-	}
-	if in.problems != nil {
-		in.host.misconfigured.Inc()
-	}
-	return true
-}
-
-func (in *Instance) decide(x Exchange) (err error) {
-	if in.err != nil {
-		return in.err
-	}
-	defer in.host.recover(&err)
-	request := in.engine.Begin(x)
-	defer request.End()
-
-	v, err := request.Decide(in.host.Aborting)
-	for err == nil && v.Wait > 0 {
-		var waited bool
-		if waited, err = x.Hold(v.Wait, v.Ready, in.host.Draining.Done()); err == nil {
-			v = request.Resume(in.host.Aborting, waited)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if x.Answer(v) != nil && v.Ticket != "" {
-		in.Abandon(v.Ticket)
-	}
-	return nil
-}
-
-// Finish is [Engine.Finish].
-func (in *Instance) Finish(ticket string, reply facts.Source) {
-	if err := in.finish(ticket, reply); err != nil && !errors.Is(err, ErrGone) {
-		in.fail(err)
-	}
-}
-
-func (in *Instance) finish(ticket string, reply facts.Source) (err error) {
-	if in.err != nil {
-		return in.err
-	}
-	defer in.host.recover(&err)
-	return in.engine.Finish(ticket, reply)
-}
-
-// Abandon finishes a request whose end nobody will report.
-func (in *Instance) Abandon(ticket string) { in.Finish(ticket, facts.Map{}) }
-
-func (in *Instance) fail(err error) {
-	in.host.errors.Inc()
-	in.complaints.Do(func() { in.host.Log.Error("cannot handle a request", "error", err) })
 }

@@ -1,16 +1,20 @@
 package pdk
 
 import (
+	"slices"
 	"strings"
 
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
 )
 
-// Answer implements [host.Exchange].
+// Answer implements [engine.Exchange].
 func (e *event) Answer(v *engine.Verdict) error {
 	for _, name := range v.Withhold {
 		e.withhold(name)
+	}
+	for _, h := range v.Upstream {
+		e.set("kong.service.request.set_header", h.Name, message(nil).nested(valueString, h.AppendValue(nil)))
 	}
 	if v.Audit.Key != "" {
 		e.set("kong.log.set_serialize_value", v.Audit.Key, message(nil).structValue(fieldsOf(v.Audit.Fields)))
@@ -19,9 +23,10 @@ func (e *event) Answer(v *engine.Verdict) error {
 	switch {
 	case v.Message != "":
 		// kong.response.error is not offered to plugin servers, but Kong passes a delayed response to it.
+		content := message(nil).entry("message", message(nil).text(valueString, v.Message))
 		response := message(nil).
 			entry("status_code", message(nil).numberValue(int64(v.Status))).
-			entry("content", message(nil).structValue(message(nil).entry("message", message(nil).text(valueString, v.Message)))).
+			entry("content", message(nil).structValue(content)).
 			entry("headers", message(nil).structValue(headers))
 		e.set("kong.nginx.set_ctx", "delayed_response", message(nil).structValue(response))
 	case v.Status != 0:
@@ -40,8 +45,13 @@ func (e *event) Answer(v *engine.Verdict) error {
 // withhold keeps a header from the upstream. nginx reads - and _ in a name alike, but removes only
 // the spelling that it is given.
 func (e *event) withhold(name string) {
-	key := facts.HeaderKey(name)
-	for _, spelling := range []string{name, key, strings.ReplaceAll(key, "_", "-")} {
+	spellings := []string{strings.ToLower(name)}
+	for line := range strings.Lines(e.Get(facts.HeaderLines(name))) {
+		spelling, _, _ := strings.Cut(line, ":")
+		spellings = append(spellings, spelling)
+	}
+	slices.Sort(spellings)
+	for _, spelling := range slices.Compact(spellings) {
 		e.call("kong.service.request.clear_header", text(spelling), nil)
 	}
 }

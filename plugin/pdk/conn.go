@@ -34,6 +34,7 @@ type conn struct {
 
 	unsent  []byte
 	awaited []func([]byte) error // how to decode each reply that Kong owes; nil to drop it
+	unread  int                  // the bytes of a body that Kong is sending, if it has not been loaded
 	err     error                // why the connection can no longer be used
 }
 
@@ -76,6 +77,10 @@ func (c *conn) writeMessage(m proto.Message) {
 // exchange sends what is queued and reads every reply that is owed. A reply that cannot be used
 // leaves the connection in step, because closing it would make Kong replay the event without end.
 func (c *conn) exchange() error {
+	if c.err == nil && c.unread > 0 {
+		_, c.err = c.in.Discard(c.unread)
+		c.unread = 0
+	}
 	if c.err == nil && len(c.unsent) > 0 {
 		_, c.err = c.out.Write(c.unsent)
 	}
@@ -98,7 +103,7 @@ func (c *conn) readReply(decode func([]byte) error) error {
 	switch {
 	case err != nil:
 		return err
-	case decode == nil, size > maxFrame: // only a request's body can be so long
+	case decode == nil, size > maxFrame: // only another plugin's entry in kong.ctx.shared can be so long
 		_, c.err = c.in.Discard(size)
 		return nil
 	}

@@ -1,7 +1,7 @@
 package pdk
 
 import (
-	"time"
+	"errors"
 
 	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
 	"google.golang.org/protobuf/proto"
@@ -11,37 +11,57 @@ import (
 	"rate-limiting-go/plugin/facts"
 )
 
-// An event is the phase of a request that a connection is busy with. It is a [engine.Exchange]. Its PDK
+// An event is the phase of a request that a connection is busy with. It is an [engine.Exchange]. Its PDK
 // calls are queued, and go out when it needs an answer or ends.
 type event struct {
 	conn
 	frontEnd *FrontEnd
 
-	known    []learned // the facts that have been asked for
-	unusable error     // the first reply that could not be used
+	known     []learned // the facts that have been asked for
+	unusable  error     // the first reply that could not be used
+	lacksBody bool      // the engine has asked for it
+	body      *engine.Body
 }
 
-// handle runs one phase of a request, up to the end of its PDK calls.
-func (e *event) handle(in *engine.Instance, phase string) {
-	clear(e.known)
-	e.known, e.unusable = e.known[:0], nil
+// handle runs one phase of a request, up to the end of its PDK calls. It reports false if it has left the
+// request for the next server.
+func (e *event) handle(in *engine.Instance, phase string) bool {
+	defer e.reset()
 	e.relay()
 	if phase == "log" {
 		e.finish(in)
-	} else {
-		in.Handle(e)
+	} else if errors.Is(e.decide(in), engine.ErrClosing) {
+		return false
 	}
 	e.relay()
 	e.writeFrame(nil)
+	return true
+}
+
+func (e *event) reset() {
+	clear(e.known)
+	e.known = e.known[:0]
+	e.unusable = nil
+	e.lacksBody = false
+	e.body = nil
+}
+
+func (e *event) decide(in *engine.Instance) error {
+	err := in.Handle(e)
+	if errors.Is(err, facts.ErrLater) {
+		e.fetchBody()
+		return in.Handle(e)
+	}
+	return err
 }
 
 // finish gives back the request's ticket. Kong sends a log event for every request, even one that has none.
 func (e *event) finish(in *engine.Instance) {
-	ticket := facts.Fact("shared:" + e.frontEnd.ticketKey)
-	e.request(ticket)
+	e.request(ticketFact)
 	e.Prefetch(in.Needs().Reply)
-	if text := e.Get(ticket); text != "" {
-		in.Finish(text, e)
+	ticket := e.Get(ticketFact)
+	if ticket != "" {
+		in.Finish(ticket, e)
 	}
 }
 
@@ -51,7 +71,8 @@ func (e *event) relay() {
 		return
 	}
 	for _, line := range e.frontEnd.host.Relay.Take() {
-		e.call("kong.log."+line.Level, &structpb.ListValue{Values: []*structpb.Value{structpb.NewStringValue(line.Text)}}, nil)
+		parts := []*structpb.Value{structpb.NewStringValue(line.Text)}
+		e.call("kong.log."+line.Level, &structpb.ListValue{Values: parts}, nil)
 	}
 }
 
@@ -68,39 +89,31 @@ func (e *event) begin(method string, decode func(reply []byte) error) {
 
 // wait sends the queued calls and reads their replies.
 func (e *event) wait() {
-	if err := e.exchange(); e.unusable == nil {
+	err := e.exchange()
+	if e.unusable == nil {
 		e.unusable = err
 	}
 }
 
 // Err implements [facts.Source].
 func (e *event) Err() error {
-	if e.err != nil {
+	switch {
+	case e.err != nil:
 		return engine.ErrGone
+	case e.lacksBody:
+		return facts.ErrLater
 	}
 	return e.unusable
 }
 
-// keepAlive is well within the 60 s of silence after which Kong gives up on a plugin.
-const keepAlive = 20 * time.Second
+// Gone implements [engine.Exchange]. Kong does not tell a plugin server when the client has left.
+func (e *event) Gone() <-chan struct{} { return nil }
 
-// Hold implements [engine.Exchange]. Kong does not tell a plugin server when the client has left.
-func (e *event) Hold(d time.Duration, ready, release <-chan struct{}) (bool, error) {
-	for end := time.Now().Add(d); time.Now().Before(end); {
-		select {
-		case <-ready:
-			end = time.Now()
-		case <-release:
-			return false, nil
-		case <-time.After(min(time.Until(end), keepAlive)):
-		}
-		// Any call restarts Kong's clock. One ends every hold too, as another may follow.
-		e.call("kong.nginx.get_subsystem", nil, nil)
-		if e.wait(); e.err != nil {
-			return false, engine.ErrGone
-		}
-	}
-	return true, nil
+// KeepAlive implements [engine.Exchange]. Any call restarts Kong's clock.
+func (e *event) KeepAlive() error {
+	e.call("kong.nginx.get_subsystem", nil, nil)
+	e.wait()
+	return e.err
 }
 
 func text(s string) *pb.String { return &pb.String{V: s} }

@@ -1,10 +1,10 @@
 package pdk
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -31,6 +31,10 @@ func (e *event) find(f facts.Fact) *learned {
 
 // Get implements [facts.Source]. It asks Kong for each fact once.
 func (e *event) Get(f facts.Fact) string {
+	if f == facts.Body {
+		e.lacksBody = true
+		return ""
+	}
 	e.Prefetch([]facts.Fact{f})
 	return e.find(f).value
 }
@@ -57,9 +61,14 @@ var entities = func() map[facts.Fact]*entity {
 	byFact := map[facts.Fact]*entity{}
 	for _, e := range []*entity{
 		{"authenticated_consumer", map[string]facts.Fact{
-			"id": facts.ConsumerID, "username": facts.ConsumerUsername, "custom_id": facts.ConsumerCustomID, "tags": facts.ConsumerTags,
+			"id":        facts.ConsumerID,
+			"username":  facts.ConsumerUsername,
+			"custom_id": facts.ConsumerCustomID,
+			"tags":      facts.ConsumerTags,
 		}},
 		{"authenticated_credential", map[string]facts.Fact{"id": facts.CredentialID}},
+		{"route", map[string]facts.Fact{"tags": facts.RouteTags}},
+		{"service", map[string]facts.Fact{"tags": facts.ServiceTags}},
 	} {
 		for _, f := range e.fields {
 			byFact[f] = e
@@ -68,59 +77,75 @@ var entities = func() map[facts.Fact]*entity {
 	return byFact
 }()
 
-// request queues the call that brings a fact, unless it has been asked for.
+// ticketFact is the ticket that the access phase has left in kong.ctx.shared.
+const ticketFact facts.Fact = "ticket"
+
+// maxHeaders is the most that Kong will list.
+const maxHeaders = 1000
+
+// request queues the calls that bring a fact, unless it has been asked for.
 func (e *event) request(f facts.Fact) {
-	if e.find(f) != nil {
+	if f == facts.Body || e.find(f) != nil {
 		return
 	}
-	if entity := entities[f]; entity != nil {
+	entity := entities[f]
+	if entity != nil {
 		e.requestEntity(entity)
 		return
 	}
-	ask := func(method string, args proto.Message, read func(message) (string, error)) {
-		e.known = append(e.known, learned{fact: f})
-		e.call(method, args, func(reply []byte) (err error) {
-			e.find(f).value, err = read(reply)
-			return err
-		})
-	}
 	switch kind, argument := f.Split(); facts.Fact(kind) {
 	case "var":
-		ask("kong.nginx.get_var", text(argument), readString)
+		e.ask(f, "kong.nginx.get_var", text(argument), readString)
 	case "shared":
-		ask("kong.ctx.shared.get", text(argument), readValue)
+		e.ask(f, "kong.ctx.shared.get", text(argument), readShared)
 	case "entity":
-		ask("kong.nginx.get_ctx", text(argument), readJSON)
+		e.ask(f, "kong.nginx.get_ctx", text(argument), readJSON)
 	case "header_lines":
-		const most = 1000 // that Kong will list
-		ask("kong.request.get_headers", &pb.Int{V: most}, func(m message) (string, error) { return readHeaderLines(m, argument) })
+		read := func(headers message) (string, error) { return readHeaderLines(headers, argument) }
+		e.ask(f, "kong.request.get_headers", &pb.Int{V: maxHeaders}, read)
 	case "capture":
-		ask("kong.request.get_uri_captures", nil, func(m message) (string, error) { return readCapture(m, argument) })
+		read := func(captures message) (string, error) { return readCapture(captures, argument) }
+		e.ask(f, "kong.request.get_uri_captures", nil, read)
 	case facts.RouteID, facts.RouteName:
 		e.requestNamed("kong.router.get_route", facts.RouteID, facts.RouteName)
 	case facts.ServiceID, facts.ServiceName:
 		e.requestNamed("kong.router.get_service", facts.ServiceID, facts.ServiceName)
 	case facts.Token:
-		ask("kong.ctx.shared.get", text("authenticated_jwt_token"), readValue)
+		e.ask(f, "kong.ctx.shared.get", text("authenticated_jwt_token"), readValue)
+	case facts.AuthenticatedGroups:
+		e.ask(f, "kong.ctx.shared.get", text("authenticated_groups"), readShared)
+		e.ask(f, "kong.nginx.get_ctx", text("authenticated_groups"), readShared)
 	case facts.Method:
-		ask("kong.request.get_method", nil, readString)
+		e.ask(f, "kong.request.get_method", nil, readString)
 	case facts.Path:
-		ask("kong.request.get_path", nil, readString)
-	case facts.Body:
-		e.known = append(e.known, learned{f, facts.TooLong}) // unless the reply fits in a frame
-		e.call("kong.request.get_raw_body", nil, func(reply []byte) (err error) {
-			e.find(f).value, err = readBody(reply)
-			return err
-		})
+		e.ask(f, "kong.request.get_path", nil, readString)
+	case ticketFact:
+		e.ask(f, "kong.ctx.shared.get", text(e.frontEnd.ticketKey), readValue)
 	case facts.ReplyStatus:
-		ask("kong.response.get_status", nil, readInt)
+		e.ask(f, "kong.response.get_status", nil, readInt)
 	case facts.ReplySource:
-		ask("kong.response.get_source", nil, readString)
+		e.ask(f, "kong.response.get_source", nil, readString)
 	case facts.ReplyLatency:
-		ask("kong.nginx.get_ctx", text("KONG_WAITING_TIME"), readValue) // X-Kong-Upstream-Latency
+		e.ask(f, "kong.nginx.get_ctx", text("KONG_WAITING_TIME"), readValue) // X-Kong-Upstream-Latency
+	case facts.ReplyGRPCStatus:
+		e.ask(f, "kong.nginx.get_var", text("upstream_trailer_grpc_status"), readString)
+		e.ask(f, "kong.nginx.get_var", text("upstream_http_grpc_status"), readString)
 	default:
 		panic("pdk: no call brings the fact " + f)
 	}
+}
+
+// ask queues a call that brings a fact. If several do, the first that has a value counts.
+func (e *event) ask(f facts.Fact, method string, args proto.Message, read func(message) (string, error)) {
+	if e.find(f) == nil {
+		e.known = append(e.known, learned{fact: f})
+	}
+	e.call(method, args, func(reply []byte) error {
+		value, err := read(reply)
+		known := e.find(f)
+		known.value = cmp.Or(known.value, value)
+		return err
+	})
 }
 
 func (e *event) requestEntity(entity *entity) {
@@ -182,6 +207,15 @@ func readJSON(m message) (string, error) {
 	return string(encoded), err
 }
 
+// readShared reads what another plugin has stored. Whatever that is, it fails no request.
+func readShared(m message) (string, error) {
+	encoded, err := readJSON(m)
+	if err != nil || encoded == "null" || len(encoded) > facts.MaxShared {
+		encoded = ""
+	}
+	return encoded, nil
+}
+
 func readHeaderLines(headers message, key string) (string, error) {
 	var lines strings.Builder
 	err := headers.eachEntry(only, func(name []byte, value message) error {
@@ -213,26 +247,4 @@ func readCapture(captures message, name string) (found string, err error) {
 		}
 		return nil
 	}))
-}
-
-// readBody reads a body, which Kong leaves in a file if it is larger than client_body_buffer_size.
-func readBody(m message) (string, error) {
-	var body pb.RawBodyResult
-	if err := proto.Unmarshal(m, &body); err != nil {
-		return "", err
-	}
-	content := body.GetContent()
-	if path := body.GetBodyFilepath(); path != "" {
-		info, err := os.Stat(path)
-		if err != nil || info.Size() > facts.MaxBody {
-			return facts.TooLong, nil
-		}
-		if content, err = os.ReadFile(path); err != nil {
-			return facts.TooLong, nil
-		}
-	}
-	if len(content) > facts.MaxBody {
-		return facts.TooLong, nil
-	}
-	return string(content), nil
 }

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
 	"github.com/prometheus/client_golang/prometheus"
@@ -131,14 +129,50 @@ func TestARefusalIsOneWriteInGoPDKsTypes(t *testing.T) {
 
 func TestAnUnusableReplyLeavesTheConnectionInStep(t *testing.T) {
 	k := kong{replies: map[string]message{
-		"nginx.get_ctx":        {0xff},
-		"request.get_raw_body": make(message, maxFrame+1),
-		"request.get_path":     marshal(t, text("/a")),
+		"nginx.get_ctx":    {0xff},
+		"ctx.shared.get":   make(message, maxFrame+1),
+		"request.get_path": marshal(t, text("/a")),
 	}}
 	e := k.event()
-	e.Prefetch([]facts.Fact{facts.ConsumerID, facts.Body, facts.Path})
-	if err := e.Err(); err == nil || errors.Is(err, engine.ErrGone) || e.Get(facts.Body) != facts.TooLong || e.Get(facts.Path) != "/a" {
-		t.Errorf("error %v, the body %q, the path %q", err, e.Get(facts.Body), e.Get(facts.Path))
+	e.Prefetch([]facts.Fact{facts.ConsumerID, facts.Shared("long"), facts.Path})
+	err := e.Err()
+	if err == nil || errors.Is(err, engine.ErrGone) || e.Get(facts.Shared("long")) != "" || e.Get(facts.Path) != "/a" {
+		t.Errorf("error %v, the path %q", err, e.Get(facts.Path))
+	}
+}
+
+func TestSharedValuesKeepTheirType(t *testing.T) {
+	for want, stored := range map[string]any{
+		`"7"`: "7", `7`: 7, `true`: true, `false`: false, `{"a":[1,"b"]}`: map[string]any{"a": []any{1, "b"}}, ``: nil,
+	} {
+		k := kong{replies: map[string]message{"ctx.shared.get": marshal(t, value(t, stored))}}
+		got := k.event().Get(facts.Shared("name"))
+		if got != want {
+			t.Errorf("%#v is %q, want %q", stored, got, want)
+		}
+	}
+}
+
+func TestABodyIsReadOrSkippedInStep(t *testing.T) {
+	for _, size := range []int{1, 200, 3 << 20} {
+		for _, load := range []bool{true, false} {
+			content := bytes.Repeat([]byte{'x'}, size)
+			k := kong{replies: map[string]message{
+				"request.get_raw_body": marshal(t, &pb.RawBodyResult{Kind: &pb.RawBodyResult_Content{Content: content}}),
+				"request.get_path":     marshal(t, text("/a")),
+			}}
+			e := k.event()
+			e.fetchBody()
+			if load {
+				got, err := e.Body().Load(engine.Wait{})
+				if err != nil || got != string(content) {
+					t.Errorf("loaded %d of %d bytes: %v", len(got), size, err)
+				}
+			}
+			if e.Body().Size != size || e.Get(facts.Path) != "/a" {
+				t.Errorf("after %d of %d bytes the path is %q", e.Body().Size, size, e.Get(facts.Path))
+			}
+		}
 	}
 }
 
@@ -146,21 +180,6 @@ func TestAnOversizedCommandIsRefusedUnread(t *testing.T) {
 	if err := newEvent(strings.NewReader("\xff\xff\xff\xff"), io.Discard).next(&pb.RpcCall{}); !errors.Is(err, errFrameTooLarge) {
 		t.Errorf("got %v", err)
 	}
-}
-
-func TestAHoldKeepsKongListening(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var k kong
-		start := time.Now()
-		if waited, err := k.event().Hold(70*time.Second, nil, nil); !waited || err != nil || time.Since(start) != 70*time.Second || len(k.trips) != 4 {
-			t.Errorf("waited %v for %v with the calls %q: %v", waited, time.Since(start), k.trips, err)
-		}
-		release := make(chan struct{})
-		time.AfterFunc(time.Second, func() { close(release) })
-		if waited, err := k.event().Hold(time.Hour, nil, release); waited || err != nil || time.Since(start) != 71*time.Second {
-			t.Errorf("once released: waited %v until %v: %v", waited, time.Since(start), err)
-		}
-	})
 }
 
 // FuzzReplies gives every kind of fact arbitrary bytes as its reply. However that is judged, the next
@@ -177,6 +196,12 @@ func FuzzReplies(f *testing.F) {
 			if e.Prefetch([]facts.Fact{fact, facts.Path}); e.Get(facts.Path) != "/a" {
 				t.Fatalf("lost step after %s: %v", fact, e.Err())
 			}
+		}
+		replies := slices.Concat(frame(nil), frame(nil), frame(reply), frame(marshal(t, text("/a"))))
+		e := newEvent(bytes.NewReader(replies), io.Discard)
+		e.fetchBody()
+		if e.Get(facts.Path) != "/a" {
+			t.Fatalf("lost step after the body: %v", e.Err())
 		}
 	})
 }

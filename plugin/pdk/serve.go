@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
 
@@ -18,12 +19,16 @@ type FrontEnd struct {
 	host      *engine.Host
 	instances *instances
 	ticketKey string // in kong.ctx.shared
+	used      atomic.Bool
 }
 
 // New returns the front end of h.
 func New(h *engine.Host) *FrontEnd {
-	return &FrontEnd{h, newInstances(), strings.ReplaceAll(h.Name, "-", "_") + "_ticket"}
+	return &FrontEnd{host: h, instances: newInstances(), ticketKey: strings.ReplaceAll(h.Name, "-", "_") + "_ticket"}
 }
+
+// Used reports whether Kong has started an instance through this front end.
+func (f *FrontEnd) Used() bool { return f.used.Load() }
 
 // A HalfCloser is a socket that can stop writing and go on reading.
 type HalfCloser interface{ CloseWrite() error }
@@ -74,8 +79,11 @@ func (f *FrontEnd) answer(e *event, call *pb.RpcCall) bool {
 		if !ok {
 			return false // the only way to make Kong start the instance again
 		}
-		e.handle(in, command.CmdHandleEvent.GetEventName())
+		if !e.handle(in, command.CmdHandleEvent.GetEventName()) {
+			return false
+		}
 	case *pb.RpcCall_CmdStartInstance:
+		f.used.Store(true)
 		status(f.instances.add(f.host.Start(command.CmdStartInstance.GetConfig())))
 	case *pb.RpcCall_CmdCloseInstance:
 		f.instances.Delete(command.CmdCloseInstance.GetInstanceId())

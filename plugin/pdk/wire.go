@@ -19,7 +19,7 @@ const (
 
 	entryKey, entryValue = 1, 2 // of a Struct's entry, or a KV
 
-	valueNumber, valueString, valueStruct, valueList = 2, 3, 5, 6 // of a Value
+	valueNumber, valueString, valueBool, valueStruct, valueList = 2, 3, 4, 5, 6 // of a Value
 
 	exitStatus, exitBody, exitHeaders = 1, 2, 3 // of ExitArgs
 )
@@ -103,7 +103,7 @@ const maxDepth = 32
 
 var errTooDeep = errors.New("a value from Kong is nested too deeply")
 
-// decode returns a Value as encoding/json would decode it, but for booleans, which no fact has.
+// decode returns a Value as encoding/json would decode it.
 func (m message) decode(depth int) (decoded any, err error) {
 	if depth > maxDepth {
 		return nil, errTooDeep
@@ -112,6 +112,8 @@ func (m message) decode(depth int) (decoded any, err error) {
 		switch {
 		case kind == valueString:
 			decoded = string(content)
+		case kind == valueBool && len(content) == 1:
+			decoded = content[0] != 0
 		case kind == valueNumber && len(content) == 8:
 			decoded = math.Float64frombits(binary.LittleEndian.Uint64(content))
 		case kind == valueStruct:

@@ -46,11 +46,13 @@ type server struct {
 // Serve serves p until ctx ends, and then shuts it down. It logs to Kong's error log and to stderr.
 func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error {
 	relay := &engine.Relay{}
-	logTo := io.MultiWriter(relay, stderr)
+	output := engine.NewLogWriter(stderr)
+	defer output.Close(lastLinesTime)
+	logTo := io.MultiWriter(relay, output)
 	if opts.launch != nil {
 		// Here stderr is a file that nobody rotates. It gets only what Kong was no longer there to take.
 		logTo = relay
-		defer printTrouble(relay.Take, stderr)
+		defer printTrouble(relay.Take, output)
 	}
 	s, err := newServer(ctx, p, opts, slog.New(slog.NewTextHandler(logTo, nil)), relay)
 	if err != nil {
@@ -59,6 +61,7 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 	defer s.abort()
 	defer s.part()
 	defer s.drain()
+	countDroppedLines(s.Metrics, output)
 
 	socket, err := s.open(opts)
 	if err != nil {
@@ -66,9 +69,26 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 	}
 	s.Log.Info("listening", "socket", opts.Socket, "version", Version)
 	context.AfterFunc(s.Draining, func() { s.stopAccepting(socket) })
+	go func() {
+		s.Watch()
+		s.drain()
+	}()
 	s.accept(socket)
+	if s.Stuck() {
+		return s.finishStuck(context.WithoutCancel(ctx))
+	}
 	s.finish(context.WithoutCancel(ctx))
 	return nil
+}
+
+// lastLinesTime is the longest that a server's exit waits for stderr.
+const lastLinesTime = 500 * time.Millisecond
+
+func countDroppedLines(metrics prometheus.Registerer, output *engine.LogWriter) {
+	metrics.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "dropped_log_lines_total",
+		Help: "Log lines that were not written to standard error, because nothing was reading it.",
+	}, func() float64 { return float64(output.Dropped()) }))
 }
 
 // printTrouble prints the warnings and errors among the lines that take returns.
@@ -186,6 +206,23 @@ func (s *server) finish(ctx context.Context) {
 	if err != nil {
 		s.Log.Warn("stopped before everything was flushed", "error", err)
 	}
+}
+
+// stuckFlushTime is the longest that a stuck server waits for its last flush, which may be stuck too.
+const stuckFlushTime = 2 * time.Second
+
+// finishStuck is finish for a server whose engine is stuck. Its error makes whatever runs it start another.
+func (s *server) finishStuck(ctx context.Context) error {
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		s.finish(ctx)
+	}()
+	select {
+	case <-finished:
+	case <-time.After(stuckFlushTime):
+	}
+	return errors.New("a request was stuck")
 }
 
 // connections counts the connections that are being served. Unlike a [sync.WaitGroup], it may be waited

@@ -139,10 +139,7 @@ func TestAServerThatBreaksTheProtocolIsAnOutage(t *testing.T) {
 			must(t, err)
 			go func() {
 				for conn, err := impostor.Accept(); err == nil; conn, err = impostor.Accept() {
-					if _, _ = io.WriteString(conn, c.sends); c.sends != "" { // the bridge may have hung up
-						_, _ = io.Copy(io.Discard, conn)
-					}
-					conn.Close()
+					go sayAndListen(conn, c.sends)
 				}
 			}()
 
@@ -152,5 +149,14 @@ func TestAServerThatBreaksTheProtocolIsAnOutage(t *testing.T) {
 			r.startServer()
 			r.awaitLimiting()
 		})
+	}
+}
+
+// sayAndListen sends text and waits for the bridge to hang up. With no text, it hangs up itself.
+func sayAndListen(conn net.Conn, text string) {
+	defer conn.Close()
+	if text != "" {
+		_, _ = io.WriteString(conn, text) // the bridge may have hung up
+		_, _ = io.Copy(io.Discard, conn)
 	}
 }

@@ -27,6 +27,7 @@ load_module ` + modules + `/ngx_http_lua_module.so;
 daemon off; pid nginx.pid; error_log nginx.log notice; %[5]s
 events {}
 http {
+	lua_shared_dict kong_locks 1m;
 	access_log off; underscores_in_headers on; lua_socket_log_errors off; client_body_buffer_size 1m;
 	client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
 	lua_package_path "%[1]s/test/bridge/?.lua;%[1]s/kong/lua/?.lua;;";

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -67,6 +70,8 @@ func (k pdk) call(method string, args []byte) ([]byte, error) {
 		return do(args, &wire.KV{}, func(kv *wire.KV) { k.logValues = append(k.logValues, logValue{kv.GetK(), decodeValue(kv.GetV())}) })
 	case "service.request.clear_header":
 		return do(args, &wire.String{}, func(name *wire.String) { k.Header.Del(name.GetV()) })
+	case "service.request.set_header":
+		return do(args, &wire.KV{}, func(kv *wire.KV) { k.Header.Set(kv.GetK(), kv.GetV().GetStringValue()) })
 	case "response.set_headers":
 		return do(args, &structpb.Struct{}, k.setHeaders)
 	case "log.err":
@@ -95,19 +100,12 @@ func do[M proto.Message](args []byte, arg M, act func(M)) ([]byte, error) {
 // variable is ngx.var. As in nginx, http_a_b joins every header spelled a-b or a_b.
 func (k pdk) variable(name string) ([]byte, error) {
 	wanted, isHeader := strings.CutPrefix(strings.ToLower(name), "http_")
-	switch {
-	case name == "kong_request_id":
-		return encodeString(k.id)
-	case name == "remote_addr":
-		return encodeString(k.ip)
-	case name == "args":
-		return encodeString(k.URL.RawQuery)
-	case name == "content_type":
-		return encodeString(k.Header.Get("Content-Type"))
-	case name == "http_host":
-		return encodeString(k.Host)
-	case !isHeader:
-		return nil, fmt.Errorf("the stand-in has no variable %q", name)
+	if !isHeader || wanted == "host" {
+		value, known := k.variables()[name]
+		if !known {
+			return nil, fmt.Errorf("the stand-in has no variable %q", name)
+		}
+		return encodeString(value)
 	}
 	var values []string
 	for _, header := range slices.Sorted(maps.Keys(k.Header)) {
@@ -119,6 +117,29 @@ func (k pdk) variable(name string) ([]byte, error) {
 		return encodeString(strings.Join(values, "; "))
 	}
 	return encodeString(strings.Join(values, ", "))
+}
+
+// variables returns nginx's variables, but for the request's headers.
+func (k pdk) variables() map[string]string {
+	_, clientPort, _ := net.SplitHostPort(k.RemoteAddr) // it is a TCP address, and so is the next
+	serverIP, serverPort, _ := net.SplitHostPort(k.Context().Value(http.LocalAddrContextKey).(net.Addr).String())
+	return map[string]string{
+		"kong_request_id":              k.id,
+		"remote_addr":                  k.ip,
+		"remote_port":                  clientPort,
+		"server_addr":                  serverIP,
+		"server_port":                  serverPort,
+		"scheme":                       "http",
+		"ssl_server_name":              "",
+		"host":                         strings.ToLower((&url.URL{Host: k.Host}).Hostname()),
+		"http_host":                    k.Host,
+		"args":                         k.URL.RawQuery,
+		"content_type":                 k.Header.Get("Content-Type"),
+		"upstream_scheme":              "http",
+		"upstream_uri":                 k.upstreamPath(),
+		"upstream_http_grpc_status":    k.responseHeader.Get("Grpc-Status"),
+		"upstream_trailer_grpc_status": "",
+	}
 }
 
 // context is ngx.ctx.
@@ -133,6 +154,7 @@ func (k pdk) context(key string) ([]byte, error) {
 		value = k.consumer.table()
 	case "authenticated_credential":
 		value = k.credential.table()
+	case "authenticated_groups": // none of the stand-in's plugins finds any
 	case "workspace":
 		value = workspaceID
 	case "KONG_WAITING_TIME":

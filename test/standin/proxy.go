@@ -23,6 +23,7 @@ type request struct {
 	config *config
 
 	id, path, ip string
+	rest         string // what is left of the path after the route's
 	started      time.Time
 	route        *route
 	service      *service
@@ -60,8 +61,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	}
 	r.responseHeader.Set("X-Kong-Request-Id", r.id)
 
-	var rest string
-	if r.route, rest = r.config.match(in, r.path); r.route == nil {
+	r.route, r.rest = r.config.match(in, r.path)
+	if r.route == nil {
 		r.refuse(http.StatusNotFound, "no Route matched with those values")
 	} else {
 		r.service = r.route.service
@@ -73,7 +74,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 		r.refuse(http.StatusServiceUnavailable, "no Service found with those values")
 	}
 	if r.status == 0 {
-		r.forward(w, rest)
+		r.forward(w)
 	}
 	if r.source != "service" {
 		w.WriteHeader(r.status)
@@ -138,16 +139,13 @@ var upstreams = &http.Transport{MaxIdleConnsPerHost: 512, DisableCompression: tr
 // statusClientLeft is what nginx logs when a client hangs up before the answer.
 const statusClientLeft = 499
 
-func (r *request) forward(w http.ResponseWriter, rest string) {
+func (r *request) forward(w http.ResponseWriter) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	timeout := time.AfterFunc(time.Duration(r.service.ReadTimeout)*time.Millisecond, func() { cancel(context.DeadlineExceeded) })
 	defer timeout.Stop()
 
-	path := cmp.Or(r.service.Path, "/")
-	if rest != "" {
-		path = strings.TrimSuffix(path, "/") + "/" + strings.TrimPrefix(rest, "/")
-	}
+	path := r.upstreamPath()
 	start := time.Now()
 	proxy := httputil.ReverseProxy{
 		Transport: upstreams,
@@ -186,4 +184,16 @@ func (g *gateway) forwardedIP(r *http.Request) string {
 		}
 	}
 	return peer.String()
+}
+
+// upstreamPath returns the path that the upstream is asked for.
+func (r *request) upstreamPath() string {
+	path := "/"
+	if r.service != nil {
+		path = cmp.Or(r.service.Path, path)
+	}
+	if r.rest == "" {
+		return path
+	}
+	return strings.TrimSuffix(path, "/") + "/" + strings.TrimPrefix(r.rest, "/")
 }

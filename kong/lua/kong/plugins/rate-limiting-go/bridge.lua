@@ -1,54 +1,33 @@
 -- A Kong plugin handler that sends a request's facts to the plugin server and carries out its verdict.
 -- It holds no counter and no algorithm. The one thing that it decides is what happens without a server.
 
-local Body = require "kong.plugins.rate-limiting-go.body"
+local ngx, kong = ngx, kong
+
+-- Before Kong 3.6, nginx's variables hold only the first line of a repeated header, so a client could hide
+-- another from verify_header. Kong 3.6.0 cannot read an HTTP/2 body that has no Content-Length.
+do
+  local major, minor, patch = kong.version:match("^(%d+)%.(%d+)%.(%d+)")
+  if major * 1e6 + minor * 1e3 + patch < 3006001 then
+    error("rate-limiting-go needs Kong 3.6.1 or later, and this is Kong " .. kong.version, 0)
+  end
+end
+
+local ask = require "kong.plugins.rate-limiting-go.ask"
 local facts = require "kong.plugins.rate-limiting-go.facts"
 local launcher = require "kong.plugins.rate-limiting-go.launcher"
 local Link = require "kong.plugins.rate-limiting-go.link"
-
-local ngx, kong = ngx, kong
+local Reply = require "kong.plugins.rate-limiting-go.reply"
+local request = require "kong.plugins.rate-limiting-go.request"
+local UsageFilter = require "kong.plugins.rate-limiting-go.usage_filter"
 
 local VERSION = launcher.VERSION .. "+bridge"
 local NONE = {}
 
-local links = {} -- by the server's name
+local links = {} -- by the server's name; each worker makes its own
 
-local function link_to(server)
-  if not links[server] then
-    links[server] = Link.new(server, launcher.server(server))
-  end
-  return links[server]
-end
-
--- Returns the server's verdict, or nothing if the server is unavailable.
-local function ask(link, conf, ctx)
-  local more = NONE -- the rare facts that the server has asked for, as names and values
-  while true do
-    local connection = link:get()
-    local instance = connection and connection:instance(conf)
-    if not instance then
-      return
-    end
-    -- Nothing yields until the message is queued, so the instance's requests can share one table for it.
-    local message = facts.fill(instance.message, instance.needs, ctx)
-    if more ~= NONE then
-      message = table.move(more, 1, #more, #message + 1, { unpack(message) })
-    end
-
-    local answer = connection:ask(message)
-    if not answer or not (answer.needs or answer.more) then
-      if answer and answer.ticket then
-        answer.connection, answer.reply_needs = connection, instance.reply_needs
-      end
-      return answer
-    elseif answer.needs then
-      instance.needs, instance.reply_needs = facts.compile(answer.needs), facts.compile(answer.reply_needs)
-      instance.message = facts.message(instance.needs, "decide", 0, instance.slot)
-    else
-      local needs = facts.compile(answer.more)
-      more = facts.fill(facts.message(needs, unpack(more)), needs, ctx)
-    end
-  end
+local function link_to(name)
+  links[name] = links[name] or Link.new(name, launcher.server(name))
+  return links[name]
 end
 
 -- Reports whether a request must not pass unless the server has seen it.
@@ -63,82 +42,110 @@ end
 local function verdict_without_server(link, conf, message)
   local verdict = { withhold = { conf.bypass and conf.bypass.header_name } }
   if is_strict(conf) then
-    verdict.status, verdict.message, verdict.headers = 503, message, { "Retry-After", "2" }
+    verdict.status = 503
+    verdict.message = message
+    verdict.headers = { "Retry-After", "2" }
   end
-  link:count(verdict.status and "refused" or "passed")
+  link.missed:count(verdict.status and "refused" or "passed")
   return verdict
 end
 
+local function refuse(verdict)
+  local headers = verdict.content_type and { ["Content-Type"] = verdict.content_type }
+  if verdict.message then
+    return kong.response.error(verdict.status, verdict.message, headers)
+  end
+  return kong.response.exit(verdict.status, verdict.body, headers)
+end
+
 local function carry_out(verdict)
-  if verdict.withhold then
-    for _, name in ipairs(verdict.withhold) do -- nginx reads - and _ alike, but removes only one spelling
-      for _, spelling in ipairs({ name, (name:gsub("_", "-")), (name:gsub("-", "_")) }) do
-        kong.service.request.clear_header(spelling)
-      end
-    end
+  for i = 1, #(verdict.withhold or NONE) do
+    request.withhold(verdict.withhold[i])
   end
   if verdict.audit then
     kong.log.set_serialize_value(verdict.audit_key, verdict.audit)
   end
   if verdict.status then
-    local headers = verdict.content_type and { ["Content-Type"] = verdict.content_type }
-    if verdict.message then
-      return kong.response.error(verdict.status, verdict.message, headers)
-    end
-    return kong.response.exit(verdict.status, verdict.body, headers)
+    return refuse(verdict)
+  end
+  for i = 1, #(verdict.upstream or NONE), 2 do
+    ngx.req.set_header(verdict.upstream[i], verdict.upstream[i + 1])
+  end
+  if verdict.splice then
+    request.splice(verdict.splice_at, verdict.splice_removes, verdict.splice)
   end
 end
 
--- Returns the message that hands a verdict's ticket back, with the facts about the reply as they stand.
-local function report_of(verdict, ctx)
-  local needs = verdict.reply_needs
-  return facts.fill(facts.message(needs, "finish", verdict.id, 0, verdict.ticket), needs, ctx)
+-- Puts the message that hands a verdict's ticket back into it, with the facts about the reply as they stand.
+local function describe_reply(verdict, ctx)
+  local instance = verdict.instance
+  verdict.reply_needs = instance.reply_needs
+  verdict.report = facts.message(verdict.reply_needs, "finish", 0, instance.slot, verdict.ticket)
+  facts.fill(verdict.report, verdict.reply_needs, ctx)
 end
 
-local function finish(link, conf, verdict, report)
+-- Readies a verdict for the reply's body. The headers are read now, since nginx may yet compress the reply.
+local function expect_body(verdict, ctx)
+  describe_reply(verdict, ctx)
+  verdict.reply = Reply.new(ngx.header.content_encoding)
+end
+
+local function finish(link, verdict, ctx)
+  local body
+  if verdict.due == "body" and not verdict.reply then -- the request ended before any reply
+    expect_body(verdict, ctx)
+  end
+  if verdict.reply then
+    facts.refill(verdict.report, verdict.reply_needs, ctx, "reply_grpc_status") -- a trailer
+    body = verdict.reply:close(verdict.report)
+  else
+    describe_reply(verdict, ctx)
+  end
   verdict.ticket = nil
-  verdict.connection:release(verdict.id)
-  link:tell(report, conf, verdict.connection)
+  link.reports:send(verdict, verdict.report, body)
 end
 
 -- Removes a limit's cost header, so that the client never sees it, even while there is no server.
-local function hide_cost(limit, plugin, ctx)
+local function hide_cost(limit, ctx)
   local name = limit.on_reply and limit.on_reply.cost_header
   if name then
-    if plugin.preauth then -- rate-limiting-go runs later, and may charge by the same header
-      facts.keep_reply_header(ctx, name)
-    end
+    facts.keep_reply_header(ctx, name)
     ngx.header[name] = nil
   end
+end
+
+local function is_plain_event_stream()
+  local content_type, encoding = ngx.header.content_type, ngx.header.content_encoding
+  return type(content_type) == "string" and content_type:lower():find("text/event-stream", 1, true)
+    and (not encoding or encoding == "identity")
 end
 
 local bridge = {}
 
 -- Returns a plugin's handler. plugin.server names its server, plugin.priority is its place among Kong's
 -- plugins, and plugin.unavailable is the message of the 503 that it sends while the server is unavailable.
--- plugin.preauth is true for rate-limiting-go-preauth.
+-- With plugin.on_demand, the server is started only once a config uses the plugin.
 function bridge.handler(plugin)
   local handler = { PRIORITY = plugin.priority, VERSION = VERSION }
   local key = "rate_limiting_go_" .. plugin.priority -- the request's verdict in ngx.ctx
-
   local server = launcher.server(plugin.server)
 
+  -- A server that this node runs is connected to at once. That is how its death is noticed.
   local function start()
     if server:start() then
-      link_to(plugin.server):connect(0)
+      link_to(plugin.server):connect()
+    end
+  end
+
+  function handler.init_worker()
+    handler.VERSION = VERSION -- Kong cuts "+bridge" off as it loads the plugin, and ratelimitctl doctor looks for it
+    if not plugin.on_demand then
+      start()
     end
   end
 
   function handler.configure(_, configs)
     if configs then
-      start()
-    end
-  end
-
-  -- Kong cuts "+bridge" off the version as it loads the plugin, and ratelimitctl doctor looks for it.
-  function handler.init_worker()
-    handler.VERSION = VERSION
-    if plugin.server == "rate-limiting-go" then
       start()
     end
   end
@@ -154,13 +161,18 @@ function bridge.handler(plugin)
     local ctx = ngx.ctx
     local verdict = ctx[key] or NONE
     if verdict.ticket and verdict.due == "head" then
-      finish(link_to(plugin.server), conf, verdict, report_of(verdict, ctx))
+      finish(link_to(plugin.server), verdict, ctx)
     elseif verdict.ticket and verdict.due == "body" then
-      verdict.copy = Body.new(verdict, report_of(verdict, ctx))
+      expect_body(verdict, ctx)
     end
-    hide_cost(conf, plugin, ctx)
+    if verdict.hide_usage and is_plain_event_stream() then
+      verdict.filter = UsageFilter.new()
+      ngx.header.content_length = nil
+    end
+
+    hide_cost(conf, ctx)
     for i = 1, #(conf.rules or NONE) do
-      hide_cost(conf.rules[i], plugin, ctx)
+      hide_cost(conf.rules[i], ctx)
     end
     local headers = verdict.headers or NONE
     for i = 1, #headers, 2 do -- they replace any of the same name from the upstream
@@ -169,17 +181,26 @@ function bridge.handler(plugin)
   end
 
   function handler.body_filter()
-    local verdict = ngx.ctx[key]
-    if verdict and verdict.copy then
-      verdict.copy:add()
+    local ctx = ngx.ctx
+    local verdict = ctx[key] or NONE
+    if not (verdict.reply or verdict.filter) then
+      return
+    end
+    local chunk, is_last = ngx.arg[1], ngx.arg[2]
+    if verdict.reply then
+      verdict.reply:add(ctx.rate_limiting_go_unfiltered or chunk, is_last)
+    end
+    if verdict.filter then
+      ctx.rate_limiting_go_unfiltered = chunk -- a limit after authentication needs the usage too
+      ngx.arg[1] = verdict.filter:pass(chunk, is_last)
     end
   end
 
-  function handler.log(_, conf)
+  function handler.log()
     local ctx = ngx.ctx
     local verdict = ctx[key]
     if verdict and verdict.ticket then
-      finish(link_to(plugin.server), conf, verdict, verdict.copy and verdict.copy:close() or report_of(verdict, ctx))
+      finish(link_to(plugin.server), verdict, ctx)
     end
   end
 

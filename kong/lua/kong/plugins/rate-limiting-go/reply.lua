@@ -1,0 +1,63 @@
+-- Keeps the head and the tail of a reply's body as it passes, for the report at its end. An LLM's usage
+-- stands in one of the two.
+
+local buffer = require "string.buffer"
+local protocol = require "kong.plugins.rate-limiting-go.protocol"
+
+local MAX_TAIL = protocol.MAX_REPLY_TAIL
+local READ_FROM_START = { gzip = true, ["x-gzip"] = true, deflate = true }
+
+local Reply = {}
+Reply.__index = Reply
+
+-- encoding is the reply's Content-Encoding, if it has one.
+function Reply.new(encoding)
+  local compressed = type(encoding) == "string" and READ_FROM_START[encoding:lower()]
+  return setmetatable({
+    max_head = compressed and protocol.MAX_GZIP_REPLY or protocol.MAX_REPLY_HEAD,
+    head = {}, -- chunks
+    tail = false, -- a buffer, once the head is full
+    length = 0,
+    complete = false,
+  }, Reply)
+end
+
+-- Takes the chunk that is passing.
+function Reply:add(chunk, is_last)
+  local room = self.max_head - self.length
+  self.length = self.length + #chunk
+  self.complete = is_last
+  if chunk == "" then
+    return
+  elseif #chunk <= room then
+    self.head[#self.head + 1] = chunk
+    return
+  elseif room > 0 then
+    self.head[#self.head + 1] = chunk:sub(1, room)
+    chunk = chunk:sub(room + 1)
+  end
+
+  self.tail = self.tail or buffer.new()
+  self.tail:put(chunk)
+  if #self.tail > MAX_TAIL then
+    self.tail:skip(#self.tail - MAX_TAIL)
+  end
+end
+
+-- Adds the facts about the body to a message, and returns what was kept as one body: the head, then the tail.
+function Reply:close(message)
+  local n = #message
+  message[n + 1], message[n + 2] = "reply_head_size", math.min(self.length, self.max_head)
+  message[n + 3], message[n + 4] = "reply_length", self.length
+  message[n + 5], message[n + 6] = "reply_complete", self.complete and 1 or false
+
+  local chunks = self.head
+  if self.tail then
+    chunks[#chunks + 1] = self.tail:get()
+    self.tail:free()
+  end
+  local content = #chunks == 1 and chunks[1] or table.concat(chunks)
+  return { size = #content, content = content }
+end
+
+return Reply
