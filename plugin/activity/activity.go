@@ -77,7 +77,7 @@ type Node struct {
 	FrontEnd string    `json:"front_end" doc:"bridge or go-pdk. Empty until Kong has connected."`
 	Started  time.Time `json:"started"`
 	Stopped  bool      `json:"stopped"`
-	IDs      IDs       `json:"ids" doc:"derived on a Kong without a database, or else stored. Empty until a request has come."`
+	IDs      IDs       `json:"ids" doc:"derived on a DB-less Kong, or else stored. Empty before any request."`
 
 	UncountedHits     int64 `json:"uncounted_hits" doc:"Admitted hits that Redis lacks, since the server started."`
 	UncheckedRequests int64 `json:"unchecked_requests" doc:"Requests and replies that never reached the server."`

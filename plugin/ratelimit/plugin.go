@@ -44,6 +44,7 @@ type runtime struct {
 	queues   *Queues
 	metrics  *metrics
 	losses   *losses
+	activity *publishers
 }
 
 type node struct{ *fleet.Node }
@@ -65,15 +66,20 @@ func start(env *server.Env) (server.Runtime, error) {
 	keys := keytable.New(env.MaxKeys)
 	env.Every(keySweepInterval, keys.Sweep)
 	losses := newLosses(env, keys)
+	activity, err := newPublishers(env, redisURL, losses)
+	if err != nil {
+		return nil, err
+	}
 	rt := &runtime{
+		activity: activity,
 		losses:   losses,
 		log:      env.Log,
 		redisURL: redisURL,
-		local:    memory.New(memory.Options{Keys: keys}),
+		local:    memory.New(memory.Options{Keys: keys, OnEvent: activity.listener(nil)}),
 		queues:   NewQueues(env.MaxHeld),
 		nodes: server.NewRedisPool(env, func(client *redisconn.Client) node {
 			backend := redisstore.New(client, redisstore.Options{Prefix: env.KeyPrefix})
-			return node{fleet.NewNode(backend, fleet.Options{Keys: keys, Uncounted: losses.add})}
+			return node{fleet.NewNode(backend, fleet.Options{Keys: keys, OnEvent: activity.listener(new(client.Options())), Uncounted: losses.add})}
 		}),
 	}
 	rt.metrics = newMetrics(env, &collector{keys, rt.nodes, rt.queues, losses})
@@ -82,6 +88,7 @@ func start(env *server.Env) (server.Runtime, error) {
 
 func (rt *runtime) Close(ctx context.Context) error {
 	defer rt.losses.report(0)
+	defer rt.activity.stop(ctx)
 	return rt.nodes.Close(ctx)
 }
 
@@ -96,9 +103,11 @@ func (rt *runtime) NewEngine(raw []byte) (engine.Engine, error) {
 		redis := server.NewRedisTarget(*cfg.Redis)
 		store = func() limiter.Store { return rt.nodes.Get(redis).Store(cfg.Policy) }
 	}
+	record := rt.activity.observer(cfg.Scope, cfg.Redis)
 	warn, warnOfTag := rate.Sometimes{Interval: time.Hour}, rate.Sometimes{Interval: time.Hour}
 	return NewEngine(cfg, Options{Store: store, Queues: rt.queues, Settled: rt.metrics.settle, Observe: func(r *Request) {
 		rt.metrics.count(r)
+		record(r)
 		for _, bad := range r.Plan.BadTags {
 			warnOfTag.Do(func() {
 				rt.log.Warn("ignored a consumer's tag", "consumer_id", r.Facts.Get(facts.ConsumerID), "tag", bad.Tag, "error", bad.Err)
