@@ -34,7 +34,7 @@ func (r *Record) Text(name, value string) { r.Fields.Text(name, strings.ToValidU
 // Number adds a field.
 func (r *Record) Number(name string, value int64) { r.Fields.Number(name, value) }
 
-// RefusalFacts are the facts that [Record.Begin] and [Verdict.Refuse] read.
+// RefusalFacts are the facts that [Record.Begin] and [Verdict.Deny] read.
 var RefusalFacts = []facts.Fact{
 	facts.RequestID, facts.ConsumerID, facts.ConsumerUsername, facts.Method, facts.Path, facts.ContentType, facts.Accept,
 }

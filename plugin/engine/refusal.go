@@ -33,50 +33,49 @@ const longestRetry = 60
 // Jitter adds up to most seconds to a wait, so that refused clients do not all come back at once.
 func Jitter(seconds, most int64) int64 { return seconds + rand.Int64N(most+1) }
 
-// Deny makes v answer the request with a refusal.
+// Deny makes v answer the request as Kong answers with its own errors, and with the message intact.
 func (v *Verdict) Deny(request facts.Source, r Refusal) {
+	v.Status = r.Status
 	if r.RetryAfter > 0 {
 		v.Headers.Number("Retry-After", r.RetryAfter)
 	}
-	if r.ErrorType == "" || isGRPC(request) {
-		v.Refuse(request, r.Status, r.Message)
-		return
+	isError := r.Status >= http.StatusBadRequest // Kong's templates are for errors only
+	accept := request.Get(facts.Accept)
+	switch {
+	case strings.HasPrefix(request.Get(facts.ContentType), "application/grpc"):
+		// Kong would put the status's name here in place of the message.
+		v.Headers.Text("grpc-message", strings.ReplaceAll(url.PathEscape(r.Message), "%20", " "))
+		v.ContentType = "application/grpc"
+		if isError {
+			v.Message = r.Message
+		}
+	case r.ErrorType != "":
+		v.denyForSDK(request, r)
+	case !isError:
+		v.ContentType = JSON
+		v.Body = `{"message":"` + escapeJSON(r.Message) + `"}`
+	case needsEscaping(r.Message):
+		v.ContentType, v.Message = escapeFor(accept, r.Message)
+	case accept == "" || accept == "*/*" || accept == "application/json":
+		v.ContentType = JSON // Kong would choose the same, but only after parsing every header
+		v.Message = r.Message
+	default:
+		v.Message = r.Message
 	}
-	hopeless := r.Status == http.StatusTooManyRequests && r.RetryAfter == 0
-	if hopeless || r.RetryAfter > longestRetry {
-		v.Headers.Text("x-should-retry", "false")
-	}
-	v.Status = r.Status
-	v.ContentType = JSON
-	v.Body = fmt.Sprintf(sdkError, escapeJSON(r.Message), escapeJSON(request.Get(facts.RequestID)), r.ErrorType)
 }
 
 // sdkError is Kong's error body, with the members that OpenAI's and Anthropic's errors have.
 const sdkError = `{"message":"%[1]s","request_id":"%[2]s",` +
 	`"type":"error","error":{"message":"%[1]s","type":"%[3]s","code":"%[3]s"}}`
 
-func isGRPC(request facts.Source) bool {
-	return strings.HasPrefix(request.Get(facts.ContentType), "application/grpc")
-}
-
-// Refuse makes v answer the request as Kong answers with its own errors, and with the message intact.
-func (v *Verdict) Refuse(request facts.Source, status int, message string) {
-	v.Status, v.Message = status, message
-	switch accept := request.Get(facts.Accept); {
-	case isGRPC(request):
-		// Kong would put the status's name here in place of the message.
-		v.Headers.Text("grpc-message", strings.ReplaceAll(url.PathEscape(message), "%20", " "))
-		v.ContentType = "application/grpc"
-		if status < http.StatusBadRequest {
-			v.Message = ""
-		}
-	case status < http.StatusBadRequest: // Kong's templates are for errors only
-		v.Message, v.Body, v.ContentType = "", `{"message":"`+escapeJSON(message)+`"}`, JSON
-	case needsEscaping(message):
-		v.ContentType, v.Message = escapeFor(accept, message)
-	case accept == "" || accept == "*/*" || accept == "application/json":
-		v.ContentType = JSON // Kong would choose the same, but only after parsing every header
+// denyForSDK words a refusal for an LLM provider's SDK, which would otherwise sleep through any wait.
+func (v *Verdict) denyForSDK(request facts.Source, r Refusal) {
+	hopeless := r.Status == http.StatusTooManyRequests && r.RetryAfter == 0
+	if hopeless || r.RetryAfter > longestRetry {
+		v.Headers.Text("x-should-retry", "false")
 	}
+	v.ContentType = JSON
+	v.Body = fmt.Sprintf(sdkError, escapeJSON(r.Message), escapeJSON(request.Get(facts.RequestID)), r.ErrorType)
 }
 
 // needsEscaping reports whether the message could break one of Kong's error templates, into which

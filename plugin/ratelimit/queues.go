@@ -56,9 +56,11 @@ func (r *Request) leaveQueue() {
 	if key := r.hold.throttledBy; key != nil {
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		if q.throttled[*key]--; q.throttled[*key] == 0 {
+		q.throttled[*key]--
+		if q.throttled[*key] == 0 {
 			delete(q.throttled, *key)
 		}
 	}
-	r.hold.placed, r.hold.throttledBy = false, nil
+	r.hold.placed = false
+	r.hold.throttledBy = nil
 }

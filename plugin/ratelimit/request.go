@@ -3,7 +3,6 @@ package ratelimit
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"sync"
@@ -16,20 +15,21 @@ import (
 )
 
 // An Outcome is what became of a request, as metrics and audit records name it.
-type Outcome string
+type Outcome = engine.Outcome
 
 // The outcomes.
 const (
-	Allowed     Outcome = "allowed"
-	Delayed     Outcome = "delayed" // allowed after being held
-	Limited     Outcome = "limited"
-	DryRun      Outcome = "dry_run" // it would have been refused
-	Bypassed    Outcome = "bypassed"
-	Usage       Outcome = "usage"       // answered with its caller's counts
-	Forbidden   Outcome = "forbidden"   // for its identity
-	Unavailable Outcome = "unavailable" // Redis is, and the config is not fault-tolerant
-	Abandoned   Outcome = "abandoned"   // by its client or by Kong, while it was held
-	Failed      Outcome = "error"
+	Allowed     = engine.Allowed
+	Delayed     = engine.Delayed
+	DryRun      = engine.DryRun
+	Forbidden   = engine.Forbidden
+	Unavailable = engine.Unavailable
+	Abandoned   = engine.Abandoned
+	Failed      = engine.Failed
+
+	Limited  Outcome = "limited"
+	Bypassed Outcome = "bypassed"
+	Usage    Outcome = "usage" // answered with its caller's counts
 )
 
 // outageRetryAfter is the longest that a recovered Redis goes unnoticed.
@@ -183,18 +183,14 @@ func (r *Request) refuse(why Outcome, status int, message string, retryAfter tim
 	if cfg.DryRun {
 		r.Outcome = DryRun
 	}
-	wait := seconds(retryAfter)
-	if wait > 0 {
-		wait += rand.Int64N(int64(cfg.RetryJitterMax) + 1)
+	refusal := engine.Refusal{Status: status, Message: message}
+	if retryAfter > 0 && retryAfter != limiter.Never {
+		refusal.RetryAfter = engine.Jitter(seconds(retryAfter), int64(cfg.RetryJitterMax))
 	}
-	r.audit(why, wait)
-	if cfg.DryRun {
-		return
+	r.audit(why, refusal.RetryAfter)
+	if !cfg.DryRun {
+		r.verdict.Deny(r.Facts.Source, refusal)
 	}
-	if wait > 0 {
-		r.verdict.Headers.Number("Retry-After", wait)
-	}
-	r.verdict.Refuse(r.Facts.Source, status, message)
 }
 
 // seconds rounds d up.
