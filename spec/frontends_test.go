@@ -15,7 +15,9 @@ import (
 func TestABridgeNodeAndAGoPDKNodeAdmitOneLimit(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	// Nothing here has a name, so the two must also derive the same namespace and the same identities.
-	gw := gatewaytest.Start(t, harness.Options{Nodes: 2, FrontEnds: []harness.FrontEnd{harness.Bridge, harness.PDK}, Redis: true, Config: `
+	gw := gatewaytest.Start(
+		t,
+		harness.Options{Nodes: 2, FrontEnds: []harness.FrontEnd{harness.Bridge, harness.PDK}, Redis: true, Config: `
 services:
   - url: http://upstream:8080
     routes:
@@ -25,13 +27,16 @@ services:
         plugins:
           - {name: key-auth}
           - {name: rate-limiting-go, config: {` + hourly(100) + `, compound_identifier: [credential, route, service], redis: {timeout: 20000}}}
-` + customers})
+` + customers},
+	)
 	got := gw.Flood(400, 40, harness.Request{Path: "/a", Headers: []string{"apikey: alice", "X-Version: 1"}})
 	if got[200] != 100 || got[429] != 300 {
 		t.Errorf("statuses %v, want 100 admitted of 400", got)
 	}
 	for i, bridged := range []bool{true, false} {
-		if node := gw.On(i); node.Metric("rate_limiting_bridge_connections") > 0 != bridged || node.Metric("rate_limiting_decisions_total") == 0 {
+		node := gw.On(i)
+		if node.Metric("rate_limiting_bridge_connections") > 0 != bridged ||
+			node.Metric("rate_limiting_decisions_total") == 0 {
 			t.Errorf("node %d did not take part by its own front end", i)
 		}
 	}
@@ -55,9 +60,15 @@ func TestACredentialOfAnyShapeIsLimited(t *testing.T) {
 
 func TestTheBridgeReplacesTheUpstreamsRateLimitHeaders(t *testing.T) {
 	gatewaytest.NeedBridge(t)
-	gw := gatewaytest.Start(t, harness.Options{Config: openAPI(hourly(5)), Upstream: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("RateLimit-Remaining", "999")
-	})})
+	gw := gatewaytest.Start(
+		t,
+		harness.Options{
+			Config: openAPI(hourly(5)),
+			Upstream: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("RateLimit-Remaining", "999")
+			}),
+		},
+	)
 	gw.Get("/a").Expect(200, "RateLimit-Remaining: 4")
 }
 
@@ -87,7 +98,8 @@ func TestClientsThatLeaveCrashNoWorkerEvenIfNginxWatchesThem(t *testing.T) {
 	gw.Get("/a").Expect(200)
 	gw.Flood(200, 100, harness.Request{Path: "/a", Timeout: 500 * time.Millisecond})
 	gw.Eventually("no request is held", func() bool {
-		return gw.Metric("rate_limiting_held_requests") == 0 && gw.Metric("rate_limiting_decisions_total", "outcome=abandoned") > 0
+		return gw.Metric("rate_limiting_held_requests") == 0 &&
+			gw.Metric("rate_limiting_decisions_total", "outcome=abandoned") > 0
 	})
 	if strings.Contains(gw.KongLog(), "[error]") || strings.Contains(gw.KongLog(), "[alert]") {
 		t.Error("Kong has logged an error")
@@ -102,5 +114,7 @@ func TestAConfigWithAMistakeStillLimitsAndSaysSo(t *testing.T) {
 	if log := gw.KongLog(); !strings.Contains(log, "safest reading") || !strings.Contains(log, "rules") {
 		t.Errorf("Kong's log does not name the mistake:\n%s", log)
 	}
-	gw.Eventually("its requests are counted", func() bool { return gw.Metric("rate_limiting_misconfigured_requests_total") == 3 })
+	gw.Eventually("its requests are counted", func() bool {
+		return gw.Metric("rate_limiting_misconfigured_requests_total") == 3
+	})
 }

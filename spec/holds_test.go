@@ -23,7 +23,8 @@ var endlessHolds = map[string]string{
 func TestLeakyBucketPacesRequestsAcrossNodes(t *testing.T) {
 	inParallel(t)
 	inRedisModes(t, func(t *testing.T, mode string) {
-		gw := gatewaytest.Load(t, openAPI("limit: [5], window_size: [1], window_type: leaky_bucket, burst_size: [5]"+mode))
+		gw := gatewaytest.Load(t,
+			openAPI("limit: [5], window_size: [1], window_type: leaky_bucket, burst_size: [5]"+mode))
 		start := time.Now()
 		expectPaced(t, start, 200*time.Millisecond, together(gw.Nodes, 6, get("/a"))())
 	})
@@ -55,7 +56,15 @@ func TestThrottlingRefusesAfterItsLastTry(t *testing.T) {
 func TestQueuesAreBoundedAndShutdownEmptiesThem(t *testing.T) {
 	for name, fields := range endlessHolds {
 		t.Run(name, func(t *testing.T) {
-			gw := gatewaytest.Start(t, harness.Options{Config: openAPI(fields), TrustedIPs: "127.0.0.1", ServerFlags: []string{"-max-held", "6"}}) // a namespace gets half
+			// A namespace gets half.
+			gw := gatewaytest.Start(
+				t,
+				harness.Options{
+					Config:      openAPI(fields),
+					TrustedIPs:  "127.0.0.1",
+					ServerFlags: []string{"-max-held", "6"},
+				},
+			)
 			first, second := fromIP("192.0.2.1"), fromIP("192.0.2.2")
 
 			gw.Get("/a", first).Expect(200)
@@ -80,7 +89,8 @@ func TestQueuesAreBoundedAndShutdownEmptiesThem(t *testing.T) {
 }
 
 func TestOneRouteCannotHoldEveryPlace(t *testing.T) {
-	const throttled = "limit: [1], window_size: [3600], identifier: ip, throttling: {enabled: true, interval: 600, queue_limit: 100}"
+	const throttled = "limit: [1], window_size: [3600], identifier: ip, throttling: {enabled: true, interval: 600, " +
+		"queue_limit: 100}"
 	gw := gatewaytest.Start(t, harness.Options{ServerFlags: []string{"-max-held", "8"}, Config: `
 services:
   - url: http://upstream:8080

@@ -29,7 +29,14 @@ services:
 		var seen [2]string
 		for i, path := range []string{"/ours", "/kongs"} {
 			r := gw.Get(path, "Accept: "+accept).Expect(429)
-			seen[i] = r.Header.Get("Content-Type") + "\n" + strings.Replace(r.Body, r.Header.Get("X-Kong-Request-Id"), "ID", 1)
+			seen[i] = r.Header.Get(
+				"Content-Type",
+			) + "\n" + strings.Replace(
+				r.Body,
+				r.Header.Get("X-Kong-Request-Id"),
+				"ID",
+				1,
+			)
 		}
 		if seen[0] != seen[1] || !strings.Contains(seen[0], "ID") {
 			t.Errorf("for %s we send\n%s\nand Kong sends\n%s", accept, seen[0], seen[1])
@@ -46,7 +53,8 @@ func TestAMessageStaysTextInEveryTemplate(t *testing.T) {
 	}
 	const markup = `100% &lt;b&gt;&#34;no&#34;&lt;/b&gt; \ &amp; more`
 	for accept, want := range map[string]string{"text/plain": message, "text/html": markup, "application/xml": markup} {
-		if r := gw.Get("/a", "Accept: "+accept).Expect(429, "Content-Type: "+accept+"; charset=utf-8"); !strings.Contains(r.Body, want) {
+		r := gw.Get("/a", "Accept: "+accept).Expect(429, "Content-Type: "+accept+"; charset=utf-8")
+		if !strings.Contains(r.Body, want) {
 			t.Errorf("want %s in %v", want, r.Response)
 		}
 	}
@@ -59,7 +67,8 @@ func TestARefusalMayHaveAStatusThatIsNoError(t *testing.T) {
 }
 
 func TestRetryAfterIsNoEarlierThanTheIETFHeaderSays(t *testing.T) {
-	gw := gatewaytest.Load(t, openAPI("limit: [5], window_size: [3600], window_type: token_bucket, identifier: ip, header_styles: [ietf]"))
+	gw := gatewaytest.Load(t,
+		openAPI("limit: [5], window_size: [3600], window_type: token_bucket, identifier: ip, header_styles: [ietf]"))
 	r := gw.ExpectAdmitted(5, "/a").ExpectBetween("Retry-After", 600, 720)
 	r.Expect(429, `RateLimit: "hour";r=0;t=`+r.Header.Get("Retry-After"))
 }

@@ -41,21 +41,25 @@ func TestHeaderStyles(t *testing.T) {
 		gw.Get("/a").Expect(200,
 			"X-RateLimit-Limit: 2", "X-RateLimit-Remaining: 1", fmt.Sprint("X-RateLimit-Reset: ", hour),
 			"X-RateLimit-Limit-3600: 2", "X-RateLimit-Remaining-3600: 1", fmt.Sprint("X-RateLimit-Reset-3600: ", hour),
-			"X-RateLimit-Limit-86400: 9", "X-RateLimit-Remaining-86400: 8", fmt.Sprint("X-RateLimit-Reset-86400: ", day),
+			"X-RateLimit-Limit-86400: 9", "X-RateLimit-Remaining-86400: 8",
+			fmt.Sprint("X-RateLimit-Reset-86400: ", day),
 			"RateLimit-Limit:", "X-RateLimit-Limit-Hour:", "RateLimit:")
 	})
 	t.Run("ietf", func(t *testing.T) {
 		gw := gatewaytest.Load(t, openAPI(limits+"[ietf]"))
-		gw.Get("/a").Expect(200, `RateLimit-Policy: "hour";q=2;w=3600, "day";q=9;w=86400`, "RateLimit-Limit:", "X-RateLimit-Limit:")
+		gw.Get("/a").Expect(200, `RateLimit-Policy: "hour";q=2;w=3600, "day";q=9;w=86400`, "RateLimit-Limit:",
+			"X-RateLimit-Limit:")
 		r := gw.ExpectAdmitted(1, "/a").Expect(429, "X-RateLimit-Limit: 2")
-		if want := fmt.Sprintf(`"hour";r=0;t=%d, "day";r=7;t=`, r.Int("Retry-After")); !strings.HasPrefix(r.Header.Get("RateLimit"), want) {
+		want := fmt.Sprintf(`"hour";r=0;t=%d, "day";r=7;t=`, r.Int("Retry-After"))
+		if !strings.HasPrefix(r.Header.Get("RateLimit"), want) {
 			t.Errorf("want RateLimit to begin %s, got %v", want, r.Response)
 		}
 	})
 	t.Run("all, where two styles have one name", func(t *testing.T) {
 		gw := gatewaytest.Load(t, openAPI("limit: [2], window_size: [7200], header_styles: [kong, epoch, ietf]"))
 		gw.ExpectAdmitted(2, "/a").Expect(429,
-			"RateLimit-Limit: 2", "X-RateLimit-Limit: 2", "X-RateLimit-Limit-7200: 2", `RateLimit-Policy: "7200";q=2;w=7200`)
+			"RateLimit-Limit: 2", "X-RateLimit-Limit: 2", "X-RateLimit-Limit-7200: 2",
+			`RateLimit-Policy: "7200";q=2;w=7200`)
 	})
 }
 
@@ -88,7 +92,8 @@ plugins: [{name: rate-limiting-go, config: {` + hourly(1) + `, identifier: ip}}]
 	client := &http.Client{Transport: &http.Transport{Protocols: &h2c}}
 	defer client.CloseIdleConnections()
 	call := func() (header http.Header, body string) {
-		resp, err := client.Post(gw.Nodes[0].URL+"/bank.Payments/Create", "application/grpc", strings.NewReader(emptyMessage))
+		resp, err := client.Post(gw.Nodes[0].URL+"/bank.Payments/Create", "application/grpc",
+			strings.NewReader(emptyMessage))
 		gw.Must(err)
 		defer resp.Body.Close()
 		text, err := io.ReadAll(resp.Body)
@@ -101,7 +106,8 @@ plugins: [{name: rate-limiting-go, config: {` + hourly(1) + `, identifier: ip}}]
 	}
 	const resourceExhausted = "8"
 	if header, body := call(); header.Get("Grpc-Status") != resourceExhausted || header.Get("Grpc-Message") != "API rate limit exceeded" ||
-		header.Get("Content-Type") != "application/grpc" || header.Get("Retry-After") == "" || body != "" {
+		header.Get("Content-Type") != "application/grpc" || header.Get("Retry-After") == "" ||
+		body != "" {
 		t.Errorf("the second call got %v and %q", header, body)
 	}
 }

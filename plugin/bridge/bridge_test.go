@@ -127,7 +127,8 @@ func TestABadFrameEndsItsOwnConnectionOnly(t *testing.T) {
 			defer good.Close()
 			w := connect(f, Greeting("plugin")+bad)
 			good.send(frame(encode("decide", 1, 1, "path", "/still-served")))
-			if !w.ended || !strings.Contains(log.String(), "malformed frame") || !strings.Contains(good.heard.String(), "/still-served") {
+			if !w.ended || !strings.Contains(log.String(), "malformed frame") ||
+				!strings.Contains(good.heard.String(), "/still-served") {
 				t.Errorf("%s: ended %v, the other heard %q, logged %q", name, w.ended, &good.heard, &log)
 			}
 		})
@@ -213,7 +214,9 @@ func TestTextOfAnyLengthSurvivesTheWire(t *testing.T) {
 			values = append(values, strings.Repeat("\xff", n))
 		}
 		d, m := decoder{rest: encode("decide", 1<<50, 7, values...)}, message{}
-		if err := d.next(&m); err != nil || m.kind != "decide" || m.id != 1<<50 || m.slot != 7 || !slices.Equal(m.values, values) || len(d.rest) > 0 {
+		err := d.next(&m)
+		if err != nil || m.kind != "decide" || m.id != 1<<50 || m.slot != 7 || !slices.Equal(m.values, values) ||
+			len(d.rest) > 0 {
 			t.Fatalf("got %.40q, %v", m.values, err)
 		}
 	})
@@ -228,7 +231,33 @@ func FuzzServe(f *testing.F) {
 	} {
 		f.Add([]byte(slices.Concat(configure, slices.Concat(messages...))))
 	}
-	f.Add([]byte{tagList, 6, tagTrue, tagInt, 1, 0, 0, 0, tagNumber, 0, 0, 0, 0, 0, 0, 0xf8, 0x7f, tagFalse, 0xff, 0xff, 0xff, 0xff, 0xff})
+	f.Add(
+		[]byte{
+			tagList,
+			6,
+			tagTrue,
+			tagInt,
+			1,
+			0,
+			0,
+			0,
+			tagNumber,
+			0,
+			0,
+			0,
+			0,
+			0,
+			0,
+			0xf8,
+			0x7f,
+			tagFalse,
+			0xff,
+			0xff,
+			0xff,
+			0xff,
+			0xff,
+		},
+	)
 	f.Fuzz(func(t *testing.T, messages []byte) {
 		c := newConn(newFrontEnd(&ticketer{}, io.Discard), io.Discard, io.NopCloser(nil))
 		err := c.serve(bufio.NewReader(strings.NewReader(frame(messages))))

@@ -62,7 +62,12 @@ type outbox struct {
 }
 
 func newOutbox(out io.Writer) *outbox {
-	return &outbox{out: out, pending: make(encoder, lengthSize), spare: make(encoder, lengthSize), due: make(chan struct{}, 1)}
+	return &outbox{
+		out:     out,
+		pending: make(encoder, lengthSize),
+		spare:   make(encoder, lengthSize),
+		due:     make(chan struct{}, 1),
+	}
 }
 
 // add queues the message that write appends.
@@ -96,7 +101,8 @@ func (o *outbox) flush(evenIfEmpty bool) {
 	o.pending = o.spare[:lengthSize]
 	o.mu.Unlock()
 
-	if o.spare = frame; len(frame) > lengthSize || evenIfEmpty {
+	o.spare = frame
+	if len(frame) > lengthSize || evenIfEmpty {
 		var length [lengthSize / 2]byte
 		binary.BigEndian.PutUint32(length[:], uint32(len(frame)-lengthSize))
 		hex.Encode(frame, length[:])

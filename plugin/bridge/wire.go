@@ -141,7 +141,8 @@ func (d *decoder) fixed(n int) (b []byte) {
 		d.fail("it ends inside a message")
 		return zeros[:n]
 	}
-	b, d.rest = d.rest[:n], d.rest[n:]
+	b = d.rest[:n]
+	d.rest = d.rest[n:]
 	return b
 }
 
@@ -196,7 +197,8 @@ func (d *decoder) next(m *message) error {
 		return d.err
 	}
 	kind := d.value(len(raw))
-	m.id, m.slot = int64(d.number(d.count())), int64(d.number(d.count()))
+	m.id = int64(d.number(d.count()))
+	m.slot = int64(d.number(d.count()))
 	d.spans = d.spans[:0]
 	for range length - header {
 		d.spans = append(d.spans, d.value(len(raw)))
@@ -206,7 +208,8 @@ func (d *decoder) next(m *message) error {
 	}
 
 	whole := string(raw[:len(raw)-len(d.rest)])
-	m.kind, m.values = whole[kind.start:kind.end], m.values[:0]
+	m.kind = whole[kind.start:kind.end]
+	m.values = m.values[:0]
 	for _, s := range d.spans {
 		if s.text == "" {
 			s.text = whole[s.start:s.end]

@@ -36,7 +36,13 @@ func (r *Record) Number(name string, value int64) { r.Fields.Number(name, value)
 
 // RefusalFacts are the facts that [Record.Begin] and [Verdict.Deny] read.
 var RefusalFacts = []facts.Fact{
-	facts.RequestID, facts.ConsumerID, facts.ConsumerUsername, facts.Method, facts.Path, facts.ContentType, facts.Accept,
+	facts.RequestID,
+	facts.ConsumerID,
+	facts.ConsumerUsername,
+	facts.Method,
+	facts.Path,
+	facts.ContentType,
+	facts.Accept,
 }
 
 // Begin starts the record with what happened, when, to whom and where.

@@ -91,7 +91,9 @@ func TestEveryTurnComesOrIsGivenUpWithinTheBounds(t *testing.T) {
 				turns = append(turns, turn)
 			}
 
-			total, held, begun := 0, map[*borrower]int{}, 0
+			total := 0
+			held := map[*borrower]int{}
+			begun := 0
 			for _, turn := range turns {
 				if !turn.began.IsZero() {
 					begun++

@@ -115,7 +115,8 @@ func TestAHoldEndsWithWhateverComesFirst(t *testing.T) {
 			began := time.Now()
 			err := in.Handle(x)
 			took := time.Since(began)
-			if !errors.Is(err, want.err) || took != want.took || x.status != want.status || x.keptAlive != want.keptAlive {
+			if !errors.Is(err, want.err) || took != want.took || x.status != want.status ||
+				x.keptAlive != want.keptAlive {
 				t.Errorf("%s: %d after %v and %d calls to Kong: %v", name, x.status, took, x.keptAlive, err)
 			}
 		})

@@ -47,7 +47,8 @@ func (r *Relay) Take() (lines []Line) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	lines, r.lines = r.lines, nil
+	lines = r.lines
+	r.lines = nil
 	r.waiting.Store(false)
 	return lines
 }

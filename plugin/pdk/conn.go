@@ -91,7 +91,8 @@ func (c *conn) exchange() error {
 		}
 	}
 	clear(c.awaited)
-	c.unsent, c.awaited = c.unsent[:0], c.awaited[:0]
+	c.unsent = c.unsent[:0]
+	c.awaited = c.awaited[:0]
 	if c.err != nil {
 		return c.err
 	}

@@ -235,7 +235,8 @@ func readCapture(captures message, name string) (found string, err error) {
 	number := 0
 	err = captures.each(func(field protowire.Number, content message) error {
 		if field == unnamedCaptures {
-			if number++; strconv.Itoa(number) == name {
+			number++
+			if strconv.Itoa(number) == name {
 				found = string(content)
 			}
 		}

@@ -40,14 +40,22 @@ func (k *kong) Write(p []byte) (int, error) {
 	for sent.Len() > 0 {
 		method := strings.TrimPrefix(string(next()), "kong.")
 		k.unread.Write(frame(k.replies[method]))
-		methods, k.args[method] = append(methods, method), next()
+		methods = append(methods, method)
+		k.args[method] = next()
 	}
 	k.trips = append(k.trips, strings.Join(methods, " "))
 	return len(p), nil
 }
 
 func newEvent(in io.Reader, out io.Writer) *event {
-	h := engine.NewHost(engine.HostOptions{Log: slog.New(slog.DiscardHandler), Relay: &engine.Relay{}, Metrics: prometheus.NewRegistry(), Draining: context.Background()})
+	h := engine.NewHost(
+		engine.HostOptions{
+			Log:      slog.New(slog.DiscardHandler),
+			Relay:    &engine.Relay{},
+			Metrics:  prometheus.NewRegistry(),
+			Draining: context.Background(),
+		},
+	)
 	return &event{conn: conn{in: bufio.NewReader(in), out: out}, frontEnd: New(h)}
 }
 
@@ -74,14 +82,22 @@ func value(t testing.TB, v any) *structpb.Value {
 
 func TestFactsAreAskedForTogetherAndOnce(t *testing.T) {
 	k := kong{replies: map[string]message{
-		"nginx.get_ctx":    marshal(t, value(t, map[string]any{"id": 1234567890123456, "username": "alice", "tags": []any{"a", "b"}})),
+		"nginx.get_ctx": marshal(
+			t,
+			value(t, map[string]any{"id": 1234567890123456, "username": "alice", "tags": []any{"a", "b"}}),
+		),
 		"nginx.get_var":    marshal(t, &pb.ByteString{V: []byte("a\xffb")}),
 		"router.get_route": marshal(t, &pb.Route{Id: "id", Name: "name", CreatedAt: 1}),
 	}}
 	e := k.event()
 	want := facts.Map{
-		facts.ConsumerID: "1234567890123456", facts.ConsumerUsername: "alice", facts.ConsumerCustomID: "", facts.ConsumerTags: "a,b",
-		facts.Header("X-Key"): "a\xffb", facts.RouteID: "id", facts.RouteName: "name",
+		facts.ConsumerID:       "1234567890123456",
+		facts.ConsumerUsername: "alice",
+		facts.ConsumerCustomID: "",
+		facts.ConsumerTags:     "a,b",
+		facts.Header("X-Key"):  "a\xffb",
+		facts.RouteID:          "id",
+		facts.RouteName:        "name",
 	}
 	e.Prefetch([]facts.Fact{facts.ConsumerID, facts.ConsumerTags, facts.Header("X-Key"), facts.RouteName})
 	for f, value := range want {
@@ -158,8 +174,11 @@ func TestABodyIsReadOrSkippedInStep(t *testing.T) {
 		for _, load := range []bool{true, false} {
 			content := bytes.Repeat([]byte{'x'}, size)
 			k := kong{replies: map[string]message{
-				"request.get_raw_body": marshal(t, &pb.RawBodyResult{Kind: &pb.RawBodyResult_Content{Content: content}}),
-				"request.get_path":     marshal(t, text("/a")),
+				"request.get_raw_body": marshal(
+					t,
+					&pb.RawBodyResult{Kind: &pb.RawBodyResult_Content{Content: content}},
+				),
+				"request.get_path": marshal(t, text("/a")),
 			}}
 			e := k.event()
 			e.fetchBody()
@@ -177,7 +196,8 @@ func TestABodyIsReadOrSkippedInStep(t *testing.T) {
 }
 
 func TestAnOversizedCommandIsRefusedUnread(t *testing.T) {
-	if err := newEvent(strings.NewReader("\xff\xff\xff\xff"), io.Discard).next(&pb.RpcCall{}); !errors.Is(err, errFrameTooLarge) {
+	err := newEvent(strings.NewReader("\xff\xff\xff\xff"), io.Discard).next(&pb.RpcCall{})
+	if !errors.Is(err, errFrameTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -193,7 +213,8 @@ func FuzzReplies(f *testing.F) {
 			facts.ConsumerID, facts.RouteID, facts.RouteEntity, facts.Token, facts.IP, facts.HeaderLines("x"), facts.Capture("1"), facts.ReplyStatus,
 		} {
 			e := newEvent(bytes.NewReader(slices.Concat(frame(reply), frame(marshal(t, text("/a"))))), io.Discard)
-			if e.Prefetch([]facts.Fact{fact, facts.Path}); e.Get(facts.Path) != "/a" {
+			e.Prefetch([]facts.Fact{fact, facts.Path})
+			if e.Get(facts.Path) != "/a" {
 				t.Fatalf("lost step after %s: %v", fact, e.Err())
 			}
 		}

@@ -40,7 +40,8 @@ func (m message) varint(field protowire.Number, n int) message {
 }
 
 func (m message) numberValue(n int64) message {
-	return protowire.AppendFixed64(protowire.AppendTag(m, valueNumber, protowire.Fixed64Type), math.Float64bits(float64(n)))
+	return protowire.AppendFixed64(protowire.AppendTag(m, valueNumber, protowire.Fixed64Type),
+		math.Float64bits(float64(n)))
 }
 
 func (m message) structValue(entries message) message { return m.nested(valueStruct, entries) }

@@ -59,8 +59,10 @@ func TestWithoutAServerTheConfigDecides(t *testing.T) {
 			r.awaitMetric(202, "rate_limiting_unchecked_requests_total", "outcome=allowed")
 			r.awaitMetric(3, "rate_limiting_unchecked_requests_total", "outcome=unavailable")
 			r.expect(r.Get("/strict"), 200)
-			log := strings.Replace(r.log(), "[error]", "", strings.Count(r.log(), "recv() failed")) // nginx's own word on a reset
-			if strings.Count(log, "[error]")+strings.Count(log, "[crit]") != 1 || strings.Count(log, "is available again") != 1 {
+			// Nginx's own word on a reset.
+			log := strings.Replace(r.log(), "[error]", "", strings.Count(r.log(), "recv() failed"))
+			if strings.Count(log, "[error]")+strings.Count(log, "[crit]") != 1 ||
+				strings.Count(log, "is available again") != 1 {
 				t.Errorf("want one line for each change of state, got:\n%s", log)
 			}
 		})
@@ -117,7 +119,8 @@ func TestReplacingTheServerAndReloadingNginxFailNoRequest(t *testing.T) {
 		})
 	}
 	got := stop()
-	maps.DeleteFunc(got, func(status, _ int) bool { return status == 0 }) // nginx drops connections that are idle at a reload
+	// Nginx drops connections that are idle at a reload.
+	maps.DeleteFunc(got, func(status, _ int) bool { return status == 0 })
 	if len(got) != 1 || got[200] == 0 || strings.Contains(r.log(), "unavailable") {
 		t.Errorf("statuses %v; nginx logged:\n%s", got, r.log())
 	}

@@ -59,13 +59,19 @@ func TestOneCostHeaderIsChargedBeforeAndAfterAuthentication(t *testing.T) {
 }
 
 func TestBodiesReachTheServerAndTheClientWhole(t *testing.T) {
-	long := llmtest.Reply{Name: "long", Header: map[string]string{"content-type": "text/event-stream"}, Input: 11, Output: 22}
+	long := llmtest.Reply{
+		Name:   "long",
+		Header: map[string]string{"content-type": "text/event-stream"},
+		Input:  11,
+		Output: 22,
+	}
 	for i := range 2000 { // even compressed, it takes several messages, and one wrong byte would spoil it
 		long.Chunks = append(long.Chunks, llmtest.ChatText(`"`+strings.Repeat("ab", i%50)+`"`))
 	}
 	long.Chunks = append(long.Chunks, llmtest.ChatEnd(long.Input, long.Output))
 	medium := long // its only message is sent when it ends
-	medium.Name, medium.Chunks = "medium", long.Chunks[len(long.Chunks)-20:]
+	medium.Name = "medium"
+	medium.Chunks = long.Chunks[len(long.Chunks)-20:]
 	byName := map[string]llmtest.Reply{}
 	for _, reply := range append([]llmtest.Reply{long, medium, llmtest.Gzip(long)}, llmtest.Replies...) {
 		byName[reply.Name] = reply

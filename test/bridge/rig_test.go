@@ -87,7 +87,14 @@ func start(t *testing.T, plugin, configs string, upstream http.HandlerFunc) *rig
 	if os.Getuid() == 0 {
 		user = "user root;"
 	}
-	must(t, os.WriteFile(filepath.Join(dir, "nginx.conf"), fmt.Appendf(nil, nginxConfig, root, plugin, addr, backend.URL, user), 0o600))
+	must(
+		t,
+		os.WriteFile(
+			filepath.Join(dir, "nginx.conf"),
+			fmt.Appendf(nil, nginxConfig, root, plugin, addr, backend.URL, user),
+			0o600,
+		),
+	)
 
 	r.startServer()
 	r.nginx = r.spawn("/usr/sbin/nginx", "-p", dir, "-c", "nginx.conf", "-e", "nginx.log")
@@ -133,7 +140,9 @@ func (r *rig) scrape() harness.Response {
 // awaitMetric waits until the series with these labels add up to want.
 func (r *rig) awaitMetric(want float64, name string, labels ...string) {
 	r.t.Helper()
-	r.eventually(fmt.Sprint(name, labels, " is ", want), func() bool { return harness.Metrics(r.scrape().Body).Sum(name, labels...) == want })
+	r.eventually(fmt.Sprint(name, labels, " is ", want), func() bool {
+		return harness.Metrics(r.scrape().Body).Sum(name, labels...) == want
+	})
 }
 
 func (r *rig) log() string {

@@ -17,7 +17,8 @@ import (
 const limiter, backpressure = "rate-limiting-go", "backpressure-go"
 
 func TestFactsGoOutAndVerdictsComeBack(t *testing.T) {
-	r := start(t, limiter, `/a: {limit: [1], window_size: [3600], group_limits: [{group: pam, limit: [2], window_size: [3600]}]}`,
+	r := start(t, limiter,
+		`/a: {limit: [1], window_size: [3600], group_limits: [{group: pam, limit: [2], window_size: [3600]}]}`,
 		func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("RateLimit-Remaining", "999") })
 	r.expect(r.Get("/a", "Consumer: pam"), 200, "RateLimit-Remaining: 1", "X-RateLimit-Limit-Hour: 2")
 	// Lua's tostring would give these two numbers the same text.
@@ -33,7 +34,8 @@ func TestFactsGoOutAndVerdictsComeBack(t *testing.T) {
 		} `json:"rate_limiting"`
 	}
 	must(t, json.Unmarshal([]byte(refusal.Header.Get("Audit")), &logged))
-	if got := logged.Record; got.Outcome != "limited" || got.Consumer != "caf\uFFFD" || got.Path != "/a" || got.Limit != 1 ||
+	got := logged.Record
+	if got.Outcome != "limited" || got.Consumer != "caf\uFFFD" || got.Path != "/a" || got.Limit != 1 ||
 		refusal.Body != `{"message":"API rate limit exceeded"}` || refusal.Int("Retry-After") < 1 {
 		t.Errorf("got %v", refusal)
 	}
@@ -59,7 +61,8 @@ func TestConcurrentRequestsShareOneConnectionAndEachGetsItsOwnVerdict(t *testing
 }
 
 func TestAHeldRequestIsDroppedWhenItsClientLeaves(t *testing.T) {
-	r := start(t, limiter, `/a: {limit: [1], window_size: [3600], identifier: ip, throttling: {enabled: true, interval: 600}}`, nil)
+	r := start(t, limiter,
+		`/a: {limit: [1], window_size: [3600], identifier: ip, throttling: {enabled: true, interval: 600}}`, nil)
 	r.expect(r.Get("/a"), 200)
 	r.expect(r.Do(harness.Request{Path: "/a", Timeout: time.Second}), 0)
 	r.awaitMetric(1, "rate_limiting_decisions_total", "outcome=abandoned")
@@ -67,7 +70,8 @@ func TestAHeldRequestIsDroppedWhenItsClientLeaves(t *testing.T) {
 }
 
 func TestASecretThatKongRotatesReachesTheServer(t *testing.T) {
-	r := start(t, limiter, `/a: {limit: [1], window_size: [3600], identifier: ip, bypass: {header_name: X-Pass, header_value: old}}`, nil)
+	r := start(t, limiter,
+		`/a: {limit: [1], window_size: [3600], identifier: ip, bypass: {header_name: X-Pass, header_value: old}}`, nil)
 	r.expect(r.Get("/a"), 200)
 	r.expect(r.Get("/a", "X-Pass: old", "Rotate: new"), 200)
 	r.eventually("the new secret is accepted", func() bool { return r.Get("/a", "X-Pass: new").Status == 200 })
@@ -87,11 +91,12 @@ func TestABurstOfLongBodiesLetsNoRequestPassUnchecked(t *testing.T) {
 }
 
 func TestAPermitComesBackWithTheReplyOrWhenItsWorkerDies(t *testing.T) {
-	r := start(t, backpressure, `/a: {max_concurrent: 1, max_hold: 3600000, max_wait: 5000}`, func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.RawQuery == "hang" {
-			<-r.Context().Done()
-		}
-	})
+	r := start(t, backpressure,
+		`/a: {max_concurrent: 1, max_hold: 3600000, max_wait: 5000}`, func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.RawQuery == "hang" {
+				<-r.Context().Done()
+			}
+		})
 	r.expect(r.Get("/a"), 200)
 	worker, err := strconv.Atoi(r.expect(r.Get("/a"), 200).Header.Get("Worker"))
 	must(t, err)

@@ -59,10 +59,16 @@ func TestTheBridgeGivesNo500WhileTheServerIsAway(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			const clients = 8
 			gw := gatewaytest.Start(t, harness.Options{Redis: true, Config: api(
-				"tolerant", daily(plenty)+patientRedis, "strict", daily(plenty)+patientRedis+", fault_tolerant: false")})
+				"tolerant",
+				daily(plenty)+patientRedis,
+				"strict",
+				daily(plenty)+patientRedis+", fault_tolerant: false",
+			)})
 			node := gw.Nodes[0]
 			tolerant, strict := watch(node, "/tolerant", clients), watch(node, "/strict", clients)
-			gw.Eventually("both workers are connected", func() bool { return gw.Metric("rate_limiting_bridge_connections") == 2 })
+			gw.Eventually("both workers are connected", func() bool {
+				return gw.Metric("rate_limiting_bridge_connections") == 2
+			})
 			gw.Must(outage.begin(node.Limiter))
 			gone := time.Now().Add(500 * time.Millisecond) // a signal takes a moment
 			time.Sleep(3 * time.Second)
@@ -71,7 +77,9 @@ func TestTheBridgeGivesNo500WhileTheServerIsAway(t *testing.T) {
 			back := time.Now()
 			time.Sleep(2500 * time.Millisecond)
 
-			unchecked, waited, resumed := 0, 0, back
+			unchecked := 0
+			waited := 0
+			resumed := back
 			all := slices.Concat(tolerant.end(), strict.end())
 			for i, r := range all {
 				isStrict, checked := i >= len(tolerant.responses), r.Int("RateLimit-Limit") == plenty
@@ -93,14 +101,17 @@ func TestTheBridgeGivesNo500WhileTheServerIsAway(t *testing.T) {
 					waited++
 				}
 			}
-			t.Logf("of %d requests %d were unchecked and %d waited; limiting resumed after %v", len(all), unchecked, waited, resumed.Sub(back))
+			t.Logf("of %d requests %d were unchecked and %d waited; limiting resumed after %v",
+				len(all), unchecked, waited, resumed.Sub(back))
 			if unchecked == 0 || waited > 4*clients || resumed.Sub(back) > 2*time.Second {
 				t.Error("want only the first requests to wait, and limiting to resume within 2 s")
 			}
 			if got := gw.Metric("rate_limiting_unchecked_requests_total"); got != float64(unchecked) {
 				t.Errorf("the metric tells of %v unchecked requests", got)
 			}
-			if log := gw.KongLog(); strings.Count(log, "is unavailable") != 2 || strings.Count(log, "is available again") != 2 || strings.Contains(log, "[crit]") {
+			log := gw.KongLog()
+			if strings.Count(log, "is unavailable") != 2 || strings.Count(log, "is available again") != 2 ||
+				strings.Contains(log, "[crit]") {
 				t.Error("want one line from each worker for each change of state")
 			}
 		})
@@ -122,8 +133,12 @@ func TestRestartingTheServerBehindTheBridgeNeedsNoDraining(t *testing.T) {
 func TestAReloadLeavesNoWorkerBehind(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	gw := gatewaytest.Start(t, harness.Options{TrustedIPs: "127.0.0.1", Config: api(
-		"a", daily(plenty)+", fault_tolerant: false",
-		"held", "limit: [1], window_size: [6], window_type: leaky_bucket, burst_size: [1], identifier: ip, fault_tolerant: false")})
+		"a",
+		daily(plenty)+", fault_tolerant: false",
+		"held",
+		"limit: [1], window_size: [6], window_type: leaky_bucket, burst_size: [1], identifier: ip, "+
+			"fault_tolerant: false",
+	)})
 	node := gw.Nodes[0]
 	old, err := node.WorkerPIDs()
 	gw.Must(err)
@@ -138,7 +153,10 @@ func TestAReloadLeavesNoWorkerBehind(t *testing.T) {
 		t.Errorf("the held request got %v", r)
 	}
 	gw.Eventually("the old workers have exited", func() bool {
-		return !slices.ContainsFunc(old, func(pid int) bool { _, err := os.Stat(fmt.Sprint("/proc/", pid)); return err == nil })
+		return !slices.ContainsFunc(old, func(pid int) bool {
+			_, err := os.Stat(fmt.Sprint("/proc/", pid))
+			return err == nil
+		})
 	})
 	load.expectAllPassed()
 }
@@ -146,7 +164,9 @@ func TestAReloadLeavesNoWorkerBehind(t *testing.T) {
 func TestAKilledWorkersPermitsComeBackAtOnce(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	gw := gatewaytest.Start(t, harness.Options{
-		Workers: 1, Backpressure: true, Redis: true,
+		Workers:      1,
+		Backpressure: true,
+		Redis:        true,
 		Upstream: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			if r.URL.RawQuery == "hang" {
 				<-r.Context().Done()

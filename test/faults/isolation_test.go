@@ -111,7 +111,8 @@ func TestAFloodOfBodiesLeavesOtherRoutesChecked(t *testing.T) {
 			if statuses[429] == 0 || statuses[429]+statuses[503] != 2*c.clients {
 				t.Errorf("the flood got %v", statuses)
 			}
-			if gw.Metric("rate_limiting_unchecked_requests_total") > 0 || strings.Contains(gw.KongLog(), "unavailable") {
+			if gw.Metric("rate_limiting_unchecked_requests_total") > 0 ||
+				strings.Contains(gw.KongLog(), "unavailable") {
 				t.Error("the bridge took the busy server for a dead one")
 			}
 		})

@@ -25,7 +25,8 @@ func TestAServerIsReadyWithoutRedis(t *testing.T) {
 	gw.Must(server.Restart())
 	ready, err := http.Get("http://" + server.MetricsAddr + "/readyz")
 	gw.Must(err)
-	if ready.Body.Close(); ready.StatusCode != http.StatusOK {
+	ready.Body.Close()
+	if ready.StatusCode != http.StatusOK {
 		t.Errorf("/readyz: %s", ready.Status)
 	}
 
@@ -40,7 +41,8 @@ func TestAServerThatCannotStartLeavesTheSocketToTheRunningOne(t *testing.T) {
 	server := gw.Nodes[0].Limiter
 	before, err := os.Stat(server.Socket)
 	gw.Must(err)
-	out, err := exec.CommandContext(t.Context(), server.Path, "-socket", server.Socket, "-metrics-listen", "9542").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), server.Path, "-socket", server.Socket, "-metrics-listen", "9542").
+		CombinedOutput()
 	if err == nil || !strings.Contains(string(out), "-metrics-listen") {
 		t.Errorf("an address without a host: %v: %s", err, out)
 	}
@@ -72,7 +74,8 @@ func TestSIGTERMFlushesAndEndsTheServerInTime(t *testing.T) {
 			start := time.Now()
 			gw.Must(gw.Nodes[0].Limiter.Stop())
 			took := time.Since(start)
-			if t.Log("exited after", took); took > 3*time.Second {
+			t.Log("exited after", took)
+			if took > 3*time.Second {
 				t.Error("want at most 3s")
 			}
 

@@ -68,7 +68,13 @@ func (w *worker) start(config []byte) int32 {
 
 // access reports whether a request with this value of the header passes. If not, the connection is over.
 func (w *worker) access(instance int32, header string) bool {
-	w.write(&pb.RpcCall{Call: &pb.RpcCall_CmdHandleEvent{CmdHandleEvent: &pb.CmdHandleEvent{InstanceId: instance, EventName: "access"}}})
+	w.write(
+		&pb.RpcCall{
+			Call: &pb.RpcCall_CmdHandleEvent{
+				CmdHandleEvent: &pb.CmdHandleEvent{InstanceId: instance, EventName: "access"},
+			},
+		},
+	)
 	for {
 		method := string(w.read())
 		w.read() // the call's arguments, or the event's result

@@ -111,7 +111,8 @@ func jwt(c jwtConfig) (handlers, error) {
 		if parts[2] != base64.RawURLEncoding.EncodeToString(mac.Sum(nil)) {
 			return nil, "Invalid signature"
 		}
-		if expiry, _ := claims["exp"].(float64); slices.Contains(c.ClaimsToVerify, "exp") && int64(expiry) <= time.Now().Unix() {
+		expiry, _ := claims["exp"].(float64)
+		if slices.Contains(c.ClaimsToVerify, "exp") && int64(expiry) <= time.Now().Unix() {
 			return nil, "token expired"
 		}
 		r.shared["authenticated_jwt_token"] = token
@@ -126,10 +127,13 @@ func authentication(anonymous string, verify func(*request) (*credential, string
 			return // another plugin has authenticated the request
 		}
 		found, reason := verify(r)
-		guest := slices.IndexFunc(r.config.Consumers, func(c *consumer) bool { return c.ID == anonymous || c.Username == anonymous })
+		guest := slices.IndexFunc(r.config.Consumers, func(c *consumer) bool {
+			return c.ID == anonymous || c.Username == anonymous
+		})
 		switch {
 		case found != nil:
-			r.credential, r.consumer = found, found.consumer
+			r.credential = found
+			r.consumer = found.consumer
 		case anonymous != "" && guest >= 0:
 			r.consumer = r.config.Consumers[guest]
 		default:

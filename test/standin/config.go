@@ -151,11 +151,13 @@ func (c *config) flatten(ids idTable) error {
 		ids.assign(&owner.ID, "consumer", owner.Username)
 		for _, key := range owner.Keys {
 			ids.assign(&key.ID, "credential", "") // Kong derives no id from a key
-			key.consumer, c.keys[key.Key] = owner, key
+			key.consumer = owner
+			c.keys[key.Key] = key
 		}
 		for _, secret := range owner.Secrets {
 			ids.assign(&secret.ID, "credential", "")
-			secret.consumer, c.secrets[secret.Key] = owner, secret
+			secret.consumer = owner
+			c.secrets[secret.Key] = secret
 		}
 		adopt(owner.Plugins, func(p *plugin) { p.Consumer = owner.ID })
 	}
@@ -168,7 +170,9 @@ func (s *service) expandURL() error {
 		if err != nil {
 			return err
 		}
-		s.Protocol, s.Host, s.Path = u.Scheme, u.Hostname(), u.Path
+		s.Protocol = u.Scheme
+		s.Host = u.Hostname()
+		s.Path = u.Path
 		s.Port, _ = strconv.Atoi(u.Port()) // 0 if there is none
 	}
 	s.Protocol, s.Port = cmp.Or(s.Protocol, "http"), cmp.Or(s.Port, 80)
@@ -181,7 +185,8 @@ func (c *config) attach(p *plugin, ids idTable, kinds map[string]kind) error {
 	if !known {
 		return fmt.Errorf("the stand-in has only %v", slices.Sorted(maps.Keys(kinds)))
 	}
-	err := errors.Join(ids.resolve(&p.Route, "route"), ids.resolve(&p.Service, "service"), ids.resolve(&p.Consumer, "consumer"))
+	err := errors.Join(ids.resolve(&p.Route, "route"), ids.resolve(&p.Service, "service"),
+		ids.resolve(&p.Consumer, "consumer"))
 	if err != nil {
 		return err
 	}
@@ -190,7 +195,8 @@ func (c *config) attach(p *plugin, ids idTable, kinds map[string]kind) error {
 		return errors.New("uniqueness violation: configured twice in one scope")
 	}
 	ids.assignPlugin(&p.ID, at)
-	if p.handlers, err = k.configure(p); err != nil || p.Enabled != nil && !*p.Enabled {
+	p.handlers, err = k.configure(p)
+	if err != nil || p.Enabled != nil && !*p.Enabled {
 		return err
 	}
 	c.scoped[at] = p
@@ -203,7 +209,9 @@ func (c *config) attach(p *plugin, ids idTable, kinds map[string]kind) error {
 // pick returns the most specific plugin of a name that applies, in Kong's order of precedence.
 func (c *config) pick(name, route, service, consumer string) *plugin {
 	const none = "none" // an id that no scope has
-	route, service, consumer = cmp.Or(route, none), cmp.Or(service, none), cmp.Or(consumer, none)
+	route = cmp.Or(route, none)
+	service = cmp.Or(service, none)
+	consumer = cmp.Or(consumer, none)
 	return cmp.Or(
 		c.scoped[scope{name, route, service, consumer}],
 		c.scoped[scope{name, route, "", consumer}],

@@ -46,14 +46,32 @@ func (s *service) table() object {
 	if s == nil {
 		return nil
 	}
-	return compact(object{"id": s.ID, "name": s.Name, "protocol": s.Protocol, "host": s.Host, "port": s.Port, "path": s.Path, "tags": s.Tags})
+	return compact(
+		object{
+			"id":       s.ID,
+			"name":     s.Name,
+			"protocol": s.Protocol,
+			"host":     s.Host,
+			"port":     s.Port,
+			"path":     s.Path,
+			"tags":     s.Tags,
+		},
+	)
 }
 
 func (s *service) message() *wire.Service {
 	if s == nil {
 		return nil
 	}
-	return &wire.Service{Id: s.ID, Name: s.Name, Protocol: s.Protocol, Host: s.Host, Port: int32(s.Port), Path: s.Path, Tags: s.Tags}
+	return &wire.Service{
+		Id:       s.ID,
+		Name:     s.Name,
+		Protocol: s.Protocol,
+		Host:     s.Host,
+		Port:     int32(s.Port),
+		Path:     s.Path,
+		Tags:     s.Tags,
+	}
 }
 
 func (c *consumer) table() object {

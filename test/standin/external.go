@@ -70,8 +70,14 @@ func (s *server) configure(p *plugin) (handlers, error) {
 	}
 	seq := s.loaded.Add(1)
 	maps.Copy(config, compact(object{
-		"__plugin_id": p.ID, "__seq__": seq, "__ws_id": workspaceID, "__key__": "plugins:" + p.ID, "plugin_instance_name": p.InstanceName,
-		"route_id": p.Route, "service_id": p.Service, "consumer_id": p.Consumer,
+		"__plugin_id":          p.ID,
+		"__seq__":              seq,
+		"__ws_id":              workspaceID,
+		"__key__":              "plugins:" + p.ID,
+		"plugin_instance_name": p.InstanceName,
+		"route_id":             p.Route,
+		"service_id":           p.Service,
+		"consumer_id":          p.Consumer,
 	}))
 	handler := func(phase string) func(*request) {
 		if !slices.Contains(s.phases, phase) {
@@ -95,7 +101,8 @@ func (s *server) handle(r *request, phase, pluginID string, seq int64, config ob
 			return err
 		}
 		event := &wire.CmdHandleEvent{InstanceId: id, EventName: phase}
-		_, err = s.pool.call(&wire.RpcCall{Call: &wire.RpcCall_CmdHandleEvent{CmdHandleEvent: event}}, pdk{r, s.name}.call)
+		_, err = s.pool.call(&wire.RpcCall{Call: &wire.RpcCall_CmdHandleEvent{CmdHandleEvent: event}},
+			pdk{r, s.name}.call)
 		switch {
 		case errors.Is(err, errExited):
 			return nil
@@ -132,7 +139,8 @@ func (s *server) instance(pluginID string, seq int64, config object) (int32, err
 	s.instances[pluginID] = instance{id, seq}
 	if running {
 		stop := &wire.CmdCloseInstance{InstanceId: old.id}
-		_, _ = s.pool.call(&wire.RpcCall{Call: &wire.RpcCall_CmdCloseInstance{CmdCloseInstance: stop}}, nil) // as Kong ignores it
+		// As Kong ignores it.
+		_, _ = s.pool.call(&wire.RpcCall{Call: &wire.RpcCall_CmdCloseInstance{CmdCloseInstance: stop}}, nil)
 	}
 	return id, nil
 }

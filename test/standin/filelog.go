@@ -52,16 +52,25 @@ func (r *request) serialize() object {
 	if requestHeaders["authorization"] != nil {
 		requestHeaders["authorization"] = "REDACTED"
 	}
-	total, proxy, upstreamStatus := time.Since(r.started).Milliseconds(), int64(-1), ""
+	total := time.Since(r.started).Milliseconds()
+	proxy := int64(-1)
+	upstreamStatus := ""
 	if r.waited > 0 {
-		proxy, upstreamStatus = r.waited.Milliseconds(), fmt.Sprint(r.status)
+		proxy = r.waited.Milliseconds()
+		upstreamStatus = fmt.Sprint(r.status)
 	}
 	source := "kong"
 	if r.source == "service" {
 		source = "upstream"
 	}
 	entry := compact(object{
-		"request":    object{"id": r.id, "method": r.Method, "uri": r.RequestURI, "url": "http://" + r.Host + r.RequestURI, "headers": requestHeaders},
+		"request": object{
+			"id":      r.id,
+			"method":  r.Method,
+			"uri":     r.RequestURI,
+			"url":     "http://" + r.Host + r.RequestURI,
+			"headers": requestHeaders,
+		},
 		"response":   object{"status": r.status, "headers": headerTable(r.responseHeader)},
 		"latencies":  object{"request": total, "proxy": proxy, "kong": total - max(proxy, 0)},
 		"route":      r.route.table(),
@@ -100,7 +109,8 @@ func set(table object, key string, value any) {
 func headerTable(header http.Header) object {
 	table := object{}
 	for name, values := range header {
-		if name = strings.ToLower(name); len(values) == 1 {
+		name = strings.ToLower(name)
+		if len(values) == 1 {
 			table[name] = values[0]
 		} else {
 			table[name] = slices.Clone(values)

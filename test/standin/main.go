@@ -93,7 +93,8 @@ func (g *gateway) adminAPI() http.Handler {
 		for name, k := range g.kinds {
 			available[name] = object{"priority": k.priority}
 		}
-		writeJSON(w, http.StatusOK, object{"tagline": "a stand-in for Kong", "plugins": object{"available_on_server": available}})
+		writeJSON(w, http.StatusOK,
+			object{"tagline": "a stand-in for Kong", "plugins": object{"available_on_server": available}})
 	})
 	mux.HandleFunc("POST /config", func(w http.ResponseWriter, r *http.Request) {
 		var body struct{ Config string }

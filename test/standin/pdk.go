@@ -58,7 +58,9 @@ func (k pdk) call(method string, args []byte) ([]byte, error) {
 	case "nginx.get_ctx":
 		return with(args, &wire.String{}, func(key *wire.String) ([]byte, error) { return k.context(key.GetV()) })
 	case "ctx.shared.get":
-		return with(args, &wire.String{}, func(key *wire.String) ([]byte, error) { return encodeValue(k.shared[key.GetV()]), nil })
+		return with(args, &wire.String{}, func(key *wire.String) ([]byte, error) {
+			return encodeValue(k.shared[key.GetV()]), nil
+		})
 	case "response.exit":
 		return with(args, &wire.ExitArgs{}, k.exit)
 
@@ -67,7 +69,9 @@ func (k pdk) call(method string, args []byte) ([]byte, error) {
 	case "ctx.shared.set":
 		return do(args, &wire.KV{}, func(kv *wire.KV) { k.shared[kv.GetK()] = decodeValue(kv.GetV()) })
 	case "log.set_serialize_value":
-		return do(args, &wire.KV{}, func(kv *wire.KV) { k.logValues = append(k.logValues, logValue{kv.GetK(), decodeValue(kv.GetV())}) })
+		return do(args, &wire.KV{}, func(kv *wire.KV) {
+			k.logValues = append(k.logValues, logValue{kv.GetK(), decodeValue(kv.GetV())})
+		})
 	case "service.request.clear_header":
 		return do(args, &wire.String{}, func(name *wire.String) { k.Header.Del(name.GetV()) })
 	case "service.request.set_header":
@@ -186,7 +190,9 @@ func (k pdk) setHeaders(headers *structpb.Struct) {
 
 func (k pdk) exit(args *wire.ExitArgs) ([]byte, error) {
 	k.setHeaders(args.GetHeaders())
-	k.status, k.body, k.source = int(args.GetStatus()), args.GetBody(), "exit"
+	k.status = int(args.GetStatus())
+	k.body = args.GetBody()
+	k.source = "exit"
 	return nil, errExited
 }
 
@@ -199,7 +205,8 @@ func (k pdk) delayResponse(kv *wire.KV) ([]byte, error) {
 	message := response["content"].GetStructValue().GetFields()["message"].GetStringValue()
 	k.responseHeader.Set("Content-Type", "application/json; charset=utf-8")
 	k.setHeaders(response["headers"].GetStructValue())
-	k.status, k.source = int(response["status_code"].GetNumberValue()), "exit"
+	k.status = int(response["status_code"].GetNumberValue())
+	k.source = "exit"
 	k.body = fmt.Appendf(nil, "{\n  \"message\":\"%s\",\n  \"request_id\":\"%s\"\n}", message, k.id)
 	return nil, nil
 }

@@ -56,8 +56,14 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	id := make([]byte, 16)
 	rand.Read(id)
 	r := &request{
-		Request: in, config: g.config.Load(), id: fmt.Sprintf("%x", id), path: normalize(rawPath), ip: g.forwardedIP(in),
-		started: time.Now(), shared: object{}, responseHeader: w.Header(),
+		Request:        in,
+		config:         g.config.Load(),
+		id:             fmt.Sprintf("%x", id),
+		path:           normalize(rawPath),
+		ip:             g.forwardedIP(in),
+		started:        time.Now(),
+		shared:         object{},
+		responseHeader: w.Header(),
 	}
 	r.responseHeader.Set("X-Kong-Request-Id", r.id)
 
@@ -87,7 +93,8 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 func (r *request) runAccess() (plugins []*plugin) {
 	var route, service, consumer string
 	if r.route != nil {
-		route, service = r.route.ID, r.route.Service
+		route = r.route.ID
+		service = r.route.Service
 	}
 	for _, name := range r.config.order {
 		if r.consumer != nil {
@@ -120,7 +127,9 @@ func (r *request) runLog(plugins []*plugin) {
 // refuse answers with a message, in place of the upstream.
 func (r *request) refuse(status int, message string) {
 	r.responseHeader.Set("Content-Type", "application/json; charset=utf-8")
-	r.status, r.body, r.source = status, toJSON(object{"message": message}), "exit"
+	r.status = status
+	r.body = toJSON(object{"message": message})
+	r.source = "exit"
 }
 
 // fail logs a plugin's error and answers 500, unless there is an answer already.
@@ -142,7 +151,9 @@ const statusClientLeft = 499
 func (r *request) forward(w http.ResponseWriter) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	timeout := time.AfterFunc(time.Duration(r.service.ReadTimeout)*time.Millisecond, func() { cancel(context.DeadlineExceeded) })
+	timeout := time.AfterFunc(time.Duration(r.service.ReadTimeout)*time.Millisecond, func() {
+		cancel(context.DeadlineExceeded)
+	})
 	defer timeout.Stop()
 
 	path := r.upstreamPath()
@@ -150,13 +161,17 @@ func (r *request) forward(w http.ResponseWriter) {
 	proxy := httputil.ReverseProxy{
 		Transport: upstreams,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL.Scheme, p.Out.URL.Opaque, p.Out.Host = r.service.Protocol, escapeUnsafe(path), ""
+			p.Out.URL.Scheme = r.service.Protocol
+			p.Out.URL.Opaque = escapeUnsafe(path)
+			p.Out.Host = ""
 			p.Out.URL.Host = net.JoinHostPort(r.service.Host, strconv.Itoa(r.service.Port))
 			p.SetXForwarded()
 		},
 		ModifyResponse: func(resp *http.Response) error {
 			timeout.Stop()
-			r.status, r.source, r.waited = resp.StatusCode, "service", time.Since(start)
+			r.status = resp.StatusCode
+			r.source = "service"
+			r.waited = time.Since(start)
 			return nil
 		},
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) {
@@ -168,7 +183,8 @@ func (r *request) forward(w http.ResponseWriter) {
 			default:
 				r.refuse(http.StatusBadGateway, "An invalid response was received from the upstream server")
 			}
-			r.source, r.waited = "error", time.Since(start)
+			r.source = "error"
+			r.waited = time.Since(start)
 		},
 	}
 	proxy.ServeHTTP(w, r.WithContext(ctx))

@@ -57,7 +57,8 @@ func (f field) reference(value any) (variable string, ok bool) {
 func (f field) fillEach(path string, items []any) (filled []any, err error) {
 	filled = make([]any, len(items))
 	for i, item := range items {
-		if filled[i], err = f.fill(fmt.Sprint(path, ".", i+1), item, true); err != nil {
+		filled[i], err = f.fill(fmt.Sprint(path, ".", i+1), item, true)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,8 @@ func exchange(conn net.Conn, call *wire.RpcCall, answer pdkFunc) (*wire.RpcRetur
 			return nil, err
 		}
 	}
-	if frame, err = readFrame(conn); err != nil {
+	frame, err = readFrame(conn)
+	if err != nil {
 		return nil, err
 	}
 	reply := &wire.RpcReturn{}

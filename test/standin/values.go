@@ -30,13 +30,15 @@ func encodeValue(value any) []byte {
 	case string:
 		return appendField(nil, stringField, []byte(v))
 	case bool:
-		return protowire.AppendVarint(protowire.AppendTag(nil, boolField, protowire.VarintType), protowire.EncodeBool(v))
+		return protowire.AppendVarint(protowire.AppendTag(nil, boolField, protowire.VarintType),
+			protowire.EncodeBool(v))
 	case int:
 		return encodeValue(float64(v))
 	case int64:
 		return encodeValue(float64(v))
 	case float64:
-		return protowire.AppendFixed64(protowire.AppendTag(nil, numberField, protowire.Fixed64Type), math.Float64bits(v))
+		return protowire.AppendFixed64(protowire.AppendTag(nil, numberField, protowire.Fixed64Type),
+			math.Float64bits(v))
 	case []string:
 		return encodeList(v)
 	case []any:
@@ -46,7 +48,8 @@ func encodeValue(value any) []byte {
 			return appendField(nil, structField, encodeStruct(v))
 		}
 	}
-	return protowire.AppendVarint(protowire.AppendTag(nil, nullField, protowire.VarintType), 1) // Kong's null is 1, not 0
+	// Kong's null is 1, not 0.
+	return protowire.AppendVarint(protowire.AppendTag(nil, nullField, protowire.VarintType), 1)
 }
 
 func encodeList[T any](items []T) []byte {

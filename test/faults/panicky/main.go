@@ -14,7 +14,8 @@ import (
 func main() {
 	p := ratelimit.Plugin()
 	start := p.Start
-	p.Name, p.Start = "panicky", func(env *server.Env) (server.Runtime, error) {
+	p.Name = "panicky"
+	p.Start = func(env *server.Env) (server.Runtime, error) {
 		sound, err := start(env)
 		return runtime{sound}, err
 	}
