@@ -102,4 +102,6 @@ type Membership struct {
 	Nodes  int           // live nodes, this one included
 	Joined time.Duration // the backend's time at which this node's unbroken run of heartbeats began
 	Now    time.Duration // the backend's time
+
+	LastBan int64 // changes when a key of the namespace is banned by hand
 }

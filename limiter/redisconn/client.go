@@ -46,7 +46,8 @@ type Client struct {
 	dials    atomic.Int64           // connections begun so far
 	next     atomic.Pointer[Client] // see HandOver
 
-	batchByTag atomic.Bool // the keys of a command must have one hash tag
+	reconnects atomic.Int64 // see Reconnects
+	batchByTag atomic.Bool  // the keys of a command must have one hash tag
 
 	ctx     context.Context // ends when the client is closed
 	cancel  context.CancelFunc
@@ -76,6 +77,10 @@ func (c *Client) Options() Options { return c.opts }
 
 // Redis returns the underlying client, for tools. Its commands bypass the pipelines and breakers.
 func (c *Client) Redis() redis.UniversalClient { return c.redis }
+
+// Reconnects returns a number that grows whenever a server may have restarted or been replaced: when it has lost a
+// script, a connection has broken, or a call has otherwise failed through its fault.
+func (c *Client) Reconnects() int64 { return c.reconnects.Load() }
 
 // Close fails the calls that are waiting, and disconnects.
 func (c *Client) Close() error {

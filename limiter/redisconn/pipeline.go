@@ -149,6 +149,9 @@ func (p *pipeline) exec(ctx context.Context, jobs []*job, withSource bool) {
 	_, _ = pipe.Exec(ctx)                   // each command has its own error
 	for _, cmd := range p.commands {
 		cmd.distribute(p.client)
+		if cmd.err != nil && cmd.err.Outage() {
+			p.client.reconnects.Add(1)
+		}
 	}
 }
 

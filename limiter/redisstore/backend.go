@@ -163,11 +163,14 @@ func (b *Backend) send(ctx context.Context, sent ...*message) (first error) {
 	return first
 }
 
+// Reconnects returns a number that grows whenever Redis may have restarted or been replaced.
+func (b *Backend) Reconnects() int64 { return b.client.Reconnects() }
+
 // Heartbeat implements [fleet.Backend].
 func (b *Backend) Heartbeat(ctx context.Context, namespace, node string, ttl time.Duration) (fleet.Membership, error) {
 	call := &redisconn.Call{
 		Script: heartbeatScript,
-		Keys:   []string{b.nodesKey(namespace)},
+		Keys:   []string{b.nodesKey(namespace), b.bansKey(namespace)},
 		Args:   []string{node, strconv.FormatInt(ttl.Microseconds(), 10), strconv.FormatInt(b.micros(), 10)},
 	}
 	b.client.Do(ctx, call)
@@ -176,9 +179,10 @@ func (b *Backend) Heartbeat(ctx context.Context, namespace, node string, ttl tim
 	}
 	r := reader{rest: call.Reply}
 	m := fleet.Membership{
-		Nodes:  int(r.number()),
-		Joined: time.Duration(r.number()) * time.Microsecond,
-		Now:    time.Duration(r.number()) * time.Microsecond,
+		Nodes:   int(r.number()),
+		Joined:  time.Duration(r.number()) * time.Microsecond,
+		Now:     time.Duration(r.number()) * time.Microsecond,
+		LastBan: r.number(),
 	}
 	return m, r.end()
 }

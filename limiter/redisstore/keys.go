@@ -72,6 +72,9 @@ func (b *Backend) nodesKey(namespace string) string {
 	return b.prefix + "nodes:{" + url.QueryEscape(namespace) + "}"
 }
 
+// bansKey names the hash whose field "at" says, in decimal, when a key of the namespace was last banned by hand.
+func (b *Backend) bansKey(namespace string) string { return b.nodesKey(namespace) + ":bans" }
+
 // appendField appends the name of w's counter within its hash.
 func appendField(text []byte, w limiter.Window) []byte {
 	if w.Algorithm == limiter.Calendar && w.Size == limiter.Day {

@@ -16,9 +16,9 @@ import (
 
 // What lua/operator.lua does.
 var (
-	grant       = intent{script: operatorScript, code: 0}
-	importNew   = intent{script: operatorScript, code: 1, imports: true}
-	importRaise = intent{script: operatorScript, code: 2, imports: true}
+	grant       = intent{script: operatorScript, name: "grant"}
+	importNew   = intent{script: operatorScript, name: "import new", imports: true}
+	importRaise = intent{script: operatorScript, name: "import raise", imports: true}
 )
 
 // callFor returns a call that reads the counters and the ban of a check. Its sequence number 0 counts
@@ -73,6 +73,9 @@ func (b *Backend) Peek(ctx context.Context, check limiter.Check) (d limiter.Deci
 		return d, err
 	}
 	c := callFor(&check)
+	for i := range c.Counters {
+		c.Counters[i].Applies = true
+	}
 	if _, err := b.takeAtOnce(ctx, time.Time{}, []*fleet.Call{c}); err != nil {
 		return d, err
 	}
@@ -185,7 +188,7 @@ func (b *Backend) Import(ctx context.Context, imports []Import) error {
 			if in.AtLeast {
 				what = importRaise
 			}
-			sent[i] = b.newMessage(what, appendNumbers(nil, 0), c)
+			sent[i] = b.newMessage(what, nil, c)
 		}
 		err := b.send(ctx, sent...)
 		for i, m := range sent {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"strings"
 )
 
 // Scripts and Go exchange and store packed values, as Lua's struct library reads them. A number is a big-endian
@@ -17,6 +18,8 @@ func appendNumbers(b []byte, numbers ...int64) []byte {
 	}
 	return b
 }
+
+func appendText(b []byte, text string) []byte { return append(append(b, text...), 0) }
 
 func flag(on bool) byte {
 	if on {
@@ -58,6 +61,19 @@ func (r *reader) number() int64 {
 		return 0
 	}
 	return int64(math.Float64frombits(binary.BigEndian.Uint64([]byte(b))))
+}
+
+func (r *reader) text() string {
+	text, rest, found := strings.Cut(r.rest, "\x00")
+	r.rest = rest
+	r.short = r.short || !found
+	return text
+}
+
+// sized returns a string that follows its length, in two bytes.
+func (r *reader) sized() string {
+	high, low := r.byte(), r.byte()
+	return r.take(int(high)<<8 | int(low))
 }
 
 // end reports an error unless the values have used the string up exactly.

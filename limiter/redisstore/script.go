@@ -27,7 +27,7 @@ func luaSource(name string) string {
 	return string(source)
 }
 
-var requireCall = regexp.MustCompile(`require\W+(\w+)'`)
+var requireCall = regexp.MustCompile(`require[ (]'(\w+)'`)
 
 // bundle returns a Lua file together with the modules that it requires, since Redis has no require.
 //
@@ -35,14 +35,24 @@ var requireCall = regexp.MustCompile(`require\W+(\w+)'`)
 // pays for no algorithm or feature that its limits do not use.
 func bundle(main string) string {
 	var script strings.Builder
-	script.WriteString("local loaded = {}\nlocal function require(name)\n")
-	script.WriteString("local module = loaded[name]\nif module then return module\n")
+	script.WriteString("local require\nlocal function run_module(name)\n")
 	for _, name := range requiredBy(main, nil) {
-		fmt.Fprintf(&script, "elseif name == '%s' then module = (function()\n%send)()\n", name, luaSource(name))
+		fmt.Fprintf(&script, "if name == '%s' then\n%send\n", name, luaSource(name))
 	}
-	script.WriteString("end\nloaded[name] = module\nreturn module\nend\n")
-	return script.String() + luaSource(main)
+	return script.String() + "end\n" + requireSource + luaSource(main)
 }
+
+const requireSource = `
+local loaded = { hash = false, wire = false, window = false, life = false } -- with room for the usual modules
+function require(name)
+  local module = loaded[name]
+  if not module then
+    module = run_module(name)
+    loaded[name] = module
+  end
+  return module
+end
+`
 
 // requiredBy adds to found the modules that a file requires, directly or not.
 func requiredBy(name string, found []string) []string {

@@ -2,10 +2,8 @@ package redisstore
 
 import (
 	"encoding/binary"
-	"errors"
 	"strconv"
 	"sync"
-	"time"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
@@ -16,14 +14,14 @@ import (
 // An intent is what a message asks of which script.
 type intent struct {
 	script  *redisconn.Script
-	code    byte // as the script knows it
-	imports bool // the call's Node names the source of an import
+	name    string // as the script knows it
+	imports bool   // the call's Node names the source of an import
 }
 
 var (
-	take            = intent{script: decideScript, code: 0}
-	confirmAdmitted = intent{script: decideScript, code: 1}
-	confirmRefused  = intent{script: decideScript, code: 2}
+	take            = intent{script: decideScript, name: "take"}
+	confirmAdmitted = intent{script: decideScript, name: "admitted"}
+	confirmRefused  = intent{script: decideScript, name: "free"}
 )
 
 // A message is one request, flush or operation on its way to a script; lua/wire.lua is the other end. It has two
@@ -117,44 +115,75 @@ func workOf(calls []*fleet.Call) int {
 }
 
 func (b *Backend) appendSettings(text []byte, what intent, keyCount int, calls []*fleet.Call) []byte {
-	text = append(text, what.code)
+	text = appendText(text, what.name)
 	text = appendNumbers(text, b.micros())
 	text = binary.BigEndian.AppendUint16(text, uint16(keyCount))
 	text = append(text, byte(len(calls)))
 	for _, c := range calls {
-		keepsLimits := what.script == operatorScript
-		text = appendNumbers(text, c.DedupLife().Milliseconds(), c.Ban.Milliseconds())
-		text = append(text, flag(c.Penalty), flag(c.DryRun), flag(keepsLimits), byte(len(c.Counters)))
+		options := hasOptions(what, c)
+		text = appendNumbers(text, c.DedupLife().Milliseconds())
+		text = append(text, flag(c.Penalty), flag(options), byte(len(c.Counters)))
 		for i := range c.Counters {
-			text = b.appendCounterSettings(text, &c.Counters[i])
+			text = appendWindow(text, &c.Counters[i])
+		}
+		if options {
+			text = b.appendOptions(text, c)
 		}
 	}
 	return text
 }
 
-func (b *Backend) appendCounterSettings(text []byte, c *fleet.Counter) []byte {
+func appendWindow(text []byte, c *fleet.Counter) []byte {
+	text = appendText(text, c.Algorithm.String())
 	text = append(appendField(text, c.Window), 0)
 	text = append(appendField(append(text, termsMark), c.Window), 0)
-	text = append(text, byte(c.Algorithm))
-	text = appendNumbers(text, c.Size.Milliseconds(), c.Limit, c.Burst)
-
-	// A calendar day names even UTC, since its field is that of a fixed day.
-	hasCalendar := c.Calendar != counter.Calendar{} || c.Algorithm == limiter.Calendar && c.Size == limiter.Day
-	hasTerms := hasCalendar || c.NotifyAt != ""
-	text = append(text, flag(c.Checked), flag(hasDelta(c)), flag(hasTerms))
-	if !hasTerms {
-		return text
+	burst := c.Burst
+	if c.Algorithm.CanGrant() {
+		burst = c.Overage
 	}
-	text = append(append(text, c.NotifyAt...), 0)
-	if !hasCalendar {
-		return append(text, 0, 0) // no name and no turns
-	}
-	text = append(appendCalendar(text, c.Calendar), 0)
-	return b.appendTurns(text, c)
+	return appendNumbers(text, c.Size.Milliseconds(), c.Limit, burst)
 }
 
-// appendTurns appends when the present period starts and ends, with one period before it and two after.
-func (b *Backend) appendTurns(text []byte, c *fleet.Counter) []byte {
+// hasOptions reports whether a call needs lua/options.lua. A plain request does not.
+func hasOptions(what intent, c *fleet.Call) bool {
+	if what != take || c.Ban > 0 || c.BannedUntil > 0 || c.DryRun || c.Partial || c.Free {
+		return true
+	}
+	for i := range c.Counters {
+		w := &c.Counters[i]
+		if !w.Checked || !w.Applies || hasDelta(w) || w.NotifyAt != "" {
+			return true
+		}
+		if w.Algorithm == limiter.Calendar || w.Algorithm == limiter.SlidingLog {
+			return true
+		}
+	}
+	return false
+}
+
+func hasDelta(c *fleet.Counter) bool { return c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0 }
+
+func (b *Backend) appendOptions(text []byte, c *fleet.Call) []byte {
+	text = appendNumbers(text, c.Ban.Milliseconds())
+	text = append(text, flag(c.DryRun), flag(c.Partial), flag(c.Free), flag(c.BanIfSpent), flag(c.BannedUntil > 0))
+	for i := range c.Counters {
+		w := &c.Counters[i]
+		isLog := w.Algorithm == limiter.SlidingLog
+		text = append(text, flag(w.Checked), flag(w.Applies), flag(hasDelta(w)), flag(w.Settled), flag(isLog))
+		text = appendText(text, w.NotifyAt)
+		text = b.appendPeriods(text, w)
+	}
+	return text
+}
+
+// appendPeriods appends the name of a calendar other than UTC's, and when its periods turn: from the start of the one
+// before the present to the end of the second after it.
+func (b *Backend) appendPeriods(text []byte, c *fleet.Counter) []byte {
+	isDay := c.Algorithm == limiter.Calendar && c.Size == limiter.Day // named even in UTC, to tell it from a fixed day
+	if c.Calendar == (counter.Calendar{}) && !isDay {
+		return append(text, 0, 0)
+	}
+	text = append(appendCalendar(text, c.Calendar), 0)
 	start, end := c.Calendar.Bounds(c.Window, b.clock().UnixMilli())
 	before, _ := c.Calendar.Bounds(c.Window, start-1)
 	_, next := c.Calendar.Bounds(c.Window, end)
@@ -162,16 +191,29 @@ func (b *Backend) appendTurns(text []byte, c *fleet.Counter) []byte {
 	return appendNumbers(append(text, 5*numberSize), before, start, end, next, last)
 }
 
-func hasDelta(c *fleet.Counter) bool { return c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0 }
-
 func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 	for _, c := range calls {
 		text = append(appendRecordField(text, what, c), 0)
-		text = appendNumbers(text, c.Seq, c.Cost, c.Stamp, c.BannedUntil)
-		for i := range c.Counters {
-			if d := &c.Counters[i].Delta; hasDelta(&c.Counters[i]) {
-				text = appendNumbers(text, d.Earlier.At, d.Earlier.Units, d.Latest.At, d.Latest.Units)
-			}
+		text = appendNumbers(text, c.Seq, c.Cost)
+		if hasOptions(what, c) {
+			text = appendOptionsInput(text, c)
+		}
+	}
+	return text
+}
+
+func appendOptionsInput(text []byte, c *fleet.Call) []byte {
+	text = appendNumbers(text, c.Stamp, c.BannedUntil)
+	text = binary.BigEndian.AppendUint32(text, c.Member)
+	for i := range c.Counters {
+		w := &c.Counters[i]
+		if d := &w.Delta; hasDelta(w) {
+			text = appendNumbers(text, d.Earlier.At, d.Earlier.Units, d.Latest.At, d.Latest.Units)
+		}
+		if w.Algorithm == limiter.Calendar {
+			start := len(text)
+			text = appendLedgerInput(append(text, 0, 0), c, w)
+			binary.BigEndian.PutUint16(text[start:], uint16(len(text)-start-2))
 		}
 	}
 	return text
@@ -184,56 +226,4 @@ func appendRecordField(text []byte, what intent, c *fleet.Call) []byte {
 	}
 	text = append(append(text, recordMark), c.Node...)
 	return strconv.AppendInt(append(text, ':'), int64(c.Slot), 10)
-}
-
-// decode copies the outcome of a message to its calls.
-func (m *message) decode() (allowed bool, err error) {
-	failure, failed := errors.AsType[*redisconn.Error](m.Err)
-	for _, c := range m.calls {
-		c.Sent = c.Sent || m.Sent
-		c.Rejected = failed && !failure.Outage()
-		c.Answered = false
-	}
-	if m.Err != nil {
-		return false, m.Err
-	}
-
-	r := reader{rest: m.Reply}
-	allowed = r.flag()
-	now := time.Duration(r.number()) * time.Microsecond
-	for _, c := range m.calls {
-		c.Now = now
-		decodeAnswer(&r, c)
-	}
-	if r.short {
-		return false, r.end()
-	}
-	m.results = r
-	for _, c := range m.calls {
-		c.Answered = true
-	}
-	return allowed, nil
-}
-
-func decodeAnswer(r *reader, c *fleet.Call) {
-	c.Result = counter.Result{Outcome: counter.Outcome(r.byte())}
-	c.NewKey = r.flag()
-	c.Result.Threshold = int(r.byte())
-	c.Result.BanStarted = r.flag()
-	bannedUntil := r.number()
-	for i := range c.Counters {
-		answer := &c.Counters[i]
-		answer.State = counter.State{At: r.number(), Count: r.number(), Previous: r.number()}
-		answer.Details = counter.Details{}
-		if r.flag() {
-			answer.Details = counter.Details{
-				End:              r.number(),
-				Grant:            r.number(),
-				PreviousGrant:    r.number(),
-				LastThreshold:    r.number(),
-				ThresholdExpires: r.number(),
-			}
-		}
-		answer.Details.BannedUntil = bannedUntil
-	}
 }

@@ -3,14 +3,15 @@
 
 local mul_div = require('exact').mul_div
 
-local LEAKY = 5 -- as in limiter.Algorithm
 local MAX_COUNT = 2 ^ 52
 local CENTURY = 36500 * 86400000
 
 local bucket = {}
 
 local function capacity(counter)
-  if counter.kind == LEAKY then
+  if counter.limit == 0 then
+    return 0
+  elseif counter.queues then
     return counter.burst + 1
   end
   return counter.burst > 0 and counter.burst or counter.limit
@@ -42,14 +43,9 @@ function bucket.advance(counter, now)
   return clock_set_back
 end
 
-function bucket.usage(counter)
-  return counter.previous > 0 and counter.count + 1 or counter.count, capacity(counter)
-end
-
--- In a leaky bucket any request takes one place in the queue, and its cost is how long it holds up the next.
-function bucket.fits(counter, cost)
-  local used, most = bucket.usage(counter)
-  return used + ((cost == 0 or counter.kind == LEAKY) and 1 or cost) <= most
+function bucket.room(counter)
+  local used, most = counter.previous > 0 and counter.count + 1 or counter.count, capacity(counter)
+  return most - used, used, most
 end
 
 -- Adds units, or refunds them if they are negative and less than a window old.
@@ -58,7 +54,7 @@ function bucket.charge(counter, at, units, now)
     return
   end
   -- A token bucket goes into debt for one window at most.
-  local most = counter.kind == LEAKY and MAX_COUNT or math.max(counter.count, capacity(counter) + counter.limit - 1)
+  local most = counter.queues and MAX_COUNT or math.max(counter.count, capacity(counter) + counter.limit - 1)
   if counter.count + units > most then
     set_level(counter, most, 0)
   else
@@ -67,7 +63,7 @@ function bucket.charge(counter, at, units, now)
 end
 
 function bucket.needed_until(counter, now)
-  return now + math.min(math.ceil((counter.count + 1) * counter.size / counter.limit), CENTURY)
+  return now + math.min(math.ceil((counter.count + 1) * counter.size / math.max(counter.limit, 1)), CENTURY)
 end
 
 return bucket

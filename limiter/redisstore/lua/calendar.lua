@@ -17,10 +17,11 @@ end
 -- The last answer of utc_bounds, which most keys of a run share.
 local last_size, last_start, last_finish
 
--- Returns the start and end of the UTC day, month or year that t falls in.
+-- Returns the start and end of the UTC day, week, month or year that t falls in.
 function calendar.utc_bounds(size, t)
-  if size == DAY then
-    return t - t % DAY, t - t % DAY + DAY
+  if size <= 7 * DAY then
+    local start = t - (t + 3 * DAY) % size -- 1970 began three days after a Monday
+    return start, start + size
   end
   if size == last_size and last_start <= t and t < last_finish then
     return last_start, last_finish
@@ -41,8 +42,9 @@ end
 -- Returns the start and end of the counter's period that t falls in. The turns cover a whole period on either side
 -- of the node's time, so only a node whose clock is further out than that gets UTC's.
 function calendar.bounds(counter, t)
-  for pos = 1, #(counter.turns or '') - 8, 8 do
-    local start, finish = struct.unpack('>dd', counter.turns, pos)
+  local turns = counter.terms.calendar ~= '' and counter.turns or ''
+  for pos = 1, #turns - 8, 8 do
+    local start, finish = struct.unpack('>dd', turns, pos)
     if start <= t and t < finish then
       return start, finish
     end

@@ -1,124 +1,84 @@
 -- Loads and saves the hash that holds all of one key. docs/how-it-works.md describes what is stored.
 --
--- A check's fields are 'life', its node's dedup record, then each counter's state and terms, and maybe 'ban'.
-
-local call, pack, unpack_from, unpack = redis.call, struct.pack, struct.unpack, unpack
-
-local RECORD_SIZE = 25 -- without the three bytes about a threshold and a ban
-
-local hash = {}
+-- A check's `fields` are 'life', its node's dedup record, 'ban', and then those of each counter. `stored` has their
+-- values, with false for one that is missing.
 
 -- Reads a counter and brings it up to now.
-local function load_counter(check, counter, state, terms, now)
+local function load_counter(check, counter, stored, now)
+  local state, terms = stored[counter.place], stored[counter.place + 1]
+  local defaults = counter.defaults -- only if the call's own limit is not to replace the stored one
+  local limit, burst
   if state then
-    local limit, burst
-    counter.at, counter.count, counter.previous, limit, burst = unpack_from('>ddddd', state)
-    if check.keeps_limits then
-      counter.limit, counter.burst = limit, burst
-    elseif counter.is_checked and (limit ~= counter.limit or burst ~= counter.burst) then
-      check.changed = true
-    end
+    counter.at, counter.count, counter.previous, limit, burst = struct.unpack('>ddddd', state)
   else
     counter.at, counter.count, counter.previous = 0, 0, 0
   end
-  counter.finish, counter.terms = false, false
-  if terms or counter.turns then
-    require('terms').load(counter, terms, state)
+  if defaults then
+    counter.limit, counter.burst = limit or defaults.limit, burst or defaults.burst
+  elseif state and (limit ~= counter.limit or burst ~= counter.burst) and not counter.unchecked then
+    check.changed = true
   end
+  counter.saved = false
+  counter.terms = (terms or counter.notify_at) and require('terms').load(check, counter, now) or false
 
-  local clock_set_back = counter.algorithm.advance(counter, now)
+  local clock_set_back = counter.algorithm.advance(counter, now, check, limit)
   if clock_set_back then
     check.changed = true
-    if counter.terms then
-      require('threshold').rewind(counter, now)
-    end
+    require('threshold').rewind(counter, now)
   end
 end
 
-function hash.load(check, now)
-  local stored = call('HMGET', check.key, unpack(check.fields))
-  local life, record = stored[1], stored[2]
-
-  check.changed, check.is_new = false, not life
-  if life then
-    check.expires_at, check.prune_at = unpack_from('>dd', life)
-  else
-    check.expires_at, check.prune_at = 0, 0
-  end
-
-  -- The record tells of this call only if it has this call's number.
-  check.last_seq, check.outcome, check.charged_at = 0, 0, now
-  check.threshold, check.ban_started, check.banned_until = 0, 0, 0
-  if record then
-    check.last_seq = unpack_from('>d', record)
-  end
-  if record and check.last_seq >= check.seq then
-    check.outcome, check.charged_at = unpack_from('>Bd', record, 9)
-    if #record > RECORD_SIZE then
-      check.threshold, check.threshold_before, check.ban_started = unpack_from('BBB', record, RECORD_SIZE + 1)
-    end
-  end
-
+-- Reads a check's ban and counters. Returns the sequence number of the last call in its node's slot.
+local function load(check, now)
+  local stored = redis.call('HMGET', check.key, unpack(check.fields))
+  check.stored, check.changed = stored, false
+  check.ban = stored[3] and require('ban').load(check, stored[3], now)
   local counters = check.counters
   for i = 1, #counters do
-    load_counter(check, counters[i], stored[2 * i + 1], stored[2 * i + 2], now)
+    load_counter(check, counters[i], stored, now)
   end
-  if check.ban then
-    require('ban').load(check, stored[#stored], now)
-  end
+  return stored[2] and struct.unpack('>d', stored[2]) or 0
 end
 
 local writes = { nil, nil, nil, nil } -- the fields and values of one HSET
 
-function hash.save(check, now)
-  local needed_until = now + check.record_life
-  local record = pack('>dBdd', check.seq, check.outcome, check.charged_at, needed_until)
-  if check.threshold + check.ban_started > 0 then
-    record = record .. pack('BBB', check.threshold, check.threshold_before or 0, check.ban_started)
+-- Writes a check's dedup record, counters and ban.
+local function save(check, now)
+  local key, outcome, needed_until = check.key, check.outcome, now + check.record_life
+  local record = struct.pack('>dBdd', check.seq,
+    outcome == 'admitted' and 1 or outcome == 'penalized' and 2 or 0, check.charged_at or now, needed_until)
+  if check.options and (check.threshold or check.started_ban or check.partial) then
+    local threshold = check.threshold or { percent = 0, before = 0 }
+    record = record
+      .. struct.pack('>BBBd', threshold.percent, threshold.before, check.started_ban and 1 or 0, check.units)
   end
   writes[1], writes[2] = check.fields[2], record
-  local n = 2
 
   local counters = check.counters
   for i = 1, #counters do
     local counter = counters[i]
-    writes[n + 1] = counter.field
-    writes[n + 2] = pack('>ddddd', counter.at, counter.count, counter.previous, counter.limit, counter.burst)
-    n = n + 2
+    local state = struct.pack('>ddddd', counter.at, counter.count, counter.previous, counter.limit, counter.burst)
+    writes[2 * i + 1], writes[2 * i + 2], counter.saved = counter.field, state, state
     local counter_until = counter.algorithm.needed_until(counter, now)
     if counter.terms then
-      counter_until = math.max(counter_until, counter.terms.threshold_expires)
+      counter_until = math.max(counter_until, require('terms').save(check, counter, now))
     end
     if counter_until > needed_until then
       needed_until = counter_until
     end
   end
-  if check.banned_until > now then
-    writes[n + 1], writes[n + 2] = 'ban', pack('>d', check.banned_until)
-    n = n + 2
-    needed_until = math.max(needed_until, check.banned_until)
+  redis.call('HSET', key, unpack(writes, 1, 2 * #counters + 2))
+  if check.ban then
+    needed_until = math.max(needed_until, require('ban').save(check))
   end
 
-  -- The key is given some more time than it needs, so that most calls leave its TTL alone.
-  local renews, prunes = needed_until > check.expires_at, now >= check.prune_at
-  local expires_at = renews and needed_until + check.record_life / 4 or check.expires_at
-  if renews or prunes then
-    writes[n + 1], writes[n + 2] = 'life', pack('>dd', expires_at, prunes and now + check.record_life or check.prune_at)
-    n = n + 2
+  local life, expires_at, prune_at = check.stored[1], 0, 0
+  if life then
+    expires_at, prune_at = struct.unpack('>dd', life)
   end
-
-  call('HSET', check.key, unpack(writes, 1, n))
-  if renews then
-    call('PEXPIRE', check.key, string.format('%d', expires_at - now))
-  end
-  for i = 1, #counters do
-    if counters[i].terms then
-      require('terms').save(check.key, counters[i], now)
-    end
-  end
-  if prunes and not check.is_new then
-    require('prune').records(check.key, now)
+  if needed_until > expires_at or now >= prune_at then
+    require('life').renew(check, needed_until, expires_at, prune_at, now)
   end
 end
 
-return hash
+return { load = load, save = save }

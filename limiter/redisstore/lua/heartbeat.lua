@@ -1,5 +1,5 @@
 -- Renews node ARGV[1] in the namespace KEYS[1] for ARGV[2] microseconds. ARGV[3] is the time, or 0 for Redis's own.
--- Returns the number of live nodes, when this one joined, and the time.
+-- Returns the number of live nodes, when this one joined, the time, and from KEYS[2] the namespace's last ban by hand.
 
 local key, node, now = KEYS[1], ARGV[1], tonumber(ARGV[3])
 if now == 0 then
@@ -30,4 +30,5 @@ redis.call('PEXPIRE', key, string.format('%d', (last_expiry - now) / 1000 + 1000
 for _, name in ipairs(lapsed) do
   redis.call('HDEL', key, name)
 end
-return struct.pack('>ddd', nodes, joined, now)
+local last_ban = tonumber(redis.call('HMGET', KEYS[2], 'at')[1]) or 0
+return struct.pack('>dddd', nodes, joined, now, last_ban)

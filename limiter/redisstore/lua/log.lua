@@ -58,12 +58,8 @@ function log.advance(counter, now)
   return true
 end
 
-function log.usage(counter)
-  return counter.count, counter.limit
-end
-
-function log.fits(counter, cost)
-  return counter.count + math.max(cost, 1) <= counter.limit
+function log.room(counter)
+  return counter.limit - counter.count, counter.count, counter.limit
 end
 
 -- Adds units, or removes those of the given time if they are negative.
@@ -79,12 +75,10 @@ function log.needed_until(counter, now)
   return now + counter.size
 end
 
--- Sums the log up for a reply: `at` becomes the time of the oldest entry, and `previous` that of the last one which
--- must expire before the cost fits.
+-- Returns the time of the oldest entry, and that of the last one which must expire before the cost fits.
 function log.summarize(counter, cost)
   local in_the_way = math.min(counter.count + math.max(cost, 1) - counter.limit, counter.count)
-  counter.at = entry(counter, 0)
-  counter.previous = in_the_way > 0 and entry(counter, in_the_way - 1) or 0
+  return entry(counter, 0), in_the_way > 0 and entry(counter, in_the_way - 1) or 0
 end
 
 return log

@@ -1,0 +1,29 @@
+-- The part of a reply that most checks do without: bans, thresholds, terms, and the summaries of logs.
+
+local NO_TERMS = { grant = 0, previous_grant = 0, last_threshold = 0, threshold_expires = 0, base = 0, owner = 0 }
+
+local function report_counter(counter, cost)
+  local terms, finish = counter.terms or NO_TERMS, counter.finish or 0
+  local regular = finish - counter.at == counter.size and counter.at % counter.size == 0
+  local report = struct.pack('>ddddddddd', regular and 0 or finish,
+    terms.grant, terms.previous_grant, counter.kept or 0, counter.covered or 0,
+    terms.last_threshold, terms.threshold_expires, terms.base, terms.owner)
+  if counter.list then
+    return report .. struct.pack('>dd', counter.algorithm.summarize(counter, cost))
+  elseif counter.algorithm.ledger then
+    local ledger = counter.algorithm.ledger.report(counter)
+    return report .. struct.pack('>Hc0', #ledger, ledger)
+  end
+  return report
+end
+
+local function report(check)
+  local text = struct.pack('>dBB',
+    check.ban and check.ban.ends or 0, check.started_ban and 1 or 0, check.threshold and check.threshold.percent or 0)
+  for _, counter in ipairs(check.counters) do
+    text = text .. report_counter(counter, check.cost)
+  end
+  return text
+end
+
+return { report = report }

@@ -1,0 +1,75 @@
+-- Makes a call take effect once, however often and in whatever order it arrives. Each call has a sequence number, and
+-- leaves a dedup record in its node's slot of the hash: see hash.save.
+
+local OUTCOMES = { [0] = 'free', 'admitted', 'penalized' }
+
+-- Gives a check the outcome that its record tells of. Returns when the request was charged.
+local function read_record(check)
+  local record = check.stored[2]
+  local outcome, charged_at, _, pos = struct.unpack('>Bdd', record, 9)
+  check.outcome = OUTCOMES[outcome]
+  check.units = check.outcome == 'free' and 0 or check.cost
+  if pos <= #record then
+    local threshold, threshold_before, ban_started
+    threshold, threshold_before, ban_started, check.units = struct.unpack('>BBBd', record, pos)
+    check.threshold = threshold > 0 and { percent = threshold, before = threshold_before }
+    check.started_ban = ban_started == 1
+  end
+  return charged_at
+end
+
+local function last_seq(check)
+  local record = check.stored[2]
+  return record and struct.unpack('>d', record) or 0
+end
+
+-- Returns the verdict that a request got when it first arrived.
+local function recall(checks)
+  local allowed = true
+  for _, check in ipairs(checks) do
+    check.outcome, check.units = 'free', 0
+    if check.stored[2] and last_seq(check) >= check.seq then
+      read_record(check)
+      allowed = allowed and (check.outcome == 'admitted' or check.dry_run)
+    end
+  end
+  return allowed
+end
+
+local function charge(check, at, units, now)
+  for _, counter in ipairs(units ~= 0 and check.checked or {}) do
+    counter.algorithm.charge(counter, at, units, now)
+    check.changed = true
+  end
+end
+
+-- Makes a call's effect final, whether or not it has arrived before. If it had a request, its node has decided that
+-- by itself, with the given outcome. Returns whether there is anything to save.
+local function confirm(check, outcome, now)
+  local seen, charged_at = last_seq(check), math.min(check.admitted_at or now, now)
+  check.outcome, check.units = 'free', 0
+  if seen > check.seq then -- the node has finished with this call
+    return false
+  elseif seen == check.seq then
+    local recorded_at = read_record(check)
+    charged_at = check.outcome == 'free' and charged_at or recorded_at
+  else
+    check.changed = true -- its record stops the request, should that still be on its way
+    if check.has_unsynced then
+      require('unsynced').add(check, now)
+    end
+  end
+
+  if check.threshold then
+    require('threshold').retract(check)
+  end
+  local units = outcome == 'admitted' and check.cost or 0
+  if units ~= check.units then
+    charge(check, charged_at, units - check.units, now)
+  end
+  check.outcome, check.units = outcome, units
+  check.charged_at = charged_at
+  return check.changed
+end
+
+return { recall = recall, confirm = confirm }
