@@ -36,6 +36,8 @@ type Backend struct {
 	sharded bool
 	prefix  string
 	now     func() time.Time
+
+	generalOnly bool // for the test that compares lua/plain.lua with lua/general.lua
 }
 
 // New returns the backend in client's Redis. The caller still owns the client.
@@ -140,6 +142,8 @@ func (b *Backend) Confirm(ctx context.Context, calls []*fleet.Call) {
 		what := confirmRefused
 		if c.Admitted {
 			what = confirmAdmitted
+		} else if isSimpleFlush(c) {
+			what = flush
 		}
 		sent[i] = b.newMessage(what, nil, c)
 	}

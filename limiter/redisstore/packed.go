@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
 )
 
 // Scripts and Go exchange and store packed values, as Lua's struct library reads them. A number is a big-endian
@@ -61,13 +60,6 @@ func (r *reader) number() int64 {
 		return 0
 	}
 	return int64(math.Float64frombits(binary.BigEndian.Uint64([]byte(b))))
-}
-
-func (r *reader) text() string {
-	text, rest, found := strings.Cut(r.rest, "\x00")
-	r.rest = rest
-	r.short = r.short || !found
-	return text
 }
 
 // sized returns a string that follows its length, in two bytes.

@@ -50,7 +50,7 @@ func (m *message) decode() (allowed bool, err error) {
 // decodeAnswer reads what answer in lua/wire.lua writes for one check.
 func decodeAnswer(r *reader, c *fleet.Call) {
 	c.Now = time.Duration(r.number()) * time.Microsecond
-	c.Result = counter.Result{Outcome: parseOutcome(r.text()), Units: r.number()}
+	c.Result = counter.Result{Outcome: counter.Outcome(r.byte()), Units: r.number()}
 	flags := r.byte()
 	c.NewKey = flags&isNewKey != 0
 	for i := range c.Counters {
@@ -62,16 +62,6 @@ func decodeAnswer(r *reader, c *fleet.Call) {
 	if flags&hasDetails != 0 {
 		decodeDetails(r, c)
 	}
-}
-
-func parseOutcome(name string) counter.Outcome {
-	switch name {
-	case "admitted":
-		return counter.Admitted
-	case "penalized":
-		return counter.Penalized
-	}
-	return counter.Free
 }
 
 // decodeDetails reads what lua/details.lua writes.

@@ -43,7 +43,7 @@ func bundle(main string) string {
 }
 
 const requireSource = `
-local loaded = { hash = false, wire = false, window = false, life = false } -- with room for the usual modules
+local loaded = { batch = false, plain = false, fade = false, life = false } -- with room for the usual modules
 function require(name)
   local module = loaded[name]
   if not module then

@@ -20,8 +20,9 @@ type intent struct {
 
 var (
 	take            = intent{script: decideScript, name: "take"}
-	confirmAdmitted = intent{script: decideScript, name: "admitted"}
-	confirmRefused  = intent{script: decideScript, name: "free"}
+	confirmAdmitted = intent{script: decideScript, name: "confirm admitted"}
+	confirmRefused  = intent{script: decideScript, name: "confirm refused"}
+	flush           = intent{script: decideScript, name: "flush"} // see isSimpleFlush
 )
 
 // A message is one request, flush or operation on its way to a script; lua/wire.lua is the other end. It has two
@@ -115,6 +116,7 @@ func workOf(calls []*fleet.Call) int {
 }
 
 func (b *Backend) appendSettings(text []byte, what intent, keyCount int, calls []*fleet.Call) []byte {
+	text = append(text, flag(!b.generalOnly && isPlain(what, calls)))
 	text = appendText(text, what.name)
 	text = appendNumbers(text, b.micros())
 	text = binary.BigEndian.AppendUint16(text, uint16(keyCount))
@@ -144,21 +146,55 @@ func appendWindow(text []byte, c *fleet.Counter) []byte {
 	return appendNumbers(text, c.Size.Milliseconds(), c.Limit, burst)
 }
 
-// hasOptions reports whether a call needs lua/options.lua. A plain request does not.
+// isPlain reports whether lua/plain.lua can answer a message.
+func isPlain(what intent, calls []*fleet.Call) bool {
+	c := calls[0]
+	if len(calls) > 1 || hasOptions(what, c) || what == take && c.Cost == 0 {
+		return false
+	}
+	for i := range c.Counters {
+		w := &c.Counters[i]
+		if w.Algorithm != limiter.Sliding && w.Algorithm != limiter.Fixed || w.Overage != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// isSimpleFlush reports whether all that a call says is that its node has admitted so much in every window.
+func isSimpleFlush(c *fleet.Call) bool {
+	if len(c.Counters) == 0 || c.Admitted || c.BannedUntil > 0 || c.BanIfSpent {
+		return false
+	}
+	counted := c.Counters[0].Delta.Latest
+	for i := range c.Counters {
+		w := &c.Counters[i]
+		if w.Checked || !w.Applies || w.Delta != (counter.Delta{Latest: counted}) || windowHasOptions(w) {
+			return false
+		}
+	}
+	return counted.Units > 0 && counted.Units <= limiter.MaxLimit
+}
+
+// hasOptions reports whether a call needs lua/options.lua.
 func hasOptions(what intent, c *fleet.Call) bool {
-	if what != take || c.Ban > 0 || c.BannedUntil > 0 || c.DryRun || c.Partial || c.Free {
+	switch {
+	case what == flush:
+		return false
+	case what != take || c.Ban > 0 || c.BannedUntil > 0 || c.DryRun || c.Partial || c.Free:
 		return true
 	}
 	for i := range c.Counters {
 		w := &c.Counters[i]
-		if !w.Checked || !w.Applies || hasDelta(w) || w.NotifyAt != "" {
-			return true
-		}
-		if w.Algorithm == limiter.Calendar || w.Algorithm == limiter.SlidingLog {
+		if !w.Checked || !w.Applies || hasDelta(w) || windowHasOptions(w) {
 			return true
 		}
 	}
 	return false
+}
+
+func windowHasOptions(w *fleet.Counter) bool {
+	return w.NotifyAt != "" || w.Algorithm == limiter.Calendar || w.Algorithm == limiter.SlidingLog
 }
 
 func hasDelta(c *fleet.Counter) bool { return c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0 }
@@ -194,7 +230,12 @@ func (b *Backend) appendPeriods(text []byte, c *fleet.Counter) []byte {
 func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 	for _, c := range calls {
 		text = append(appendRecordField(text, what, c), 0)
-		text = appendNumbers(text, c.Seq, c.Cost)
+		if what == flush {
+			counted := c.Counters[0].Delta.Latest
+			text = appendNumbers(text, c.Seq, counted.Units, counted.At)
+		} else {
+			text = appendNumbers(text, c.Seq, c.Cost, c.Stamp)
+		}
 		if hasOptions(what, c) {
 			text = appendOptionsInput(text, c)
 		}
@@ -203,7 +244,7 @@ func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 }
 
 func appendOptionsInput(text []byte, c *fleet.Call) []byte {
-	text = appendNumbers(text, c.Stamp, c.BannedUntil)
+	text = appendNumbers(text, c.BannedUntil)
 	text = binary.BigEndian.AppendUint32(text, c.Member)
 	for i := range c.Counters {
 		w := &c.Counters[i]

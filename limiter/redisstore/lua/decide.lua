@@ -1,103 +1,16 @@
--- Decides requests and takes in flushes, many in one run. It mirrors package counter, in integers below 2^53.
--- Times are Unix milliseconds.
+-- Decides requests and takes in flushes, many in one run. It mirrors package counter, in integers below 2^53. Times
+-- are Unix milliseconds.
 --
 -- A message is one request or one flush. It has a check for each of its keys, and a check has a counter for each of
--- its windows. wire.lua reads those, hash.lua loads and saves them, and each counter's algorithm does its sums.
---
--- What every request needs is kept short, since Redis spends about as long on reading 40 table fields as on an HSET.
--- All else is in modules that are loaded when a check needs them.
+-- its windows. Most messages are plain: one key, with sliding or fixed windows and nothing else. plain.lua answers
+-- those, and is the place to start reading. general.lua answers any message.
 
-local hash = require 'hash'
-local wire = require 'wire'
-
--- Returns whether a check has room for its request, and sets the units that it would charge.
-local function fits(check, now)
-  local checked, cost = check.checked, check.cost
-  local needs = (cost == 0 or check.partial) and 1 or cost
-  local has_room, least = true, cost
-  for i = 1, #checked do
-    local counter = checked[i]
-    local room = counter.algorithm.room(counter, now)
-    if room < needs and not (counter.queues and room > 0) then -- any request takes one place in a queue
-      has_room = false
-    end
-    if room < least then
-      least = room
-    end
+local function read_settings(text)
+  local is_plain = text:byte(1) == 1
+  if is_plain then
+    return require('plain')(text)
   end
-  check.units = (least < cost and check.partial) and math.max(least, math.min(cost, 1)) or cost
-  return (has_room or check.free) and not (check.ban and #checked > 0)
+  return require('general')(text)
 end
 
--- Gives a check's request its outcome, and charges it.
-local function conclude(check, allowed, now)
-  local outcome = 'free'
-  if check.fits then
-    outcome = allowed and 'admitted' or 'free'
-  elseif not check.ban then
-    outcome = check.penalty and 'penalized' or 'free'
-    if check.ban_length then
-      require('ban').start(check, now)
-    end
-  end
-  check.outcome = outcome
-
-  local checked, units = check.checked, outcome == 'free' and 0 or check.units
-  for i = 1, units > 0 and #checked or 0 do
-    local counter = checked[i]
-    counter.algorithm.charge(counter, now, units, now)
-    check.changed = true
-  end
-  check.units = units
-  if check.notifying then
-    require('threshold').announce(check, now)
-  end
-end
-
--- Admits a request if all of its checks have room, and then charges them all.
-local function take(checks, now)
-  local allowed = true
-  for i = 1, #checks do
-    local check = checks[i]
-    if check.has_unsynced then
-      require('unsynced').add(check, now)
-    end
-    check.fits = fits(check, now)
-    if not check.fits and not check.dry_run then
-      allowed = false
-    end
-  end
-  local changed = false
-  for i = 1, #checks do
-    local check = checks[i]
-    conclude(check, allowed, now)
-    changed = changed or check.changed
-  end
-  return allowed, changed
-end
-
--- Runs one message and returns its reply.
-local function run(checks, intent, now)
-  local repeated = false
-  for i = 1, #checks do
-    local check = checks[i]
-    repeated = hash.load(check, now) >= check.seq or repeated
-  end
-
-  local allowed, changed
-  if intent ~= 'take' then
-    allowed, changed = true, require('once').confirm(checks[1], intent, now)
-  elseif repeated then
-    allowed, changed = require('once').recall(checks), false
-  else
-    allowed, changed = take(checks, now)
-  end
-
-  -- A flood of refusals writes nothing. Otherwise each check gets its dedup record, so that all know a repeat.
-  for i = 1, changed and #checks or 0 do
-    hash.save(checks[i], now)
-  end
-  return allowed
-end
-
-return wire.run_each(run)
+return require('batch')(read_settings)

@@ -19,10 +19,4 @@ function exact.mul_div(a, b, d)
   return (a - low) / d * b + whole, rest
 end
 
--- Returns the greatest whole number below a * b / d, for a product that is positive.
-function exact.below(a, b, d)
-  local whole, rest = exact.mul_div(a, b, d)
-  return rest > 0 and whole or whole - 1
-end
-
 return exact

@@ -44,9 +44,8 @@ local writes = { nil, nil, nil, nil } -- the fields and values of one HSET
 
 -- Writes a check's dedup record, counters and ban.
 local function save(check, now)
-  local key, outcome, needed_until = check.key, check.outcome, now + check.record_life
-  local record = struct.pack('>dBdd', check.seq,
-    outcome == 'admitted' and 1 or outcome == 'penalized' and 2 or 0, check.charged_at or now, needed_until)
+  local key, needed_until = check.key, now + check.record_life
+  local record = struct.pack('>dBdd', check.seq, check.outcome, check.charged_at or now, needed_until)
   if check.options and (check.threshold or check.started_ban or check.partial) then
     local threshold = check.threshold or { percent = 0, before = 0 }
     record = record
@@ -71,14 +70,7 @@ local function save(check, now)
   if check.ban then
     needed_until = math.max(needed_until, require('ban').save(check))
   end
-
-  local life, expires_at, prune_at = check.stored[1], 0, 0
-  if life then
-    expires_at, prune_at = struct.unpack('>dd', life)
-  end
-  if needed_until > expires_at or now >= prune_at then
-    require('life').renew(check, needed_until, expires_at, prune_at, now)
-  end
+  require('life')(key, check.stored[1], needed_until, check.record_life, now)
 end
 
 return { load = load, save = save }

@@ -1,14 +1,14 @@
 -- Makes a call take effect once, however often and in whatever order it arrives. Each call has a sequence number, and
 -- leaves a dedup record in its node's slot of the hash: see hash.save.
 
-local OUTCOMES = { [0] = 'free', 'admitted', 'penalized' }
+local FREE, ADMITTED = 0, 1 -- as in counter.Outcome
 
 -- Gives a check the outcome that its record tells of. Returns when the request was charged.
 local function read_record(check)
   local record = check.stored[2]
   local outcome, charged_at, _, pos = struct.unpack('>Bdd', record, 9)
-  check.outcome = OUTCOMES[outcome]
-  check.units = check.outcome == 'free' and 0 or check.cost
+  check.outcome = outcome
+  check.units = check.outcome == FREE and 0 or check.cost
   if pos <= #record then
     local threshold, threshold_before, ban_started
     threshold, threshold_before, ban_started, check.units = struct.unpack('>BBBd', record, pos)
@@ -27,10 +27,10 @@ end
 local function recall(checks)
   local allowed = true
   for _, check in ipairs(checks) do
-    check.outcome, check.units = 'free', 0
+    check.outcome, check.units = FREE, 0
     if check.stored[2] and last_seq(check) >= check.seq then
       read_record(check)
-      allowed = allowed and (check.outcome == 'admitted' or check.dry_run)
+      allowed = allowed and (check.outcome == ADMITTED or check.dry_run)
     end
   end
   return allowed
@@ -46,13 +46,13 @@ end
 -- Makes a call's effect final, whether or not it has arrived before. If it had a request, its node has decided that
 -- by itself, with the given outcome. Returns whether there is anything to save.
 local function confirm(check, outcome, now)
-  local seen, charged_at = last_seq(check), math.min(check.admitted_at or now, now)
-  check.outcome, check.units = 'free', 0
+  local seen, charged_at = last_seq(check), math.min(check.stamp, now)
+  check.outcome, check.units = FREE, 0
   if seen > check.seq then -- the node has finished with this call
     return false
   elseif seen == check.seq then
     local recorded_at = read_record(check)
-    charged_at = check.outcome == 'free' and charged_at or recorded_at
+    charged_at = check.outcome == FREE and charged_at or recorded_at
   else
     check.changed = true -- its record stops the request, should that still be on its way
     if check.has_unsynced then
@@ -63,7 +63,7 @@ local function confirm(check, outcome, now)
   if check.threshold then
     require('threshold').retract(check)
   end
-  local units = outcome == 'admitted' and check.cost or 0
+  local units = outcome == ADMITTED and check.cost or 0
   if units ~= check.units then
     charge(check, charged_at, units - check.units, now)
   end
@@ -72,4 +72,13 @@ local function confirm(check, outcome, now)
   return check.changed
 end
 
-return { recall = recall, confirm = confirm }
+-- Takes in the usual flush, whose cost is what its node has counted in every window. Returns whether it was new.
+local function flush(check, repeated, now)
+  check.outcome, check.units = FREE, 0
+  if not repeated then
+    charge(check, check.stamp, check.cost, now)
+  end
+  return not repeated
+end
+
+return { recall = recall, flush = flush, confirm = confirm }

@@ -23,7 +23,7 @@ end
 -- the total of the last import.
 local function import(check, last_seq, only_new, now)
   local counter, total = check.counters[1], check.seq
-  local at = check.admitted_at > 0 and check.admitted_at or now
+  local at = check.stamp > 0 and check.stamp or now
   local which = counter.finish and at < counter.at and 'previous' or 'count'
   local before = counter[which]
   counter.algorithm.charge(counter, at, math.max(total - (only_new and last_seq or before), 0), now)
@@ -37,7 +37,7 @@ end
 local function run(checks, intent, now, input, pos)
   local check = checks[1]
   local last_seq = hash.load(check, now)
-  check.outcome, check.units = 'free', 0
+  check.outcome, check.units = 0, 0
   local added
   if intent == 'grant' then
     added = grant(check, last_seq, struct.unpack('>d', input, pos), now)
@@ -50,4 +50,6 @@ local function run(checks, intent, now, input, pos)
   return true, struct.pack('>d', added)
 end
 
-return wire.run_each(run)
+return require('batch')(function(text)
+  return wire.read_settings(text, run)
+end)

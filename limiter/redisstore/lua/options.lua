@@ -50,7 +50,7 @@ end
 
 -- Returns the index of the key, and the position in the input, that follow a check's.
 function options.read_input(check, next_key, input, pos)
-  check.admitted_at, check.own_ban, check.member, pos = struct.unpack('>ddI4', input, pos)
+  check.own_ban, check.member, pos = struct.unpack('>dI4', input, pos)
   check.threshold, check.started_ban, check.charged_at = false, false, false
   local counters = check.counters
   for i = 1, #counters do

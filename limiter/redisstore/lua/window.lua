@@ -22,12 +22,7 @@ local function room(counter, now)
     allowance, fading = allowance + terms.grant, fading - terms.previous_grant
   end
   if fading > 0 and counter.slides then
-    -- The previous window counts by the share of it that is still in view, without the unit that is just fading.
-    local size = counter.size
-    local share = now > counter.at and counter.finish - now or size
-    local product = fading * share - 1
-    local faded = product < 2 ^ 52 and (product - product % size) / size or require('exact').below(fading, share, size)
-    used = used + faded
+    used = used + require('fade')(fading, math.min(counter.finish - now, counter.size), counter.size)
   end
   local overage = counter.burst
   return (overage < 0 and 2 ^ 53 or allowance + overage) - used, used, allowance

@@ -1,8 +1,7 @@
--- What Go sends and gets back; wire.go is the other end. All is packed, which costs Redis far less than decimal
--- numbers do.
+-- Reads a message into checks and counters, and writes its reply; wire.go and reply.go are the other end.
 --
--- A message has two ARGV: its settings, which are what its limits say, and its input, which is the rest. Messages with
--- the same settings take turns in the same tables, so the input and hash.load overwrite all that the last one left.
+-- Messages with the same settings take turns in the same tables, so the input and hash.load overwrite all that the
+-- last one left.
 
 -- Reads one window of a check. Returns its counter, and the position after it.
 local function read_counter(fields, text, pos)
@@ -42,21 +41,12 @@ local function read_check(text, pos)
   return check, after
 end
 
-local function read_settings(text)
-  local intent, micros, key_count, check_count, pos = struct.unpack('>sdHB', text)
-  local checks = { nil }
-  for i = 1, check_count do
-    checks[i], pos = read_check(text, pos)
-  end
-  return { intent = intent, micros = micros, key_count = key_count, checks = checks }
-end
-
 -- Reads a message's input, runs it, and returns its reply.
-local function answer(run, settings, next_key, input, micros)
+local function answer(settings, next_key, input, micros)
   local checks, pos = settings.checks, 1
   for i = 1, #checks do
     local check = checks[i]
-    check.fields[2], check.seq, check.cost, pos = struct.unpack('>sdd', input, pos)
+    check.fields[2], check.seq, check.cost, check.stamp, pos = struct.unpack('>sddd', input, pos)
     check.key = KEYS[next_key]
     next_key = next_key + 1
     if check.options then
@@ -64,7 +54,7 @@ local function answer(run, settings, next_key, input, micros)
     end
   end
 
-  local allowed, results = run(checks, settings.intent, (micros - micros % 1000) / 1000, input, pos)
+  local allowed, results = settings.run(checks, settings.intent, (micros - micros % 1000) / 1000, input, pos)
 
   local reply = ''
   for i = 1, #checks do
@@ -75,34 +65,22 @@ local function answer(run, settings, next_key, input, micros)
       states = states .. (counter.saved or struct.pack('>ddddd', counter.at, counter.count, counter.previous, 0, 0))
       has_details = has_details or counter.terms
     end
-    reply = reply .. struct.pack('>BdsdB', allowed and 1 or 0, micros, check.outcome, check.units,
+    reply = reply .. struct.pack('>BdBdB', allowed and 1 or 0, micros, check.outcome, check.units,
       (check.stored[1] and 0 or 1) + (has_details and 2 or 0))
       .. states .. (has_details and require('details').report(check) or '')
   end
   return results and reply .. results or reply
 end
 
--- Calls run(checks, intent, now, input, pos) for each message, where pos is that of whatever the input has besides. It
--- returns the verdict, and maybe a string to end the reply with.
---
--- A message that fails, as on another program's key, gets a minus sign and the error as its reply. The others go on.
-local function run_each(run)
-  local time = redis.call('TIME')
-  local micros = time[1] * 1000000 + time[2]
-  local known, replies, first_key = {}, { nil }, 1
-  for i = 1, #ARGV / 2 do
-    local text = ARGV[2 * i - 1]
-    local settings = known[text]
-    if not settings then
-      settings = read_settings(text)
-      known[text] = settings
-    end
-    local clock = settings.micros -- a test's own, or 0
-    local ok, reply = pcall(answer, run, settings, first_key, ARGV[2 * i], clock > 0 and clock or micros)
-    replies[i] = ok and reply or '-' .. (type(reply) == 'table' and reply.err or reply)
-    first_key = first_key + settings.key_count
+-- Returns settings for batch.lua. Their messages are answered by run(checks, intent, now, input, pos), where pos is
+-- that of whatever the input has besides. It returns the verdict, and maybe a string to end the reply with.
+local function read_settings(text, run)
+  local intent, clock, key_count, check_count, pos = struct.unpack('>xsdHB', text)
+  local checks = { nil }
+  for i = 1, check_count do
+    checks[i], pos = read_check(text, pos)
   end
-  return replies
+  return { answer = answer, key_count = key_count, clock = clock, intent = intent, checks = checks, run = run }
 end
 
-return { run_each = run_each }
+return { read_settings = read_settings }
