@@ -1,43 +1,147 @@
 package identity
 
 import (
-	"errors"
+	"compress/gzip"
+	"compress/zlib"
+	"io"
+	"regexp"
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/identity/param"
 )
+
+// maxConverted bounds a body that has to be inflated or converted to UTF-8, before and after.
+const maxConverted = 1 << 20
 
 var (
 	contentLength   = facts.Header("Content-Length")
 	contentEncoding = facts.Header("Content-Encoding")
 )
 
-// bodyField returns the values of a JSON or form field. A body that cannot be read is refused, because
-// counting it by anything else would give its client a fresh counter.
-func (r *Request) bodyField(name string) ([]string, error) {
-	body := param.Body{Type: r.Get(facts.ContentType), Encoding: r.Get(contentEncoding), MaxSize: facts.MaxBody}
-	switch length, err := strconv.ParseInt(r.Get(contentLength), 10, 64); {
+// BodyFacts say whether a request has a body, and how to read it.
+var BodyFacts = []facts.Fact{facts.ContentType, contentLength, contentEncoding}
+
+// A body is a request's body, made readable once for all limits and expressions.
+type body struct {
+	contentType string
+	content     string // inflated
+	text        string // content in UTF-8
+	err         error  // why nobody can tell what it holds
+
+	fields map[string]bodyField // the results of [body.field] so far
+	values map[string]bodyValue // and those of [Request.BodyValue]
+}
+
+// BodyText returns the request's body, inflated and in UTF-8, or "" if it has none. An error is a [*Refusal].
+func (r *Request) BodyText() (string, error) {
+	b := r.readBody()
+	return b.text, b.err
+}
+
+// ForgetBody lets go of the body's memory. Nothing may read the body afterwards.
+func (r *Request) ForgetBody() { r.body = nil }
+
+func (r *Request) readBody() *body {
+	if r.body == nil {
+		r.body = &body{contentType: r.Get(facts.ContentType)}
+		r.body.err = r.body.load(r)
+	}
+	return r.body
+}
+
+func (b *body) load(request facts.Source) error {
+	length, err := strconv.ParseInt(request.Get(contentLength), 10, 64)
+	switch {
 	case length > facts.MaxBody:
-		return nil, ErrBodyTooLarge
+		return ErrBodyTooLarge
 	case err == nil && length == 0:
-		return nil, nil
-	case strings.HasPrefix(body.Type, "application/grpc"): // a stream, whose end may never come
-		return nil, nil
+		return nil
+	case strings.HasPrefix(b.contentType, "application/grpc"): // a stream, whose end may never come
+		return nil
 	}
 
-	if body.Content = r.Get(facts.Body); body.Content == facts.TooLong {
-		return nil, ErrBodyTooLarge
+	raw := request.Get(facts.Body)
+	if raw == facts.TooLong || len(raw) > facts.MaxBody {
+		return ErrBodyTooLarge
 	}
-	values, err := body.Field(name)
+	b.content, err = inflate(raw, request.Get(contentEncoding))
+	if err != nil || b.content == "" {
+		return err
+	}
+	if !knowsCharsets(b.contentType) {
+		return ErrBodyEncoding
+	}
+	b.text, err = toUTF8(b.content)
+	return err
+}
+
+func inflate(raw, coding string) (string, error) {
+	var (
+		inflated io.Reader
+		err      error
+	)
+	switch coding = strings.ToLower(trim(coding)); {
+	case coding == "" || coding == "identity" || raw == "":
+		return raw, nil
+	case len(raw) > maxConverted:
+		return "", ErrBodyTooLarge
+	case coding == "gzip" || coding == "x-gzip":
+		inflated, err = gzip.NewReader(strings.NewReader(raw))
+	case coding == "deflate":
+		inflated, err = zlib.NewReader(strings.NewReader(raw))
+	default:
+		return "", ErrBodyEncoding
+	}
+	var content strings.Builder
+	if err == nil {
+		_, err = io.Copy(&content, io.LimitReader(inflated, maxConverted+1))
+	}
 	switch {
-	case errors.Is(err, param.ErrTooLarge):
-		return nil, ErrBodyTooLarge
-	case errors.Is(err, param.ErrEncoding):
-		return nil, ErrBodyEncoding
 	case err != nil:
-		return nil, ErrBodyMalformed
+		return "", ErrBodyMalformed
+	case content.Len() > maxConverted:
+		return "", ErrBodyTooLarge
 	}
-	return values, nil
+	return content.String(), nil
+}
+
+var knownCharset = regexp.MustCompile(`^\s*=\s*"?(utf-?(8|16|32)|us-ascii|iso-8859-|latin1|windows-125)`)
+
+// knowsCharsets reports whether each charset in a Content-Type is Unicode or extends ASCII.
+func knowsCharsets(contentType string) bool {
+	for _, rest := range strings.Split(strings.ToLower(contentType), "charset")[1:] {
+		if !knownCharset.MatchString(rest) {
+			return false
+		}
+	}
+	return true
+}
+
+// toUTF8 drops a byte order mark, and converts UTF-16 and UTF-32. Like JSON parsers, it tells them by
+// that mark or by the zero bytes of the first character.
+func toUTF8(text string) (string, error) {
+	var wide encoding.Encoding
+	switch {
+	case len(text) < 4:
+	case text[:2] == "\x00\x00":
+		wide = utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)
+	case text[2:4] == "\x00\x00":
+		wide = utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)
+	case text[0] == 0 || text[:2] == "\xfe\xff":
+		wide = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	case text[1] == 0 || text[:2] == "\xff\xfe":
+		wide = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	}
+	if wide != nil {
+		if len(text) > maxConverted {
+			return "", ErrBodyTooLarge
+		}
+		text, _ = wide.NewDecoder().String(text) // it replaces what is invalid
+	}
+	return strings.TrimPrefix(text, "\ufeff"), nil
 }

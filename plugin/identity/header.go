@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/identity/param"
 )
 
 var cookies = facts.Header("Cookie")
@@ -39,8 +38,49 @@ func separatorOf(name string) string {
 	return ", "
 }
 
-// headerFacts returns the facts that [Request.claimedByHeader] reads for most requests.
-func headerFacts(name string) []facts.Fact {
+// hostHeaders hold a host's name, whose case means nothing.
+var hostHeaders = []string{"host", "x-forwarded-host", "origin"}
+
+// schemes are common ones of Authorization, as they are usually spelled. Servers accept them in any case.
+var schemes = []string{"Bearer", "Basic", "Digest", "DPoP", "Token", "ApiKey"}
+
+// canonicalHeader returns the one spelling of all values that a server may take for this one.
+func canonicalHeader(name, value string) string {
+	value = Canonical(value, false)
+	if strings.ContainsFunc(value, isBlank) {
+		value = strings.Join(strings.FieldsFunc(value, isBlank), " ")
+	}
+	switch name = dashed(name); {
+	case name == "authorization" || name == "proxy-authorization":
+		written, _, _ := strings.Cut(value, " ")
+		if i := slices.IndexFunc(schemes, func(s string) bool { return strings.EqualFold(s, written) }); i >= 0 {
+			return schemes[i] + value[len(written):]
+		}
+	case slices.Contains(hostHeaders, name):
+		return strings.TrimSuffix(strings.ToLower(value), ".")
+	case slices.Contains(listHeaders, name):
+		return canonicalList(value, separatorOf(name))
+	}
+	return value
+}
+
+// canonicalList spaces a list's entries alike, and drops the empty ones.
+func canonicalList(list, separator string) string {
+	var entries []string
+	for entry := range strings.SplitSeq(list, separator[:1]) {
+		if trimmed := trim(entry); trimmed != "" {
+			entries = append(entries, trimmed)
+		}
+	}
+	return strings.Join(entries, separator)
+}
+
+// HeaderValue returns the value by which a header would identify the request, or "". It is an error if
+// the header has different ones.
+func (r *Request) HeaderValue(name string) (string, error) { return only(r.claimedByHeader(name)) }
+
+// HeaderFacts returns the facts that it takes to read a header, for most requests.
+func HeaderFacts(name string) []facts.Fact {
 	switch setTo, byKong := kongsHeaders[dashed(name)]; {
 	case setTo != "":
 		return []facts.Fact{facts.Header(name), setTo}
@@ -68,19 +108,35 @@ func (r *Request) Header(name string) (values []string, ok bool) {
 func (r *Request) headerLines(name string) (all, exact []string, ok bool) {
 	for line := range strings.Lines(r.Get(facts.HeaderLines(name))) {
 		spelling, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
-		if all = append(all, value); strings.EqualFold(spelling, name) {
+		all = append(all, value)
+		if strings.EqualFold(spelling, name) {
 			exact = append(exact, value)
 		}
 	}
 	return all, exact, len(strings.Join(all, separatorOf(name))) == len(r.Get(facts.Header(name)))
 }
 
-// claimedByHeader returns the distinct values by which a header identifies the request.
+// claimedByHeader returns the distinct values by which a header identifies the request, each in its
+// canonical spelling.
+func (r *Request) claimedByHeader(name string) ([]string, error) {
+	lines, err := r.believedLines(name)
+	distinct := lines[:0]
+	for _, line := range lines {
+		value := canonicalHeader(name, line)
+		if value != "" && len(distinct) <= maxValues && !slices.Contains(distinct, value) {
+			distinct = append(distinct, value)
+		}
+	}
+	return distinct, err
+}
+
+// believedLines returns the values of the lines of a header that count.
 //
 // Whoever vouches for a header overwrites only one spelling of its name. So the lines that spell it as
 // the config does go before any others, and for Kong's own headers no others count at all.
-func (r *Request) claimedByHeader(name string) ([]string, error) {
-	joined, common := r.Get(facts.Header(name)), dashed(name)
+func (r *Request) believedLines(name string) ([]string, error) {
+	joined := r.Get(facts.Header(name))
+	common := dashed(name)
 	setTo, byKong := kongsHeaders[common]
 	isList := slices.Contains(listHeaders, common)
 	switch {
@@ -96,25 +152,23 @@ func (r *Request) claimedByHeader(name string) ([]string, error) {
 	if !ok {
 		return nil, ErrAmbiguous
 	}
-	isEmpty := func(value string) bool { return value == "" }
-	if lines = slices.DeleteFunc(lines, isEmpty); len(lines) == 0 && !byKong {
-		lines = slices.DeleteFunc(all, isEmpty)
+	hasText := func(value string) bool { return trim(value) != "" }
+	if !byKong && !slices.ContainsFunc(lines, hasText) {
+		lines = all
 	}
-	if isList && len(lines) > 0 {
+	if isList {
 		return []string{strings.Join(lines, separatorOf(name))}, nil
 	}
-	var distinct []string
-	for _, value := range lines {
-		if len(distinct) <= param.MaxValues && !slices.Contains(distinct, value) {
-			distinct = append(distinct, value)
-		}
-	}
-	return distinct, nil
+	return lines, nil
 }
 
 // ownsHeader reports whether a header has one line, whose value names the authenticated consumer.
 func (r *Request) ownsHeader(name string) bool {
 	values, ok := r.Header(name)
+	if !ok || len(values) != 1 {
+		return false
+	}
+	value := strings.Trim(values[0], " \t") // HTTP's own white space, of which nginx removes only the spaces
 	c := r.Consumer()
-	return ok && len(values) == 1 && values[0] != "" && (values[0] == c.CustomID || c.hasTag("id:", values[0]))
+	return value != "" && (value == c.CustomID || c.hasTag("id:", value))
 }

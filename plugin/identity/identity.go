@@ -3,10 +3,11 @@ package identity
 import (
 	"net/url"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/fields"
-	"rate-limiting-go/plugin/identity/param"
 )
 
 // An Identity is whom a counter belongs to. Kind and Value are part of the counter's name in Redis,
@@ -16,7 +17,7 @@ type Identity struct {
 	Shown       string // Value, unless it is the digest of something that is safe to show
 }
 
-func plain(kind, value string) Identity { return Identity{kind, value, value} }
+func plain(kind, value string) Identity { return Identity{Kind: kind, Value: value, Shown: value} }
 
 // OfConsumer returns a consumer's identity. A consumer that lacks the attribute goes by another. In
 // particular one without a username goes by its custom_id, since DB-less Kong gives it a different id
@@ -55,12 +56,28 @@ func OfTag(tag string) Identity { return plain("tag", tag) }
 // OfParameter returns the identity that a decoded value claims, for the identifier query, cookie,
 // uri_capture or body. A body's field is most often a user name or an email address, so its case is ignored.
 func OfParameter(by fields.Identifier, name, value string) Identity {
-	return plain(string(by)+"."+name, limiter.Digest(param.Canonical(value, by == fields.ByBody)))
+	return plain(string(by)+"."+name, limiter.Digest(Canonical(value, by == fields.ByBody)))
 }
 
 // OfHeader returns the identity that a header's value claims.
 func OfHeader(name, value string) Identity {
-	return plain("header."+dashed(name), limiter.Digest(value))
+	return plain("header."+dashed(name), limiter.Digest(canonicalHeader(name, value)))
+}
+
+// maxReadableKey is the length of the longest custom key that is stored as it is.
+const maxReadableKey = 128
+
+// OfCustomKey returns the identity that custom_key gives. A key that is to be hashed may be a client's
+// text, and is then read like a parameter. A long or unprintable key is always hashed.
+func OfCustomKey(key string, hashed bool) Identity {
+	const kind = "custom_key"
+	switch {
+	case hashed && len(key) <= maxFieldBytes:
+		return plain(kind, limiter.Digest(Canonical(key, false)))
+	case len(key) > maxReadableKey || !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl):
+		return plain(kind, limiter.Digest(key))
+	}
+	return plain(kind, key)
 }
 
 // OfClaims returns the identity of a token that has the given values for the named claims.
@@ -73,11 +90,13 @@ func Compound(parts ...Identity) Identity {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	kinds, values, shown := make([]string, len(parts)), make([]string, len(parts)), make([]string, len(parts))
-	for i, p := range parts {
-		kinds[i], values[i], shown[i] = p.Kind, p.Value, p.Shown
+	var kinds, values, shown []string
+	for _, p := range parts {
+		kinds = append(kinds, p.Kind)
+		values = append(values, p.Value)
+		shown = append(shown, p.Shown)
 	}
-	return Identity{join(kinds), join(values), strings.Join(shown, ",")}
+	return Identity{Kind: join(kinds), Value: join(values), Shown: strings.Join(shown, ",")}
 }
 
 // join joins texts so that different lists never give the same result.

@@ -4,8 +4,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"rate-limiting-go/plugin/identity/param"
 )
 
 // PathIs reports whether an upstream may take the request's path for want.
@@ -27,7 +25,7 @@ func (r *Request) anyReading(configured string, matches func(have, want string) 
 	if len(r.paths) == 0 {
 		r.paths = appendReadings(r.paths, r.Path())
 	}
-	decoded := param.Unescape(configured)
+	decoded := unescape(configured)
 	return slices.ContainsFunc(r.paths, func(have string) bool {
 		return matches(have, configured) || decoded != configured && matches(have, decoded)
 	})
@@ -49,7 +47,7 @@ func appendReadings(readings []string, normalised string) []string {
 
 // decodePath decodes a path twice, as a proxy and the server behind it may do between them.
 func decodePath(p string) string {
-	return strings.ReplaceAll(param.Unescape(param.Unescape(p)), `\`, "/")
+	return strings.ReplaceAll(unescape(unescape(p)), `\`, "/")
 }
 
 // dropParameters removes the ;parameters of each segment, and the spaces around it.

@@ -15,6 +15,8 @@ type Request struct {
 
 	consumer      Consumer
 	knowsConsumer bool
+	body          *body    // once it has been needed
+	claims        any      // likewise
 	paths         []string // each reading of the path, once one has been needed
 }
 
@@ -25,11 +27,19 @@ func (r *Request) Reset(source facts.Source, names *Names) {
 
 // Consumer returns the authenticated consumer. Its tags are valid until the next Reset.
 func (r *Request) Consumer() Consumer {
-	if c := &r.consumer; !r.knowsConsumer {
-		r.knowsConsumer = true
-		c.ID, c.Username, c.CustomID = r.Get(facts.ConsumerID), r.Get(facts.ConsumerUsername), r.Get(facts.ConsumerCustomID)
-		for tag := range strings.FieldsFuncSeq(r.Get(facts.ConsumerTags), func(c rune) bool { return c == ',' }) {
-			c.Tags = append(c.Tags, tag)
+	if r.knowsConsumer {
+		return r.consumer
+	}
+	r.knowsConsumer = true
+	r.consumer = Consumer{
+		ID:       r.Get(facts.ConsumerID),
+		Username: r.Get(facts.ConsumerUsername),
+		CustomID: r.Get(facts.ConsumerCustomID),
+		Tags:     r.consumer.Tags,
+	}
+	for tag := range strings.SplitSeq(r.Get(facts.ConsumerTags), ",") {
+		if tag != "" {
+			r.consumer.Tags = append(r.consumer.Tags, tag)
 		}
 	}
 	return r.consumer

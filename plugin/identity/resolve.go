@@ -5,7 +5,6 @@ import (
 
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
-	"rate-limiting-go/plugin/identity/param"
 )
 
 // A Resolver finds the identities of one request.
@@ -36,7 +35,7 @@ func Facts(id *fields.Identity) (list []facts.Fact) {
 		list = append(list, facts.Consumer...)
 	}
 	if id.HeaderName != "" {
-		list = append(list, headerFacts(id.HeaderName)...)
+		list = append(list, HeaderFacts(id.HeaderName)...)
 	}
 	for _, by := range id.By {
 		switch by {
@@ -59,7 +58,7 @@ func Facts(id *fields.Identity) (list []facts.Fact) {
 		case fields.ByCapture:
 			list = append(list, facts.Capture(id.Parameter))
 		case fields.ByBody:
-			list = append(list, facts.ContentType, contentLength, contentEncoding)
+			list = append(list, BodyFacts...)
 		}
 	}
 	return list
@@ -68,36 +67,55 @@ func Facts(id *fields.Identity) (list []facts.Fact) {
 // Resolve appends the request's identities under id to found. There is one, unless a header or a
 // parameter has several values. Nobody knows which of them the upstream will believe, so the request
 // is charged to each. An error is a [*Refusal].
-func (r *Resolver) Resolve(id *fields.Identity, found []Identity) (_ []Identity, err error) {
-	start := len(found)
-	if id.VerifyHeader && !r.Request.ownsHeader(id.HeaderName) {
-		return found, ErrUnverified
+func (r *Resolver) Resolve(id *fields.Identity, found []Identity) ([]Identity, error) {
+	err := r.Request.Verify(id)
+	if err != nil {
+		return found, err
 	}
 
 	// The values of each part go at the end of found, and are then replaced by their combinations.
-	counts, combinations := make([]int, 0, 4), 1
+	start := len(found)
+	counts := make([]int, 0, 4)
+	combinations := 1
 	for _, by := range id.By {
 		before := len(found)
-		if found, err = r.valuesOrFallback(id, by, found); err != nil {
+		found, err = r.valuesOrFallback(id, by, found)
+		if err != nil {
 			return found[:start], err
 		}
-		counts, combinations = append(counts, len(found)-before), combinations*(len(found)-before)
+		counts = append(counts, len(found)-before)
+		combinations *= len(found) - before
 	}
 	switch {
-	case combinations > param.MaxValues:
+	case combinations > maxValues:
 		return found[:start], ErrAmbiguous
 	case len(id.By) == 1:
 		return found, nil
 	}
 	end := len(found)
 	for n := range combinations {
-		parts, values := make([]Identity, 0, 4), found[start:end]
-		for _, count := range counts {
-			parts, values, n = append(parts, values[n%count]), values[count:], n/count
-		}
-		found = append(found, Compound(parts...))
+		found = append(found, combination(found[start:end], counts, n))
 	}
 	return slices.Delete(found, start, end), nil
+}
+
+// combination returns the n'th way to pick one value of each part. counts says how many each part has.
+func combination(values []Identity, counts []int, n int) Identity {
+	parts := make([]Identity, 0, 4)
+	for _, count := range counts {
+		parts = append(parts, values[n%count])
+		values = values[count:]
+		n /= count
+	}
+	return Compound(parts...)
+}
+
+// Verify returns [ErrUnverified] if id has verify_header, and the header is not the consumer's.
+func (r *Request) Verify(id *fields.Identity) error {
+	if id.VerifyHeader && !r.ownsHeader(id.HeaderName) {
+		return ErrUnverified
+	}
+	return nil
 }
 
 // valuesOrFallback appends at least one identity to found, unless it returns an error.
@@ -122,7 +140,7 @@ func (r *Resolver) valuesOrFallback(id *fields.Identity, by fields.Identifier, f
 			r.Request.Prefetch(FallbackFacts)
 		}
 		if who := r.value(id, other); who.Value != "" {
-			r.Fallbacks = append(r.Fallbacks, Fallback{by, other})
+			r.Fallbacks = append(r.Fallbacks, Fallback{From: by, To: other})
 			return append(found, who), nil
 		}
 	}
@@ -144,18 +162,21 @@ func (r *Resolver) values(id *fields.Identity, by fields.Identifier, found []Ide
 		}
 		return found, err
 	case fields.ByQuery:
-		values = param.Query(req.Get(facts.Query), id.Parameter)
+		values, err = queryValues(req.Get(facts.Query), id.Parameter)
 	case fields.ByCookie:
-		values = param.Cookie(req.Get(cookies), id.Parameter)
+		values, err = cookieValues(req.Get(cookies), id.Parameter)
 	case fields.ByBody:
-		values, err = req.bodyField(id.Parameter)
+		values, err = req.readBody().field(id.Parameter)
 	default:
 		if who := r.value(id, by); who.Value != "" {
 			found = append(found, who)
 		}
 	}
+	before := len(found)
 	for _, value := range values {
-		found = append(found, OfParameter(by, id.Parameter, value))
+		if who := OfParameter(by, id.Parameter, value); !slices.Contains(found[before:], who) {
+			found = append(found, who)
+		}
 	}
 	return found, err
 }
@@ -189,7 +210,7 @@ func (r *Resolver) value(id *fields.Identity, by fields.Identifier) Identity {
 			return OfPath(id.Path)
 		}
 	case fields.ByCapture:
-		if value := param.Capture(req.Get(facts.Capture(id.Parameter))); value != "" {
+		if value := captureValue(req.Get(facts.Capture(id.Parameter))); value != "" {
 			return OfParameter(by, id.Parameter, value)
 		}
 	case fields.ByJWTClaim:

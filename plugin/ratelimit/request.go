@@ -82,6 +82,7 @@ func (e *Engine) Begin(source facts.Source) engine.Request {
 
 // plan does all the reading that deciding takes. The request's body cannot be read later.
 func (r *Request) plan() {
+	defer r.Facts.ForgetBody()
 	r.Facts.Prefetch(r.engine.needs.Always)
 	r.objection = r.engine.planner.fill(&r.Plan, &r.Facts)
 	r.Namespace = r.Plan.Namespace
