@@ -92,8 +92,12 @@ func (e *Expression) compile(kind Kind) *Mistake {
 		return mistakeAt(common.NoLocation, fmt.Sprintf("it gives %s, and must give %s", result, kind.result()))
 	}
 
-	e.program, err = env.Program(checked,
-		cel.EvalOptions(cel.OptOptimize), cel.CostLimit(maxSteps), cel.InterruptCheckFrequency(1))
+	// Counting steps takes longer than a simple expression. With no loop and no body, its length bounds it.
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
+	if e.loops || e.ReadsBody() {
+		options = append(options, cel.CostLimit(maxSteps), cel.InterruptCheckFrequency(1))
+	}
+	e.program, err = env.Program(checked, options...)
 	if err != nil {
 		return mistakeAt(common.NoLocation, "it converts a constant that does not fit the type")
 	}

@@ -27,6 +27,9 @@ var GroupName = must{
 	schema.Avoids("a group's name, without group: before it and with no comma or slash", "^group:", "[,/]"),
 }
 
+// Tag admits a Kong tag.
+var Tag = must{schema.Length(1, 256), schema.Avoids("a tag, with no comma or slash", "[,/]")}
+
 var tagText = must{schema.Length(1, 256), schema.Avoids("the start of a tag, with no comma or slash", "[,/]")}
 
 // URLPath leaves out the paths that no normalised request path can start with.

@@ -64,20 +64,22 @@ func OfHeader(name, value string) Identity {
 	return plain("header."+dashed(name), limiter.Digest(canonicalHeader(name, value)))
 }
 
+// CustomKind is the Kind of an identity from [OfCustomKey].
+const CustomKind = "custom_key"
+
 // maxReadableKey is the length of the longest custom key that is stored as it is.
 const maxReadableKey = 128
 
 // OfCustomKey returns the identity that custom_key gives. A key that is to be hashed may be a client's
 // text, and is then read like a parameter. A long or unprintable key is always hashed.
 func OfCustomKey(key string, hashed bool) Identity {
-	const kind = "custom_key"
 	switch {
 	case hashed && len(key) <= maxFieldBytes:
-		return plain(kind, limiter.Digest(Canonical(key, false)))
+		return plain(CustomKind, limiter.Digest(Canonical(key, false)))
 	case len(key) > maxReadableKey || !utf8.ValidString(key) || strings.ContainsFunc(key, unicode.IsControl):
-		return plain(kind, limiter.Digest(key))
+		return plain(CustomKind, limiter.Digest(key))
 	}
-	return plain(kind, key)
+	return plain(CustomKind, key)
 }
 
 // OfClaims returns the identity of a token that has the given values for the named claims.

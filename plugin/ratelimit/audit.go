@@ -62,7 +62,7 @@ func (r *Request) group(check int) string {
 	if check < len(r.Plan.Charges) && r.Plan.Charges[check].Group != "" {
 		return r.Plan.Charges[check].Group
 	}
-	if group := r.engine.cfg.Main().GroupOf(r.Facts.Consumer().Tags); group != nil {
+	if group := r.engine.cfg.Main().GroupOf(r.Plan.groupTags); group != nil {
 		return group.Group
 	}
 	return ""

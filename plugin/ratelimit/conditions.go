@@ -18,7 +18,7 @@ var methodOverrides = []facts.Fact{
 	facts.Header("X-HTTP-Method-Override"), facts.Header("X-HTTP-Method"), facts.Header("X-Method-Override"),
 }
 
-// conditionFacts returns the facts that [matches] starts with. There are none if all requests match.
+// conditionFacts returns the facts that [planning.matches] starts with. There are none if all requests match.
 func conditionFacts(when *config.Conditions) (list []facts.Fact) {
 	add := func(wanted bool, more ...facts.Fact) {
 		if wanted {
@@ -38,8 +38,9 @@ func conditionFacts(when *config.Conditions) (list []facts.Fact) {
 
 // matches reports whether a request meets all the conditions. Where the upstream may read a request in
 // several ways, any of them will do.
-func matches(when *config.Conditions, req *identity.Request) bool {
-	if !inScope(when, req) || when.PathPrefix != "" && !req.PathHasPrefix(when.PathPrefix) {
+func (p planning) matches(when *config.Conditions) bool {
+	req := p.req
+	if !p.inScope(when) || when.PathPrefix != "" && !req.PathHasPrefix(when.PathPrefix) {
 		return false
 	}
 	for _, condition := range when.Headers {
@@ -51,21 +52,21 @@ func matches(when *config.Conditions, req *identity.Request) bool {
 }
 
 // inScope reports whether a request meets the conditions on its consumer, its route and its service.
-func inScope(when *config.Conditions, req *identity.Request) bool {
-	return inGroups(when, req) && onRoutes(when, req) && onServices(when, req)
+func (p planning) inScope(when *config.Conditions) bool {
+	return p.inGroups(when) && onRoutes(when, p.req) && onServices(when, p.req)
 }
 
 // concernsCaller reports whether a request for its usage can name a counter that the caller's other
 // requests are charged to under this limit.
-func concernsCaller(limit *config.Limit, req *identity.Request) bool {
+func (p planning) concernsCaller(limit *config.Limit) bool {
 	when := &limit.When
-	return !limit.DryRun && inGroups(when, req) &&
-		(onRoutes(when, req) || !limit.Identity.Uses(fields.ByRoute)) &&
-		(onServices(when, req) || !limit.Identity.Uses(fields.ByRoute, fields.ByService))
+	return !limit.DryRun && p.inGroups(when) &&
+		(onRoutes(when, p.req) || !limit.Identity.Uses(fields.ByRoute)) &&
+		(onServices(when, p.req) || !limit.Identity.Uses(fields.ByRoute, fields.ByService))
 }
 
-func inGroups(when *config.Conditions, req *identity.Request) bool {
-	return len(when.Groups) == 0 || slices.ContainsFunc(when.Groups, req.Consumer().InGroup)
+func (p planning) inGroups(when *config.Conditions) bool {
+	return len(when.Groups) == 0 || when.GroupTags.HasAny(p.groupTags)
 }
 
 func onRoutes(when *config.Conditions, req *identity.Request) bool {
@@ -98,6 +99,7 @@ func hasValue(header string, values []string) bool {
 	return false
 }
 
+// bypassed reports whether a request has the secret header, or comes from one of the addresses.
 func bypassed(b *config.Bypass, req *identity.Request) bool {
 	if b.HeaderValue != "" {
 		values, _ := req.Header(b.HeaderName)
@@ -105,11 +107,9 @@ func bypassed(b *config.Bypass, req *identity.Request) bool {
 			return true
 		}
 	}
-	if len(b.IPs) > 0 {
-		addr, _ := netip.ParseAddr(req.IP()) // no prefix contains an invalid address
-		if slices.ContainsFunc(b.IPs, func(p netip.Prefix) bool { return p.Contains(addr.Unmap()) }) {
-			return true
-		}
+	if len(b.IPs) == 0 {
+		return false
 	}
-	return slices.ContainsFunc(b.Groups, func(group string) bool { return req.Consumer().InGroup(group) })
+	addr, _ := netip.ParseAddr(req.IP()) // no prefix contains an invalid address
+	return slices.ContainsFunc(b.IPs, func(p netip.Prefix) bool { return p.Contains(addr.Unmap()) })
 }

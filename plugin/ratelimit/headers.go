@@ -35,13 +35,22 @@ type sizeNames struct {
 type epochNames struct{ limit, remaining, reset string }
 
 func newEpochNames(suffix string) epochNames {
-	return epochNames{"X-RateLimit-Limit" + suffix, "X-RateLimit-Remaining" + suffix, "X-RateLimit-Reset" + suffix}
+	return epochNames{
+		limit:     "X-RateLimit-Limit" + suffix,
+		remaining: "X-RateLimit-Remaining" + suffix,
+		reset:     "X-RateLimit-Reset" + suffix,
+	}
 }
 
 var unsuffixed = newEpochNames("")
 
 func newHeaderWriter(cfg *config.Config) *headerWriter {
-	w := &headerWriter{cfg.HeaderStyles, cfg.HideClientHeaders, cfg.DryRun, map[time.Duration]*sizeNames{}}
+	w := &headerWriter{
+		styles: cfg.HeaderStyles,
+		hidden: cfg.HideClientHeaders,
+		dryRun: cfg.DryRun,
+		sizes:  map[time.Duration]*sizeNames{},
+	}
 	for _, window := range cfg.AllWindows() {
 		number := strconv.FormatInt(seconds(window.Size), 10)
 		period, ok := periodNames[window.Size]
@@ -61,10 +70,10 @@ func newHeaderWriter(cfg *config.Config) *headerWriter {
 // write adds the headers for d. Where several limits have a window of one size, that size's headers
 // describe the tightest.
 func (w *headerWriter) write(h *engine.Fields, d *limiter.Decision) {
-	if w.hidden {
+	tightest := d.Tightest()
+	if w.hidden || tightest == nil { // only dry runs may apply
 		return
 	}
-	tightest := d.Tightest()
 	if w.styles.Kong {
 		h.Number("RateLimit-Limit", tightest.Limit)
 		h.Number("RateLimit-Remaining", tightest.Remaining)
@@ -89,9 +98,11 @@ func (w *headerWriter) write(h *engine.Fields, d *limiter.Decision) {
 			names.epoch.write(h, s, d.Now)
 		}
 		if w.styles.IETF {
-			policies = append(policies, fmt.Sprintf("%q;q=%d;w=%d", names.ietfPolicy, s.Limit, seconds(s.Size)))
+			policy := fmt.Sprintf("%q;q=%d;w=%d", names.ietfPolicy, s.Limit, seconds(s.Size))
+			policies = append(policies, policy)
 			// t is when there is room again. In a refusal, Retry-After must not be earlier.
-			states = append(states, fmt.Sprintf("%q;r=%d;t=%d", names.ietfPolicy, s.Remaining, seconds(cmp.Or(s.Wait, s.Reset))))
+			untilRoom := cmp.Or(seconds(s.Wait), seconds(s.Reset))
+			states = append(states, fmt.Sprintf("%q;r=%d;t=%d", names.ietfPolicy, s.Remaining, untilRoom))
 		}
 	}
 	if w.styles.IETF {

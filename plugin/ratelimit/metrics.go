@@ -1,6 +1,7 @@
 package ratelimit
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/engine"
+	"rate-limiting-go/plugin/expression"
 	"rate-limiting-go/plugin/identity"
 	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/server"
@@ -30,6 +32,7 @@ type metrics struct {
 	bans, banned                      *prometheus.CounterVec
 	replies, replyCost                *prometheus.CounterVec
 	fallbacks, badTags                *prometheus.CounterVec
+	failures                          *prometheus.CounterVec
 	duration                          prometheus.Histogram
 
 	namespaces engine.IdleMap[string, *series]
@@ -58,6 +61,8 @@ func newMetrics(env *server.Env, state *collector) *metrics {
 		fallbacks: counter("identifier_fallbacks_total",
 			"Requests that lacked an identifier, and were counted by their consumer, credential or address instead."),
 		badTags: counter("ignored_tags_total", "Requests whose consumer has a limit:, billing-day: or tz: tag that cannot be used."),
+		failures: counter("expression_failures_total",
+			"Expressions that failed or gave null, so that the static field applied.", "rule", "field", "reason"),
 		duration: with.NewHistogram(prometheus.HistogramOpts{
 			Name: "decision_duration_seconds", Help: "Time to decide a request, with any wait for Redis and without any hold.",
 			Buckets: server.LatencyBuckets,
@@ -95,9 +100,21 @@ func (m *metrics) count(r *Request) {
 	if len(r.Plan.BadTags) > 0 {
 		m.badTags.WithLabelValues(r.Namespace).Inc()
 	}
+	for _, f := range r.Plan.Failures {
+		m.countFailure(r.Namespace, f.Limit.Name, f.Field, f.Err)
+	}
 	if r.refused {
 		m.countRefusal(r)
 	}
+}
+
+// countFailure counts an expression that has failed.
+func (m *metrics) countFailure(namespace, rule, field string, err error) {
+	reason := "error"
+	if errors.Is(err, expression.ErrNull) {
+		reason = "null"
+	}
+	m.failures.WithLabelValues(namespace, rule, field, reason).Inc()
 }
 
 func (m *metrics) countRefusal(r *Request) {

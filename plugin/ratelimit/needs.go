@@ -22,7 +22,7 @@ func (p *Planner) Needs() facts.Needs {
 	slices.Sort(needs.Reply)
 	needs.Reply = slices.Compact(needs.Reply)
 	needs.Allow(identity.FallbackFacts...)
-	if len(cfg.Bypass.Groups) > 0 || readsTerms(cfg) {
+	if len(cfg.GroupTags) > 0 || readsTerms(cfg) {
 		needs.Require(facts.Consumer...)
 	}
 	if len(cfg.Bypass.IPs) > 0 {
@@ -45,13 +45,16 @@ func NeedsOf(limit *config.Limit) facts.Needs {
 		needs.Allow(methodOverrides...)
 	}
 
-	whenItApplies := needs.Require
-	if len(needs.Always) > 0 {
-		whenItApplies = needs.Allow
+	require := needs.Require
+	if len(needs.Always) > 0 { // only the requests that meet the conditions need the rest
+		require = needs.Allow
 	}
-	whenItApplies(identity.Facts(&limit.Identity)...)
-	if len(limit.Groups) > 0 {
-		whenItApplies(facts.Consumer...)
+	require(identity.Facts(&limit.Identity)...)
+	if len(limit.Groups) > 0 || len(limit.NotifyAt) > 0 {
+		require(facts.Consumer...)
+	}
+	for _, e := range limit.Expressions.OfRequest() {
+		require(e.Needs().Always...)
 	}
 	reserveNeeds(&needs, limit)
 	return needs

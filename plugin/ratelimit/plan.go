@@ -23,10 +23,12 @@ type Plan struct {
 
 	Fallbacks []identity.Fallback
 	BadTags   []BadTag
+	Failures  []Failure
 
 	// These are kept for their memory.
 	identities []identity.Identity
 	windows    []limiter.Window // those that differ from the config's
+	groupTags  []string         // those of the consumer's tags that put it in a group which the config names
 	terms      terms
 }
 
@@ -46,6 +48,8 @@ func (p *Plan) reset(namespace string) {
 		Charges:    p.Charges[:0],
 		Fallbacks:  p.Fallbacks[:0],
 		BadTags:    p.BadTags[:0],
+		Failures:   p.Failures[:0],
+		groupTags:  p.groupTags[:0],
 		identities: p.identities[:0],
 		windows:    p.windows[:0],
 		terms:      terms{limits: p.terms.limits[:0]},
@@ -82,16 +86,17 @@ func (p *Planner) Plan(source facts.Source) (*Plan, error) {
 	return plan, cmp.Or(source.Err(), refusal)
 }
 
-// PlanLimit plans one limit for a client, as if its request had the method, the path and the headers
-// that the limit asks for. The plan has no checks if the client bypasses the limit, or if the limit is
-// for other routes, services or groups. The error is as for [Planner.Plan].
+// PlanLimit plans one limit for a client, as if it sent a request of the kind that the limit asks for. The
+// plan has no checks if the client bypasses the limit, or if the limit is for other routes, services or
+// callers. The error is as for [Planner.Plan].
 func (p *Planner) PlanLimit(source facts.Source, limit *config.Limit) (*Plan, error) {
 	var req identity.Request
 	req.Reset(source, p.names)
 	plan := &Plan{}
 	planning := p.begin(plan, &req)
+	planning.forCaller = true
 	var refusal error
-	if !plan.Bypassed && inScope(&limit.When, &req) {
+	if !plan.Bypassed && planning.inScope(&limit.When) && planning.meetsCondition(limit) {
 		refusal = planning.add(limit, p.cfg.RejectMissing)
 	}
 	return plan, cmp.Or(source.Err(), refusal)
@@ -101,6 +106,7 @@ func (p *Planner) PlanLimit(source facts.Source, limit *config.Limit) (*Plan, er
 func (p *Planner) fill(plan *Plan, req *identity.Request) error {
 	planning := p.begin(plan, req)
 	plan.Usage = p.cfg.UsagePath != "" && req.Path() == p.cfg.UsagePath
+	planning.forCaller = plan.Usage
 	if plan.Bypassed {
 		return nil
 	}
@@ -116,7 +122,14 @@ func (p *Planner) fill(plan *Plan, req *identity.Request) error {
 // begin overwrites plan with what is the same for all limits.
 func (p *Planner) begin(plan *Plan, req *identity.Request) planning {
 	plan.reset(req.Namespace())
-	plan.Bypassed = bypassed(&p.cfg.Bypass, req)
+	if len(p.cfg.GroupTags) > 0 {
+		for _, tag := range req.Consumer().Tags {
+			if p.cfg.GroupTags[tag] {
+				plan.groupTags = append(plan.groupTags, tag)
+			}
+		}
+	}
+	plan.Bypassed = p.cfg.Bypass.GroupTags.HasAny(plan.groupTags) || bypassed(&p.cfg.Bypass, req)
 	if !plan.Bypassed && readsTerms(p.cfg) {
 		plan.readTerms(req.Consumer().Tags)
 	}
@@ -128,13 +141,16 @@ type planning struct {
 	*Plan
 	cfg *config.Config
 	req *identity.Request
+
+	// forCaller says that the request only stands for its caller, whose real requests may be of any kind.
+	forCaller bool
 }
 
 func (p planning) addIfItApplies(limit *config.Limit) error {
 	if p.Usage {
 		return p.addToReport(limit)
 	}
-	if !matches(&limit.When, p.req) {
+	if !p.matches(&limit.When) || !p.meetsCondition(limit) {
 		return nil
 	}
 	refusal := p.add(limit, p.cfg.RejectMissing)
@@ -147,41 +163,50 @@ func (p planning) addIfItApplies(limit *config.Limit) error {
 // addToReport adds a limit if a request for usage_path can name the counter that the caller's other
 // requests are charged to.
 func (p planning) addToReport(limit *config.Limit) error {
-	if !concernsCaller(limit, p.req) {
+	if !p.concernsCaller(limit) || !p.meetsCondition(limit) {
 		return nil
 	}
 	if limit == p.cfg.Main() {
 		return p.add(limit, p.cfg.RejectMissing)
 	}
-	// If this request lacks a parameter, the others may still have it. The rule is then left out.
-	needsParameter := limit.Identity.Uses(fields.ByPath, fields.ByQuery, fields.ByCapture, fields.ByBody)
-	_ = p.add(limit, p.cfg.RejectMissing || needsParameter)
+	// If this request lacks what identifies it under a rule, the others may still have it.
+	if key := limit.Expressions.CustomKey; key != nil && !key.OnlyReadsCaller() {
+		if _, err := key.Key(p.req); err != nil {
+			return nil
+		}
+	}
+	byRequest := limit.Identity.Uses(fields.ByPath, fields.ByQuery, fields.ByCapture, fields.ByBody)
+	_ = p.add(limit, p.cfg.RejectMissing || byRequest)
 	return nil
 }
 
 // add adds a limit's check once for each of the request's identities.
 func (p planning) add(limit *config.Limit, rejectMissing bool) error {
-	charge := Charge{Limit: limit}
-	check := limiter.Check{
-		Key:      limiter.Key{Namespace: p.Namespace, Rule: limit.Name},
-		Windows:  limit.Windows,
-		Cost:     limit.Cost,
-		Penalty:  p.cfg.Penalty,
-		DryRun:   limit.DryRun,
-		Ban:      limit.Ban,
-		NotifyAt: limit.NotifyAt,
-		Zone:     p.cfg.Zone,
-	}
-	if group := p.groupOf(limit); group != nil {
-		charge.Group = group.Group
-		check.Windows = group.Windows
-	}
-	p.applyTerms(&check, limit)
-
 	identities, err := p.identify(limit, rejectMissing)
 	if err != nil {
 		return err
 	}
+	charge := Charge{Limit: limit}
+	check := limiter.Check{
+		Key:      limiter.Key{Namespace: p.Namespace, Rule: limit.Name},
+		Cost:     p.evaluateCost(limit),
+		Overage:  limit.Overage,
+		Penalty:  p.cfg.Penalty,
+		DryRun:   limit.DryRun,
+		Ban:      limit.Ban,
+		NotifyAt: limit.NotifyAt,
+	}
+	check.Free = check.Cost == 0
+	if group := limit.GroupOf(p.groupTags); group != nil {
+		charge.Group = group.Group
+		check.Windows = group.Windows
+		check.Overage = group.Overage
+	} else {
+		check.Windows = p.evaluateLimits(limit)
+	}
+	p.applyLimitTags(&check)
+	p.describeClient(&check, limit, identities[0])
+
 	charge.Reply = reserve(&check, limit, p.req)
 	for _, who := range identities {
 		check.Key.Kind = who.Kind
@@ -193,20 +218,21 @@ func (p planning) add(limit *config.Limit, rejectMissing bool) error {
 	return nil
 }
 
-func (p planning) groupOf(limit *config.Limit) *config.GroupLimit {
-	if len(limit.Groups) == 0 {
-		return nil
-	}
-	return limit.GroupOf(p.req.Consumer().Tags)
-}
-
 // identify returns the request's identities under a limit. They are valid until the next call.
 func (p planning) identify(limit *config.Limit, rejectMissing bool) ([]identity.Identity, error) {
+	who, custom := p.evaluateKey(limit)
+	if !custom && limit.CustomKey != "" {
+		who = identity.OfCustomKey(limit.CustomKey, false)
+		custom = true
+	}
+	if custom {
+		p.identities = append(p.identities[:0], who)
+		return p.identities, p.req.Verify(&limit.Identity)
+	}
+
 	resolver := identity.Resolver{Request: p.req, RejectMissing: rejectMissing, Fallbacks: p.Fallbacks}
-	if limit.Identity.Uses(fields.ByConsumerGroup) {
-		if group := cmp.Or(p.groupOf(limit), p.groupOf(p.cfg.Main())); group != nil {
-			resolver.Group = group.Group
-		}
+	if group := cmp.Or(limit.GroupOf(p.groupTags), p.cfg.Main().GroupOf(p.groupTags)); group != nil {
+		resolver.Group = group.Group
 	}
 	var err error
 	p.identities, err = resolver.Resolve(&limit.Identity, p.identities[:0])

@@ -135,7 +135,7 @@ func TestTagsGiveAConsumerItsOwnTerms(t *testing.T) {
 
 func TestMalformedTags(t *testing.T) {
 	for _, tag := range []string{
-		"limit:", "limit:60=5", "limit::60=5", "limit:a:60", "limit:a:60=", "limit:a:60=0", "limit:a:60=-1", "limit:a:60=+1", "limit:a:60=1e3",
+		"limit:", "limit:60=5", "limit::60=5", "limit:a:60", "limit:a:60=", "limit:a:60=-1", "limit:a:60=+1", "limit:a:60=1e3",
 		"limit:a:60=1000000000001", "limit:a:0=5", "limit:a:minute=5", "limit:a:99999999999999999999=5",
 		"billing-day:", "billing-day:0", "billing-day: 1", "tz:", "tz:Local", "tz:Europe",
 	} {

@@ -5,8 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/limiter/keytable"
@@ -14,7 +12,6 @@ import (
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
 	"rate-limiting-go/plugin/engine"
-	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/server"
@@ -104,20 +101,15 @@ func (rt *runtime) NewEngine(raw []byte) (engine.Engine, error) {
 		store = func() limiter.Store { return rt.nodes.Get(redis).Store(cfg.Policy) }
 	}
 	record := rt.activity.observer(cfg.Scope, cfg.Redis)
-	warn, warnOfTag := rate.Sometimes{Interval: time.Hour}, rate.Sometimes{Interval: time.Hour}
-	return NewEngine(cfg, Options{Store: store, Queues: rt.queues, Settled: rt.metrics.settle, Observe: func(r *Request) {
-		rt.metrics.count(r)
-		record(r)
-		for _, bad := range r.Plan.BadTags {
-			warnOfTag.Do(func() {
-				rt.log.Warn("ignored a consumer's tag", "consumer_id", r.Facts.Get(facts.ConsumerID), "tag", bad.Tag, "error", bad.Err)
-			})
-		}
-		if r.Plan.LacksConsumer() {
-			warn.Do(func() {
-				rt.log.Warn("a request has no consumer, so it is limited by its IP address; authentication is missing or runs after this plugin",
-					"namespace", r.Namespace)
-			})
-		}
-	}}), nil
+	warnings := newWarnings(rt.log)
+	return NewEngine(cfg, Options{
+		Store:   store,
+		Queues:  rt.queues,
+		Settled: rt.metrics.settle,
+		Observe: func(r *Request) {
+			rt.metrics.count(r)
+			record(r)
+			warnings.observe(r)
+		},
+	}), nil
 }

@@ -117,6 +117,8 @@ func (r *Request) Decide(ctx context.Context) (*engine.Verdict, error) {
 	case r.objection != nil:
 		status, message := identity.Answer(r.objection)
 		r.refuse(Forbidden, status, message, 0)
+	case len(r.Plan.Checks) == 0: // it meets no limit's conditions
+		r.Outcome = Bypassed
 	default:
 		r.try(ctx)
 	}
@@ -194,5 +196,10 @@ func (r *Request) refuse(why Outcome, status int, message string, retryAfter tim
 	}
 }
 
-// seconds rounds d up.
-func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+// seconds rounds d up. [limiter.Never] is 0, which stands for no wait to tell of.
+func seconds(d time.Duration) int64 {
+	if d == limiter.Never {
+		return 0
+	}
+	return int64((d + time.Second - 1) / time.Second)
+}

@@ -1,7 +1,6 @@
 package ratelimit
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 	"time"
 
 	"rate-limiting-go/limiter"
-	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
@@ -18,7 +16,7 @@ type TermKind string
 
 // The kinds of term.
 const (
-	LimitTerm      TermKind = "limit"       // limit:NAMESPACE:SECONDS=N
+	LimitTerm      TermKind = "limit"       // limit:NAMESPACE:WINDOW=N, or limit:NAMESPACE:RULE:WINDOW=N
 	BillingDayTerm TermKind = "billing-day" // billing-day:17
 	ZoneTerm       TermKind = "tz"          // tz:Europe:Berlin
 )
@@ -27,6 +25,8 @@ const (
 type Term struct {
 	Kind TermKind // empty for any other tag
 
+	// Namespace ends with a colon and a rule's name if the tag is for a rule. Both names may have colons of their
+	// own, so only [Term.Sets] can tell.
 	Namespace string
 	Window    time.Duration
 	Limit     int64
@@ -36,41 +36,87 @@ type Term struct {
 }
 
 var (
-	errLimitTag      = errors.New("write it as limit:NAMESPACE:SECONDS=N, where SECONDS is a window_size and N is from 1 to 1000000000000")
+	errLimitTag = errors.New("write it as limit:NAMESPACE:WINDOW=N or limit:NAMESPACE:RULE:WINDOW=N, " +
+		"where WINDOW is a window_size or a period and N is from 0 to 1000000000000")
 	errBillingDayTag = errors.New("write it as billing-day:N, where N is from 1 to 31")
-	errZoneTag       = errors.New("write it as tz: and an IANA time zone with a colon for each slash, such as tz:Europe:Berlin")
-	errNoSuchWindow  = errors.New("the consumer's main limit has no window of that size")
-	errLogTooLong    = errors.New("a sliding_log's limit is at most 10000")
+	errZoneTag       = errors.New(
+		"write it as tz: and an IANA time zone with a colon for each slash, such as tz:Europe:Berlin")
+	errNoSuchWindow = errors.New("the consumer's limit has no window of that size")
+	errLogTooLong   = errors.New("a sliding_log's limit is at most 10000")
 )
 
 // ParseTag reads a consumer's tag. The error says how to write a malformed one.
 func ParseTag(tag string) (Term, error) {
-	prefix, text, hasPrefix := strings.Cut(tag, ":")
-	switch t := (Term{Kind: TermKind(prefix)}); {
-	case !hasPrefix:
-	case t.Kind == LimitTerm:
-		rest, limit := cutLast(text, "=")
-		namespace, seconds := cutLast(rest, ":")
-		t.Namespace, t.Limit = namespace, positive(limit, limiter.MaxLimit)
-		t.Window = time.Duration(positive(seconds, int64(limiter.Year/time.Second))) * time.Second
-		return t, unless(t.Namespace != "" && t.Window > 0 && t.Limit > 0, errLimitTag)
-	case t.Kind == BillingDayTerm:
-		t.BillingDay = int(positive(text, 31))
-		return t, unless(t.BillingDay > 0, errBillingDayTag)
-	case t.Kind == ZoneTerm:
+	kind, text := kindOf(tag)
+	t := Term{Kind: kind}
+	switch kind {
+	case LimitTerm:
+		return parseLimitTag(text)
+	case BillingDayTerm:
+		day, ok := numberFrom(text, 1, 31)
+		if !ok {
+			return t, errBillingDayTag
+		}
+		t.BillingDay = int(day)
+	case ZoneTerm:
 		t.Zone = config.Zone(text)
-		return t, unless(t.Zone != nil, errZoneTag)
+		if t.Zone == nil {
+			return t, errZoneTag
+		}
 	}
-	return Term{}, nil
+	return t, nil
+}
+
+// kindOf returns the kind of a tag that is a term, and what follows it.
+func kindOf(tag string) (kind TermKind, text string) {
+	prefix, text, found := strings.Cut(tag, ":")
+	kind = TermKind(prefix)
+	if found && (kind == LimitTerm || kind == BillingDayTerm || kind == ZoneTerm) {
+		return kind, text
+	}
+	return "", ""
+}
+
+func parseLimitTag(text string) (Term, error) {
+	rest, number := cutLast(text, "=")
+	namespace, window := cutLast(rest, ":")
+	limit, ok := numberFrom(number, 0, limiter.MaxLimit)
+	t := Term{Kind: LimitTerm, Namespace: namespace, Window: config.Periods[window], Limit: limit}
+	if t.Window == 0 {
+		size, _ := numberFrom(window, 1, seconds(limiter.Year))
+		t.Window = time.Duration(size) * time.Second
+	}
+	if !ok || namespace == "" || t.Window == 0 {
+		return t, errLimitTag
+	}
+	return t, nil
+}
+
+// Sets reports whether a [LimitTerm] is for this rule, or with "" for the namespace's main limit.
+func (t Term) Sets(namespace, rule string) bool {
+	rest, inNamespace := strings.CutPrefix(t.Namespace, namespace)
+	if rule == "" {
+		return inNamespace && rest == ""
+	}
+	name, isRule := strings.CutPrefix(rest, ":")
+	return inNamespace && isRule && name == rule
 }
 
 // WindowIn returns the index of the window that a [LimitTerm] changes, or why it can change none.
 func (t Term) WindowIn(windows []limiter.Window) (int, error) {
 	i := slices.IndexFunc(windows, func(w limiter.Window) bool { return w.Size == t.Window })
-	if i < 0 {
+	switch {
+	case i < 0:
 		return i, errNoSuchWindow
+	case !canHold(windows[i], t.Limit):
+		return i, errLogTooLong
 	}
-	return i, unless(windows[i].Algorithm != limiter.SlidingLog || t.Limit <= limiter.MaxLogLimit, errLogTooLong)
+	return i, nil
+}
+
+// canHold reports whether a window's algorithm works with this limit.
+func canHold(w limiter.Window, limit int64) bool {
+	return w.Algorithm != limiter.SlidingLog || limit <= limiter.MaxLogLimit
 }
 
 // A BadTag is a consumer's tag that was ignored.
@@ -82,9 +128,8 @@ type BadTag struct {
 // terms are what a consumer's tags say about one namespace. Kong keeps tags in no fixed order, so where two
 // disagree the lower number wins, or the zone that comes first in the alphabet.
 type terms struct {
-	limits     []limitTag
-	zone       *time.Location // nil if no tag names one
-	billingDay int
+	calendarTerms
+	limits []limitTag
 }
 
 type limitTag struct {
@@ -98,6 +143,9 @@ func readsTerms(cfg *config.Config) bool { return cfg.Namespace != "" || cfg.Has
 func (p *Plan) readTerms(tags []string) {
 	own := &p.terms
 	for _, tag := range tags {
+		if kind, _ := kindOf(tag); kind == "" {
+			continue
+		}
 		t, err := ParseTag(tag)
 		switch {
 		case err != nil:
@@ -106,21 +154,17 @@ func (p *Plan) readTerms(tags []string) {
 			own.billingDay = t.BillingDay
 		case t.Kind == ZoneTerm && (own.zone == nil || t.Zone.String() < own.zone.String()):
 			own.zone = t.Zone
-		case t.Kind == LimitTerm && t.Namespace == p.Namespace:
+		case t.Kind == LimitTerm && strings.HasPrefix(t.Namespace, p.Namespace):
 			own.limits = append(own.limits, limitTag{Term: t, tag: tag})
 		}
 	}
 }
 
-// applyTerms changes a limit's check as the consumer's tags say.
-func (p *Plan) applyTerms(check *limiter.Check, limit *config.Limit) {
-	if !sharedByAll(&limit.Identity) {
-		check.Zone = cmp.Or(p.terms.zone, check.Zone)
-		check.BillingDay = cmp.Or(p.terms.billingDay, check.BillingDay)
-	}
+// applyLimitTags gives a check the numbers that the consumer's tags set.
+func (p *Plan) applyLimitTags(check *limiter.Check) {
 	var changed [config.MaxWindows]bool
 	for _, t := range p.terms.limits {
-		if limit.Name != "" {
+		if !t.Sets(p.Namespace, check.Key.Rule) {
 			continue
 		}
 		i, err := t.WindowIn(check.Windows)
@@ -145,30 +189,16 @@ func (p *Plan) copyOf(windows []limiter.Window) []limiter.Window {
 	return slices.Clip(p.windows[start:])
 }
 
-// sharedByAll reports whether all consumers share id's counters. One consumer's tz: or billing-day: tag
-// must not change when those reset.
-func sharedByAll(id *fields.Identity) bool {
-	return !slices.ContainsFunc(id.By, func(by fields.Identifier) bool {
-		return by != fields.ByGlobal && by != fields.ByService && by != fields.ByRoute && by != fields.ByPath
-	})
-}
-
 func cutLast(text, separator string) (before, after string) {
 	i := strings.LastIndex(text, separator)
 	return text[:max(i, 0)], text[i+1:]
 }
 
-// positive returns the number from 1 to most that text spells in digits, or else 0.
-func positive(text string, most int64) int64 {
-	if n, err := strconv.ParseUint(text, 10, 63); err == nil && int64(n) <= most {
-		return int64(n)
+// numberFrom returns the number from least to most that text spells in digits.
+func numberFrom(text string, least, most int64) (n int64, ok bool) {
+	parsed, err := strconv.ParseUint(text, 10, 63)
+	if err != nil || int64(parsed) < least || int64(parsed) > most {
+		return 0, false
 	}
-	return 0
-}
-
-func unless(ok bool, err error) error {
-	if ok {
-		return nil
-	}
-	return err
+	return int64(parsed), true
 }

@@ -21,6 +21,9 @@ func (p Path) Field(name string) Path { return append(slices.Clip(p), Step{Name:
 // Entry returns the path of the i'th entry of the array at p.
 func (p Path) Entry(i int) Path { return append(slices.Clip(p), Step{Index: i}) }
 
+// Join returns the path that leads on from p.
+func (p Path) Join(rest Path) Path { return slices.Concat(p, rest) }
+
 // String spells p as in rules[0].limit.
 func (p Path) String() string {
 	if len(p) == 0 {

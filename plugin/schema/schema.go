@@ -111,9 +111,9 @@ func (f Field) WhenUnset(meaning string) Field {
 	return f
 }
 
-// BoundTo returns f with another binding.
-func (f Field) BoundTo(into Binding) Field {
-	f.Into = into
+// OnlyByBridge returns f with NeedsBridge.
+func (f Field) OnlyByBridge() Field {
+	f.NeedsBridge = true
 	return f
 }
 

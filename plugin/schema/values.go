@@ -33,6 +33,23 @@ func (v Values) Root() Values {
 	return v
 }
 
+// Path returns where the record stands in the config.
+func (v Values) Path() Path { return v.path }
+
+// IsTemplate reports whether a path from this record leads to a [Template].
+func (v Values) IsTemplate(at Path) bool {
+	var value any = v.data
+	for _, step := range at {
+		switch parent := value.(type) {
+		case object:
+			value = parent[step.Name]
+		case []any:
+			value = parent[step.Index]
+		}
+	}
+	return isTemplate(value)
+}
+
 // Earlier returns the records before this one in its list.
 func (v Values) Earlier() []Values { return v.earlier }
 

@@ -11,6 +11,7 @@ import (
 type Bypass struct {
 	IPs         []netip.Prefix
 	Groups      []string
+	GroupTags   TagSet // of Groups
 	HeaderName  string
 	HeaderValue string // empty if a vault reference did not resolve, and then matches nothing
 }

@@ -17,6 +17,7 @@ type Conditions struct {
 	PathPrefix       string
 	Routes, Services []string // names or ids
 	Groups           []string
+	GroupTags        TagSet // of Groups
 	Headers          []HeaderCondition
 }
 

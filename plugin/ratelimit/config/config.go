@@ -27,11 +27,13 @@ type Config struct {
 
 	// Problems are the mistakes in the config that Kong could not refuse, and how each is read instead.
 	Problems []string
+	Mistakes []Mistake // those of them that are in expressions
 
 	Limits  []*Limit       // the main limit, and then each rule
 	Penalty bool           // refused requests count in sliding windows
 	Zone    *time.Location // where Calendar windows turn; nil for UTC
 
+	GroupTags   TagSet // every tag that puts a consumer in a group that the config names
 	HasCalendar bool   // some window is a Calendar one
 	UsagePath   string // empty if there is none
 
@@ -74,12 +76,13 @@ func Parse(raw []byte, defaultRedisURL string) (*Config, error) {
 // Resolve turns values that are valid by [Schema] into a Config. Where they break one of its
 // invariants, it takes the reading that the invariant states.
 func Resolve(v schema.Values, defaultRedisURL string) (*Config, error) {
-	c := &Config{
-		Scope:    fields.ResolveScope(v),
-		Problems: v.Problems().Messages(),
-		Limits:   []*Limit{resolveLimit(v, &defaultRefusal)},
-	}
+	c := &Config{Scope: fields.ResolveScope(v), Problems: v.Problems().Messages()}
+	c.addLimit(v, &defaultRefusal)
 	v.Fill(c)
+	c.indexGroups()
+	for _, mistake := range c.Mistakes {
+		c.Problems = append(c.Problems, mistake.problem().Error())
+	}
 	c.HasCalendar = slices.ContainsFunc(c.AllWindows(), func(w limiter.Window) bool {
 		return w.Algorithm == limiter.Calendar
 	})

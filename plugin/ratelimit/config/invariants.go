@@ -70,9 +70,11 @@ func reserveOf(limit schema.Values) int64 { return limit.Record("on_reply").Int(
 
 const luaOverflows = `
 		local function overflows(v, parent, units)
-			local algorithm = v.window_type or parent.window_type
-			return any(v.limit, function(capacity, i)
+			local algorithm = v.period and "fixed" or v.window_type or parent.window_type
+			local sizes = v.window_size or not v.period and parent.window_size or { true }
+			return (v.overage or parent.overage or 0) == 0 and any(v.limit, function(capacity, i)
 				local burst = v.burst_size and v.burst_size[i] or 0
+				if capacity == 0 or not sizes[i] then return false end
 				if algorithm == "leaky_bucket" then return units > burst + 1 end
 				if algorithm == "token_bucket" and burst > 0 then return units > burst end
 				return units > capacity
@@ -111,7 +113,7 @@ var groupIsBucket = schema.Invariant{
 	Instead: "burst_size is ignored",
 	Broken:  func(v schema.Values) bool { return !groupWindowsOf(v).isBucket() },
 	Lua: `
-		return not (r.window_type or r.parent.window_type):find("_bucket$")`,
+		return r.period ~= nil or not (r.window_type or r.parent.window_type):find("_bucket$")`,
 }
 
 var groupFitsLog = schema.Invariant{
@@ -123,8 +125,52 @@ var groupFitsLog = schema.Invariant{
 			slices.ContainsFunc(v.Ints("limit"), func(limit int64) bool { return limit > limiter.MaxLogLimit })
 	},
 	Lua: `
-		return (r.window_type or r.parent.window_type) == "sliding_log"
+		return not r.period and (r.window_type or r.parent.window_type) == "sliding_log"
 			and any(r.limit, function(limit) return limit > ` + strconv.Itoa(limiter.MaxLogLimit) + ` end)`,
+}
+
+var groupHasSizes = schema.Invariant{
+	Name:    "group_lacks_sizes",
+	Refusal: "must have an entry for each window of its limit, or else a window_size or period of its own",
+	Instead: "only the windows that have an entry apply",
+	Broken: func(v schema.Values) bool {
+		written := groupWindowsOf(v)
+		return len(written.limits) != len(written.sizes)
+	},
+	Lua: `
+		return #r.limit ~= #(r.window_size or not r.period and r.parent.window_size or { true })`,
+}
+
+var groupHasPeriods = schema.Invariant{
+	Name:    "group_cannot_have_overage",
+	Refusal: overageNeedsPeriods,
+	Instead: "overage is ignored",
+	Broken:  func(v schema.Values) bool { return v.Int("overage") != groupWindowsOf(v).usableOverage() },
+	Lua: `
+		local algorithm = r.period and "fixed" or r.window_type or r.parent.window_type
+		return r.overage ~= 0 and algorithm ~= "fixed" and algorithm ~= "sliding"`,
+}
+
+var expressionsHaveWindows = schema.Invariant{
+	Name:    "expression_has_no_window",
+	Refusal: "its limit has more entries than the field limit, which has one for each window",
+	Instead: "the further entries are ignored",
+	Broken: func(v schema.Values) bool {
+		return len(v.Record("expressions").Strings("limit")) > len(v.Ints("limit"))
+	},
+	Lua: `
+		return #(r.expressions.limit or {}) > #r.limit`,
+}
+
+var replyCostHasReply = schema.Invariant{
+	Name:    "reply_cost_has_no_reply",
+	Refusal: "its reply_cost needs on_reply in the same limit: add on_reply: {}",
+	Instead: "reply_cost is ignored",
+	Broken: func(v schema.Values) bool {
+		return v.Record("expressions").String("reply_cost") != "" && !v.Has("on_reply")
+	},
+	Lua: `
+		return (r.expressions.reply_cost or "") ~= "" and r.on_reply == nil`,
 }
 
 // secretHasHeader repeats a check that Kong skips for a vault reference.

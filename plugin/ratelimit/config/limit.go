@@ -14,11 +14,13 @@ import (
 // A Limit says which requests are counted, whose count together, and how many may pass. The main limit
 // and each rule are one.
 type Limit struct {
-	Name     string // empty for the main limit
-	When     Conditions
-	Identity fields.Identity
+	Name      string // empty for the main limit
+	When      Conditions
+	Identity  fields.Identity
+	CustomKey string // if it is set, it replaces Identity
 
 	Windows []limiter.Window
+	Overage int64        // as in [limiter.Check]
 	Groups  []GroupLimit // see [Limit.GroupOf]
 
 	// GroupIndex leads from a consumer's tag to the first entry of Groups that the tag selects.
@@ -29,6 +31,8 @@ type Limit struct {
 	Ban      time.Duration
 	NotifyAt []int // percentages
 	DryRun   bool  // of this rule alone; [Config.DryRun] is for all limits
+
+	Expressions Expressions
 
 	// The refusal. A rule that sets none has the main limit's.
 	ErrorCode    int
@@ -46,8 +50,8 @@ func (l *Limit) AllWindows() []limiter.Window {
 
 var defaultRefusal = Limit{ErrorCode: http.StatusTooManyRequests, ErrorMessage: "API rate limit exceeded"}
 
-// resolveLimit reads the main limit or a rule. It takes the refusal of parent unless v has its own.
-func resolveLimit(v schema.Values, parent *Limit) *Limit {
+// addLimit reads the main limit or a rule. It takes the refusal of parent unless v has its own.
+func (c *Config) addLimit(v schema.Values, parent *Limit) {
 	l := &Limit{
 		Identity:     fields.ResolveIdentity(v),
 		Cost:         1,
@@ -56,17 +60,33 @@ func resolveLimit(v schema.Values, parent *Limit) *Limit {
 	}
 	v.Fill(l)
 	v.Fill(&l.When)
+	if n := namesakes(v); n > 0 {
+		l.Name += "~" + strconv.Itoa(n+1) // no configured name has a tilde
+	}
 	written := windowsOf(v)
-	l.Windows = widen(written.resolve(), l.Cost)
+	l.Overage = written.usableOverage()
+	l.Windows = written.resolve()
+	if written.overflows(l.Cost) {
+		widen(l.Windows, l.Cost)
+	}
 	if v.Has("on_reply") && written.algorithm.CanAdjust() {
 		l.OnReply = resolveOnReply(v.Record("on_reply"), l.Cost)
 	}
-	return l
+	c.Mistakes = append(c.Mistakes, l.compileExpressions(v, written)...)
+	c.Limits = append(c.Limits, l)
 }
 
 // limitFields are those that the main limit and each rule have alike.
-var limitFields = slices.Concat(windowFields, fields.IdentityFields(fields.ByConsumer), []schema.Field{
-	onReplyField,
+var limitFields = slices.Concat(windowFields, fields.IdentityFields(fields.ByConsumer), conditionFields, []schema.Field{
+	{
+		Name: "custom_key", Type: schema.String, Must: shortText.Must,
+		Doc: "Counts all requests under this one name, in place of `identifier`. " +
+			"Beside `expressions.custom_key`, it is for the requests that get no key from the expression.",
+		Into: schema.Bind(func(l *Limit, key string) { l.CustomKey = key }),
+	},
+	groupLimitsField,
+	expressionsField,
+	onReplyField.With(groupsSettle, groupsFitReserve),
 	{
 		Name: "ban_seconds", Type: schema.Integer, IfUnset: "no ban",
 		Must: must{schema.Between(0, limiter.Year.Seconds())},
@@ -87,7 +107,9 @@ var limitFields = slices.Concat(windowFields, fields.IdentityFields(fields.ByCon
 	},
 })
 
-var limitChecks = slices.Concat(windowChecks(schema.Set), fields.IdentityChecks)
+var limitChecks = slices.Concat(windowChecks(schema.Set), fields.IdentityChecks, []schema.Check{
+	{If: "limit", Then: "window_size", Or: "period", Refusal: "limit needs window_size, or a period such as month"},
+})
 
 var costField = schema.Field{
 	Name: "cost", Type: schema.Integer, IfUnset: "`1`", Must: must{schema.Between(1, limiter.MaxLimit)},
@@ -107,16 +129,12 @@ var rulesField = schema.Field{
 	Doc: "More limits. A request must pass every limit that applies to it. If one refuses it, none is charged.",
 	Elements: &schema.Field{
 		Type:   schema.Record,
-		Fields: slices.Concat(ruleFields, conditionFields, limitFields),
+		Fields: slices.Concat(ruleFields, limitFields),
 		Checks: limitChecks,
 	},
 	Into: schema.Bind(func(c *Config, rules []schema.Values) {
-		for _, v := range rules {
-			rule := resolveLimit(v, c.Main())
-			if n := namesakes(v); n > 0 {
-				rule.Name += "~" + strconv.Itoa(n+1) // no configured name has a tilde
-			}
-			c.Limits = append(c.Limits, rule)
+		for _, rule := range rules {
+			c.addLimit(rule, c.Main())
 		}
 	}),
 }

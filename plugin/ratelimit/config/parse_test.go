@@ -57,7 +57,7 @@ func TestAbsentAndNullMeanTheDefault(t *testing.T) {
 
 	var nulls string
 	for _, f := range config.Schema.Fields {
-		if !f.Required {
+		if !f.Required && f.Name != "window_size" {
 			nulls += fmt.Sprintf("%q: null, ", f.Name)
 		}
 	}
@@ -89,6 +89,7 @@ func TestEveryField(t *testing.T) {
 		Scope:     fields.Scope{PluginID: "p", RouteID: "r", ServiceID: "s", ConsumerID: "c"},
 		Namespace: "pay:v2",
 		UsagePath: "/usage", HasCalendar: true,
+		GroupTags: config.TagSet{"group:gold": true, "group:bulk": true, "group:staff": true},
 		Limits: []*config.Limit{{
 			Identity: fields.Identity{
 				By: []fields.Identifier{fields.ByHeader, fields.ByJWTClaim}, CounterKey: fields.ConsumerUsername,
@@ -109,7 +110,8 @@ func TestEveryField(t *testing.T) {
 			When: config.Conditions{
 				Methods: []string{"POST"}, PathPrefix: "/café%2F",
 				Routes: []string{"r"}, Services: []string{"s"}, Groups: []string{"gold"},
-				Headers: []config.HeaderCondition{{Header: facts.Header("X-A"), Values: []string{"1", "2"}}, {Header: facts.Header("X-B")}},
+				GroupTags: config.TagSet{"group:gold": true},
+				Headers:   []config.HeaderCondition{{Header: facts.Header("X-A"), Values: []string{"1", "2"}}, {Header: facts.Header("X-B")}},
 			},
 			Cost: 20, ErrorCode: 402, ErrorMessage: "later",
 			OnReply:  &config.OnReply{Reserve: 20, Statuses: []string{"401", "2xx"}, Tokens: &config.TokenWeights{Input: 0.5, Output: 1}},
@@ -119,7 +121,8 @@ func TestEveryField(t *testing.T) {
 		Penalty: true, RejectMissing: true, DryRun: true,
 		Bypass: config.Bypass{
 			IPs:    []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("192.0.2.0/24")},
-			Groups: []string{"staff"}, HeaderName: "X-Pass", HeaderValue: "open",
+			Groups: []string{"staff"}, GroupTags: config.TagSet{"group:staff": true},
+			HeaderName: "X-Pass", HeaderValue: "open",
 		},
 		Throttling:        &config.Throttling{Interval: 290 * time.Millisecond, RetryTimes: 3, QueueLimit: 5},
 		HeaderStyles:      config.HeaderStyles{Epoch: true, IETF: true},
@@ -130,6 +133,42 @@ func TestEveryField(t *testing.T) {
 func TestCalendarIsForFixedWindowsOnly(t *testing.T) {
 	c := parse(t, `"window_size": [2592000], "calendar": true`, "")
 	expect(t, "algorithm", c.Main().Windows[0].Algorithm, limiter.Sliding)
+}
+
+func TestAPeriodNamesTheSameCounterAsTheThreeFields(t *testing.T) {
+	for period, size := range map[string]int{"day": 86400, "week": 604800, "month": 2592000, "year": 31536000} {
+		const group = `, "group_limits": [{"group": "a", "limit": [9]}]`
+		short := parse(t, fmt.Sprintf(`"window_size": null, "period": %q`, period)+group, "")
+		long := parse(t, fmt.Sprintf(`"window_size": [%d], "window_type": "fixed", "calendar": true`, size)+group, "")
+		expect(t, period, short, long)
+		expect(t, period, short.Main().Groups[0].Windows, []limiter.Window{
+			{Algorithm: limiter.Calendar, Size: time.Duration(size) * time.Second, Limit: 9},
+		})
+	}
+}
+
+func TestAMistakeInAnExpressionIsAProblemWithItsPlace(t *testing.T) {
+	c := parse(t, `"rules": [{"name": "a", "limit": [1, 2], "window_size": [1, 60],
+		"expressions": {"limit": ["", "1 + principal.tier"]}}]`, "")
+	const want = "rules[0].expressions.limit[1]: line 1, column 5: there is no variable principal.tier"
+	if len(c.Mistakes) != 1 || len(c.Problems) != 1 || !strings.HasPrefix(c.Problems[0], want) {
+		t.Errorf("the problems are %q", c.Problems)
+	}
+}
+
+func TestAnExpressionThatDecKHasYetToFillInIsNoMistake(t *testing.T) {
+	template := schema.Template(`${{ env "DECK_LIMIT" }}`)
+	v, err := config.Schema.Validate(map[string]any{
+		"limit": []any{5.0}, "period": "day",
+		"expressions": map[string]any{"cost": template, "limit": []any{template}},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := config.Resolve(v, "")
+	if err != nil || len(c.Problems) > 0 {
+		t.Errorf("got %v, %v", c, err)
+	}
 }
 
 func TestAFixedDayFollowsTheTimeZone(t *testing.T) {
@@ -175,8 +214,14 @@ func TestRefusals(t *testing.T) {
 		fields, want string
 	}{
 		{`"limit": [1, 2]`, "window_size: limit and window_size must have the same number"},
-		{`"limit": [1000000000001]`, "limit[0]: must be from 1 to 1000000000000"},
+		{`"limit": [1000000000001]`, "limit[0]: must be from 0 to 1000000000000"},
 		{`"window_size": [31536001]`, "window_size[0]: must be from 1 to 31536000"},
+		{`"window_size": null`, "window_size: limit needs window_size, or a period"},
+		{`"period": "day"`, "window_size: period takes the place of window_size"},
+		{`"period": "day", "window_size": null, "limit": [1, 2]`, "limit: with period, limit has one entry"},
+		{`"period": "day", "window_size": null, "window_type": "token_bucket"`, "window_type: period counts in fixed"},
+		{`"overage": 5, "window_type": "sliding_log"`, "window_type: overage needs a period"},
+		{`"expressions": {"reply_cost": "1"}`, "expressions.reply_cost: unknown field"},
 		{`"burst_size": [1]`, "window_type: burst_size needs"},
 		{`"window_type": "token_bucket", "burst_size": [1, 2]`, "burst_size: limit and burst_size"},
 		{`"window_type": "sliding_log", "limit": [10001]`, "limit: with window_type sliding_log a limit is at most 10000"},
@@ -272,27 +317,23 @@ func FuzzParse(f *testing.F) {
 
 // expectUsable fails unless the limiter can run c.
 func expectUsable(t rapid.TB, c *config.Config) {
-	var limits [][]limiter.Window
+	var checks []limiter.Check
 	for _, r := range c.Limits {
-		limits = append(limits, r.Windows)
+		checks = append(checks, limiter.Check{Windows: r.Windows, Overage: r.Overage})
 		for _, g := range r.Groups {
-			limits = append(limits, g.Windows)
+			checks = append(checks, limiter.Check{Windows: g.Windows, Overage: g.Overage})
 		}
 		if c.Limit(r.Name) != r {
 			t.Fatalf("two rules are named %s", r.Name)
 		}
-		if slices.ContainsFunc(r.Windows, func(w limiter.Window) bool { return r.Cost > w.Capacity() }) {
+		tooSmall := func(w limiter.Window) bool { return w.Limit > 0 && r.Cost > w.Capacity() }
+		if r.Overage == 0 && slices.ContainsFunc(r.Windows, tooSmall) {
 			t.Fatalf("no request passes %+v", r)
 		}
 	}
-	for _, windows := range limits {
-		if len(windows) == 0 || len(windows) > config.MaxWindows {
-			t.Fatalf("a limit has %d windows", len(windows))
-		}
-		for i, w := range windows {
-			if err := w.Validate(); err != nil || slices.ContainsFunc(windows[:i], w.SameCounter) {
-				t.Fatalf("%+v: %v", windows, err)
-			}
+	for _, check := range checks {
+		if err := check.Validate(); err != nil || len(check.Windows) > config.MaxWindows {
+			t.Fatalf("%+v: %v", check, err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"time"
 
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/plugin/fields"
@@ -21,8 +22,10 @@ const (
 // A field that is added to it must have no Default. A control plane stores defaults in every config, and
 // a data plane of an earlier release refuses a whole config that has a field it does not know.
 var Schema = schema.Plugin{
-	Name:   Name,
-	Fields: slices.Concat(mainFields(), policyFields, countingFields, responseFields, compatibilityFields),
+	Name: Name,
+	Fields: slices.Concat(
+		limitFields, []schema.Field{costField}, policyFields, countingFields, responseFields, compatibilityFields,
+	),
 	Checks: slices.Concat(limitChecks, []schema.Check{
 		{
 			If: "sync_rate", Is: must{schema.Above(-1), schema.Not(0)},
@@ -36,13 +39,6 @@ var Schema = schema.Plugin{
 				"group, and tag its consumers group:NAME",
 		},
 	}),
-}
-
-func mainFields() []schema.Field {
-	all := slices.Clone(limitFields)
-	i := slices.IndexFunc(all, func(f schema.Field) bool { return f.Name == "on_reply" })
-	all[i] = all[i].With(groupsSettle, groupsFitReserve)
-	return append(all, groupLimitsField)
 }
 
 // PreauthSchema is [Schema] under the plugin's second name.
@@ -59,7 +55,8 @@ const (
 
 var policyFields = []schema.Field{
 	rulesField,
-	timezoneField.BoundTo(schema.Bind(func(c *Config, name string) { c.Zone = Zone(name) })),
+	timezoneField("UTC", "The time zone, such as `Europe/Berlin`, at whose midnight each `period` turns, in every limit.",
+		func(c *Config, zone *time.Location) { c.Zone = zone }),
 	fields.MissingIdentifierField(func(c *Config, reject bool) { c.RejectMissing = reject }),
 	{
 		Name: "usage_path", Type: schema.String, Must: fields.URLPath,

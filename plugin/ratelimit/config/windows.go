@@ -16,7 +16,8 @@ type writtenWindows struct {
 	limits, sizes, bursts []int64
 	algorithm             limiter.Algorithm
 	calendar              bool
-	hasZone               bool // the config has a timezone
+	overage               int64
+	hasZone               bool // the config or the group has a timezone
 }
 
 // windowsOf reads the window fields of the main limit or a rule.
@@ -30,6 +31,7 @@ func windowsOf(limit schema.Values) writtenWindows {
 func groupWindowsOf(group schema.Values) writtenWindows {
 	w := windowsOf(group.Parent())
 	w.bursts = nil
+	w.hasZone = w.hasZone || group.Has("timezone")
 	group.Fill(&w)
 	return w
 }
@@ -42,14 +44,14 @@ var (
 
 var limitField = schema.Field{
 	Name: "limit", Type: schema.Array, Required: true, Must: must{schema.Length(1, MaxWindows)},
-	Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, limiter.MaxLimit)}},
+	Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(0, limiter.MaxLimit)}},
 	Doc: "How many requests each window allows. `limit: [10, 100]` with `window_size: [1, 60]` allows 10 a second " +
-		"and 100 a minute. A request is charged to all windows or to none.",
+		"and 100 a minute. A request is charged to all windows or to none. With 0, only grants and `overage` are served.",
 	Into: schema.Bind(func(w *writtenWindows, limits []int64) { w.limits = limits }),
 }
 
 var windowSizeField = schema.Field{
-	Name: "window_size", Type: schema.Array, Required: true, Must: must{schema.Length(1, MaxWindows)},
+	Name: "window_size", Type: schema.Array, IfUnset: "`period`", Must: must{schema.Length(1, MaxWindows)},
 	Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, limiter.Year.Seconds())}},
 	Doc: "The length of each window in seconds. Each must be different. " +
 		"Windows follow the clock: one of 3600 starts on the hour, in UTC.",
@@ -63,6 +65,30 @@ var burstSizeField = schema.Field{
 	Doc: "One number for each window. For `token_bucket`, it is how many requests may come at once; 0 or unset " +
 		"means the limit. For `leaky_bucket`, it is how many requests may wait; by default none may.",
 	Into: schema.Bind(func(w *writtenWindows, bursts []int64) { w.bursts = bursts }),
+}
+
+// Periods are the sizes of the windows that follow the calendar, by their names.
+var Periods = map[string]time.Duration{
+	"day": limiter.Day, "week": limiter.Week, "month": limiter.Month, "year": limiter.Year,
+}
+
+// periodField comes after the three fields that it stands for, so that it replaces their defaults.
+var periodField = schema.Field{
+	Name: "period", Type: schema.String, Must: must{schema.OneOf("day", "week", "month", "year")},
+	Doc: "Counts in calendar periods, in place of `window_size`. A week starts on Monday. Periods turn at " +
+		"midnight in `timezone`, or as the consumer's group or its `tz:` and `billing-day:` tags say.",
+	Into: schema.Bind(func(w *writtenWindows, name string) {
+		w.sizes = []int64{int64(Periods[name] / time.Second)}
+		w.algorithm = limiter.Fixed
+		w.calendar = true
+	}),
+}
+
+var overageField = schema.Field{
+	Name: "overage", Type: schema.Integer, IfUnset: "none",
+	Must: must{schema.Between(limiter.AnyOverage, limiter.MaxLimit)},
+	Doc:  "How many more are served and counted past the limit of the longest window. -1 means any number.",
+	Into: schema.Bind(func(w *writtenWindows, units int64) { w.overage = units }),
 }
 
 var windowFields = []schema.Field{
@@ -79,11 +105,15 @@ var windowFields = []schema.Field{
 	burstSizeField,
 	{
 		Name: "calendar", Type: schema.Boolean, Default: false,
-		Doc: "Makes `fixed` windows of 86400, 2592000 and 31536000 seconds follow calendar days, months and years. " +
-			"They turn at midnight in `timezone`, or as the consumer's `tz:` and `billing-day:` tags say.",
+		Doc: "Makes `fixed` windows of 86400, 604800, 2592000 and 31536000 seconds count as `period` does. " +
+			"It is for a limit with several windows.",
 		Into: schema.Bind(func(w *writtenWindows, on bool) { w.calendar = on }),
 	},
+	periodField,
+	overageField,
 }
+
+const overageNeedsPeriods = "overage needs a period, or window_type fixed or sliding"
 
 var logTooLong = fmt.Sprintf(
 	"with window_type sliding_log a limit is at most %d: use sliding or token_bucket above that", limiter.MaxLogLimit)
@@ -102,8 +132,24 @@ func windowChecks(windowType ...schema.Constraint) []schema.Check {
 		},
 		{
 			If: "window_type", Is: must{schema.OneOf("sliding_log")},
-			Then: "limit", Must: must{schema.Each(schema.Integer, schema.Between(1, limiter.MaxLogLimit))},
+			Then: "limit", Must: must{schema.Each(schema.Integer, schema.Between(0, limiter.MaxLogLimit))},
 			Refusal: logTooLong,
+		},
+		{
+			If: "period", Then: "window_size", Must: must{schema.Unset},
+			Refusal: "period takes the place of window_size: remove one of them",
+		},
+		{
+			If: "period", Then: "limit", Must: must{schema.Length(1, 1), schema.Each(schema.Number)},
+			Refusal: "with period, limit has one entry: add a rule for each other window",
+		},
+		{ // Kong cannot tell the default, sliding, from a choice
+			If: "period", Then: "window_type", Must: must{schema.OneOf("sliding", "fixed")},
+			Refusal: "period counts in fixed windows: remove window_type",
+		},
+		{
+			If: "overage", Is: must{schema.Not(0)}, Then: "window_type", Must: must{schema.OneOf("sliding", "fixed")},
+			Refusal: overageNeedsPeriods,
 		},
 	})
 }
@@ -138,12 +184,28 @@ func (w writtenWindows) followsCalendar(size time.Duration) bool {
 	if size == limiter.Day {
 		return w.calendar || w.hasZone
 	}
-	return w.calendar && (size == limiter.Month || size == limiter.Year)
+	return w.calendar && (size == limiter.Week || size == limiter.Month || size == limiter.Year)
 }
 
-// overflows reports whether some window admits fewer units at once.
+// usableOverage is the overage, unless the algorithm has no windows that end.
+func (w writtenWindows) usableOverage() int64 {
+	if !w.algorithm.CanGrant() {
+		return 0
+	}
+	return w.overage
+}
+
+// indexOf returns the position at which a window's size is first written.
+func (w writtenWindows) indexOf(size time.Duration) int {
+	return slices.Index(w.sizes, int64(size/time.Second))
+}
+
+// overflows reports whether so many units could never pass at once. A limit of 0 is meant to admit nothing
+// by itself, and overage may make room.
 func (w writtenWindows) overflows(units int64) bool {
-	return slices.ContainsFunc(w.list(), func(window limiter.Window) bool { return units > window.Capacity() })
+	return w.overage == 0 && slices.ContainsFunc(w.list(), func(window limiter.Window) bool {
+		return window.Limit > 0 && units > window.Capacity()
+	})
 }
 
 // resolve returns the windows, each of them valid and of a size of its own.
@@ -176,10 +238,10 @@ func withLimit(w limiter.Window, limit int64) limiter.Window {
 }
 
 // widen makes room in each window for one request of the given cost. A bucket keeps its rate.
-func widen(windows []limiter.Window, cost int64) []limiter.Window {
+func widen(windows []limiter.Window, cost int64) {
 	for i, w := range windows {
 		switch {
-		case cost <= w.Capacity():
+		case w.Limit == 0, cost <= w.Capacity():
 		case w.Algorithm == limiter.TokenBucket:
 			windows[i].Burst = cost
 		case w.Algorithm == limiter.LeakyBucket:
@@ -188,5 +250,4 @@ func widen(windows []limiter.Window, cost int64) []limiter.Window {
 			windows[i] = withLimit(w, cost)
 		}
 	}
-	return windows
 }

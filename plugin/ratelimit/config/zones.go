@@ -16,12 +16,14 @@ import (
 //go:embed zones.txt
 var zoneNames string
 
-var timezoneField = schema.Field{
-	Name: "timezone", Type: schema.String, IfUnset: "UTC",
-	Must:    must{schema.Among("an IANA time zone", strings.Fields(zoneNames))},
-	Refusal: "must be an IANA time zone, such as Europe/Berlin or America/New_York",
-	Doc: "The time zone, such as `Europe/Berlin`, at whose midnight `fixed` days and `calendar` months and years turn, " +
-		"in the main limit and in every rule.",
+var isZone = schema.Among("an IANA time zone", strings.Fields(zoneNames))
+
+func timezoneField[T any](ifUnset, doc string, store func(target *T, zone *time.Location)) schema.Field {
+	return schema.Field{
+		Name: "timezone", Type: schema.String, IfUnset: ifUnset, Doc: doc,
+		Must: must{isZone}, Refusal: "must be an IANA time zone, such as Europe/Berlin or America/New_York",
+		Into: schema.Bind(func(target *T, name string) { store(target, Zone(name)) }),
+	}
 }
 
 // zones loads each zone when it is first used.
@@ -29,7 +31,8 @@ var zones = sync.OnceValue(func() map[string]func() (*time.Location, error) {
 	all := map[string]func() (*time.Location, error){}
 	for name := range strings.FieldsSeq(zoneNames) {
 		load := sync.OnceValues(func() (*time.Location, error) { return time.LoadLocation(name) })
-		all[name], all[strings.ReplaceAll(name, "/", ":")] = load, load
+		all[name] = load
+		all[strings.ReplaceAll(name, "/", ":")] = load
 	}
 	return all
 })

@@ -16,6 +16,14 @@ var shapes = []string{
 	`"rules": [{"name": "a", "limit": [<1|5>, 9], "window_size": [1, 2], ` + algorithm + `, ` + onReply + `}]`,
 	`"window_type": <null|"fixed"|"sliding_log"|"token_bucket">, ` + onReply + `, "group_limits": [{"group": "a", ` +
 		`"limit": [<1|5>, 9], "window_size": [1, 2], ` + algorithm + `}]`,
+	`"window_size": <null|[60]>, "period": <null|"month">, "overage": <null|0|3>, "cost": <null|5|6>, ` +
+		`"limit": [<0|5>]`,
+	`"window_type": <null|"fixed"|"token_bucket"|"sliding_log">, "group_limits": [{"group": "a", ` +
+		`"limit": <[0]|[10001]|[1, 2]>, <"period": "week"|"period": null|"window_size": [1, 2]>, ` +
+		`"overage": <null|null|0|-1>, "burst_size": <null|null|[1]>}]`,
+	`"rules": [{"name": "a", "limit": [5], "period": "day", "overage": <null|1>, ` + onReply + `, "group_limits": [` +
+		`{"group": "a", "limit": <[0]|[1]|[9, 9]>, "window_type": <null|"sliding_log">, "overage": <null|0>}]}]`,
+	`"on_reply": <null|{}>, "expressions": {"limit": <null|[""]|["1", "2"]>, "reply_cost": <null|""|"cost">}`,
 	verified,
 	`"rules": [{"name": "a", ` + window + `, ` + verified + `}]`,
 	`"bypass": {"header_name": <null|"X-Pass">, "header_value": <null|"open"|"{vault://env/pass}">}`,

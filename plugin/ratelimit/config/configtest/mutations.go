@@ -64,7 +64,7 @@ var mutationValues = map[schema.Type]string{
 	schema.Record:  `[{"unknown": 1}, {"unknown": null}, {"host": "a"}, {"ip": "a", "port": 1}]`,
 	schema.String: `["a", "a b", "é", "a\n", "a\u0000", "100%", "x|~^-", "a,b", "group:a", "/", "/a/b", "/a//b", "/a/../b", "/a/..b", "/a?b",
 		"local", "redis", "cluster", "allow", "reject", "ip", "header", "path", "jwt_claim", "consumer.id", "kong", "master", "envoy_v1.31",
-		"tag", "body", "401", "4xx", "40x", "600", "UTC", "Europe/Berlin", "Local",
+		"tag", "body", "month", "401", "4xx", "40x", "600", "UTC", "Europe/Berlin", "Local",
 		"fixed", "sliding_log", "token_bucket", "{vault://env/a}", "{vault://env/a", "a:1", "a:0", "a:65535", "a:65536", "a:100000",
 		"::1", "[::1]", "[::1]:1", "10.0.0.255", "10.0.0.256", "10.0.0.01", "10.0.0.0/32", "10.0.0.0/33", "2600::/128", "2600::/129",
 		"` + strings.Repeat("a", 256) + `", "` + strings.Repeat("é", 129) + `"]`,
