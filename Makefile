@@ -21,8 +21,8 @@ BINARIES := $(addprefix $(BUILDDIR)/,$(SERVERS) ratelimitctl)
 SOURCES  := go.mod go.sum $(shell find cmd plugin limiter -type f)
 ARCHES   := amd64 arm64
 SPECS    := ./spec/... ./test/faults/...
-# The chart tool is a module of its own, which keeps its dependencies out of the product.
-MODULES  := . test/tools/plot/draw
+# Tools with dependencies of their own are modules of their own, which keeps those out of the product.
+MODULES  := . $(patsubst %/go.mod,%,$(shell find cmd kong spec test -name go.mod))
 
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rate-limiting-go/plugin/server.Version=$(VERSION)'
 GOTEST   := go run ./test/tools/gotest
@@ -62,6 +62,7 @@ spec-compose: ## Run the behaviour specs on the stack of `docker compose up`
 
 bench: redis-server ## Compare with Kong's bundled limiter on the kong on PATH
 	go run ./test/tools/bench
+	go -C test/tools/rediscost run .
 
 soak: redis-server ## Run a long load on the kong on PATH, and check counts and memory
 	go run ./test/tools/soak

@@ -34,7 +34,6 @@ type server struct {
 	*engine.Host
 	runtime     Runtime
 	registry    *prometheus.Registry
-	traffic     *traffic
 	pdk         *pdk.FrontEnd
 	bridge      *bridge.FrontEnd
 	connections connections
@@ -107,18 +106,19 @@ func newServer(ctx context.Context, p Plugin, opts Options, log *slog.Logger, re
 	host.Draining, s.drain = context.WithCancel(ctx)
 	host.Parting, s.part = context.WithCancel(context.WithoutCancel(ctx))
 	host.Aborting, s.abort = context.WithCancel(context.WithoutCancel(ctx))
-	registry, metrics := newRegistry(p.MetricsPrefix)
-	s.registry = registry
-	s.traffic = newTraffic(metrics)
-	host.Metrics = s.traffic
+	s.registry, host.Metrics = newRegistry(p.MetricsPrefix)
+	host.NewEngine = func(config []byte) (engine.Engine, error) { return s.runtime.NewEngine(config) }
+	s.Host = engine.NewHost(host)
+	s.pdk = pdk.New(s.Host)
+	s.bridge = bridge.New(s.Host)
 
 	runtime, err := p.Start(&Env{
 		Log:       log,
-		Metrics:   metrics,
+		Metrics:   host.Metrics,
 		Draining:  host.Draining.Done(),
 		Socket:    opts.Socket,
-		FrontEnd:  s.traffic.frontEnd,
-		Unchecked: s.traffic.unchecked,
+		FrontEnd:  s.frontEnd,
+		Unchecked: func() int64 { return s.bridge.Unchecked() + s.Lost() },
 		MaxKeys:   opts.MaxKeys,
 		MaxHeld:   opts.MaxHeld,
 		KeyPrefix: opts.KeyPrefix,
@@ -128,11 +128,19 @@ func newServer(ctx context.Context, p Plugin, opts Options, log *slog.Logger, re
 		return nil, err
 	}
 	s.runtime = runtime
-	host.NewEngine = runtime.NewEngine
-	s.Host = engine.NewHost(host)
-	s.pdk = pdk.New(s.Host)
-	s.bridge = bridge.New(s.Host)
 	return s, nil
+}
+
+// frontEnd is [Env.FrontEnd].
+func (s *server) frontEnd() string {
+	switch {
+	case s.bridge.Workers() > 0:
+		return "bridge"
+	case s.pdk.Used():
+		return "go-pdk"
+	default:
+		return ""
+	}
 }
 
 // open opens the server's ports and returns Kong's socket. Taking that from a running server comes after
@@ -183,7 +191,6 @@ func (s *server) serve(socket *net.UnixConn) {
 	if bridge.Greets(in) {
 		s.bridge.Serve(in, stream, socket)
 	} else {
-		s.traffic.sawPDK.Store(true)
 		s.pdk.Serve(in, stream, socket)
 	}
 }

@@ -19,8 +19,8 @@ func (s *Server) launched() bool {
 // LaunchDir returns the server's directory when the bridge runs it.
 func (s *Server) LaunchDir() launcher.Dir { return launcher.DirOf(s.node.Dir, s.Name) }
 
-// launchSettings returns the variables from which the bridge learns how to run the server.
-func (s *Server) launchSettings() []string {
+// LaunchSettings returns the variables from which the bridge learns how to run the server.
+func (s *Server) LaunchSettings() []string {
 	variable := "RATE_LIMITING_FLAGS"
 	if s.Name == backpressureName {
 		variable = "RATE_LIMITING_BACKPRESSURE_FLAGS"

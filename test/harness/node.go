@@ -137,7 +137,7 @@ func (n *Node) pluginSettings() (env []string) {
 	for _, s := range n.servers {
 		plugins = append(plugins, s.Name)
 		if s.launched() {
-			env = append(env, s.launchSettings()...)
+			env = append(env, s.LaunchSettings()...)
 			continue
 		}
 		named = append(named, s.Name)
@@ -304,11 +304,7 @@ func (n *Node) StopWith(signal syscall.Signal) error {
 	}
 	master := n.proc.cmd.Process.Pid
 	if n.Contained { // it is the only child of unshare
-		children := readLog(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", master))
-		_, err := fmt.Sscan(children, &master)
-		if err != nil {
-			return fmt.Errorf("finding Kong's master: %w", err)
-		}
+		master = n.Children()[0]
 	}
 	err := syscall.Kill(master, signal)
 	if err != nil {
@@ -328,6 +324,21 @@ func (n *Node) Kill() {
 // WorkerPIDs returns the process ids of the workers that now serve requests. The stand-in is its
 // own only worker, and nothing restarts it.
 func (n *Node) WorkerPIDs() ([]int, error) { return n.awaitWorkers(nil) }
+
+// Children returns the ids of the processes that the gateway's first process has started, on Linux.
+func (n *Node) Children() (pids []int) {
+	list := readLog(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", n.proc.cmd.Process.Pid))
+	for word := range strings.FieldsSeq(list) {
+		pid, _ := strconv.Atoi(word) // the kernel lists only numbers
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+// AnyRunning reports whether any of the processes has yet to end.
+func AnyRunning(pids []int) bool {
+	return slices.ContainsFunc(pids, func(pid int) bool { return syscall.Kill(pid, 0) == nil })
+}
 
 // Log returns the gateway's error log, at Kong's default level. It is empty on Compose.
 func (n *Node) Log() string {

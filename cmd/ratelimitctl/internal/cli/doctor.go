@@ -1,12 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,15 +19,19 @@ import (
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
-const defaultAdminURL = "http://127.0.0.1:8001"
+// Where Kong listens by default.
+const (
+	defaultAdminURL  = "http://127.0.0.1:8001"
+	defaultStatusURL = "http://127.0.0.1:8007"
+)
 
 var doctorParts = []string{"kong", "socket", "redis"}
 
 type doctorFlags struct {
 	deployment
-	socket, kongUser, metricsURL string
-	only                         []string
-	strict                       bool
+	socket, kongUser  string
+	metricsURLs, only []string
+	strict            bool
 }
 
 func newDoctor() *cobra.Command {
@@ -34,16 +39,18 @@ func newDoctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check Kong, the plugin server and Redis, and say how to fix them",
-		Long: `Check the three parts that limiting depends on. Run this on the machine of the plugin server.
+		Long: `Check the three parts that limiting depends on. Run this where Kong runs.
 
   kong     The Admin API (by default ` + defaultAdminURL + `), Kong's version, which front end
-           each plugin uses, and the config of each instance.
+           each plugin uses, whether the bridge could start its servers, and the config of each
+           instance. On a control plane, whether its data planes take the configuration. On a
+           data plane, --admin names the Status API (by default ` + defaultStatusURL + `).
   socket   That the plugin server answers both front ends, and that Kong's workers can reach it.
-  redis    The login, the topology, the eviction policy and the permissions. This writes a few
-           keys, which expire within seconds.
+  redis    The login, the topology, the eviction policy, persistence and the permissions.
+           This writes a few keys, which expire within seconds.
 
-With --metrics it also asks the plugin server what it has seen. The exit code is 1 if a check fails,
-or with --strict if one warns.
+It also asks each server what trouble it has seen: those that the bridge runs on this machine, or
+those that --metrics names. The exit code is 1 if a check fails, or with --strict if one warns.
 
 ` + deploymentHelp,
 		Example: `  ratelimitctl doctor --metrics http://127.0.0.1:9542/metrics
@@ -71,19 +78,25 @@ or with --strict if one warns.
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringSliceVar(&flags.only, "only", doctorParts, "the `parts` to check")
 	cmd.Flags().BoolVar(&flags.strict, "strict", false, "exit with 1 on warnings too")
-	cmd.Flags().StringVar(&flags.socket, "socket", "", "the `path` of the plugin server's socket (default: where Kong looks for it, or the systemd unit's)")
-	cmd.Flags().StringVar(&flags.metricsURL, "metrics", "", "the `URL` of the plugin server's metrics, such as http://127.0.0.1:9542/metrics")
-	cmd.Flags().StringVar(&flags.kongUser, "kong-user", "", "the `user` that Kong's workers run as, if they cannot be seen from here")
-	_ = cmd.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(doctorParts, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	cmd.Flags().StringVar(&flags.socket, "socket", "",
+		"the `path` of the plugin server's socket (default: where Kong looks for it, or the systemd unit's)")
+	cmd.Flags().StringArrayVar(&flags.metricsURLs, "metrics", nil,
+		"the `URL` of a plugin server's metrics; repeat it for each server")
+	cmd.Flags().StringVar(&flags.kongUser, "kong-user", "",
+		"the `user` that Kong's workers run as, if they cannot be seen from here")
+	// The flag exists.
+	_ = cmd.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(doctorParts, cobra.ShellCompDirectiveNoFileComp))
 	flags.addFlags(cmd)
 	return cmd
 }
 
 func (d *doctorFlags) examine(cmd *cobra.Command) (results []doctor.Result, err error) {
-	if len(d.only) == 0 || slices.ContainsFunc(d.only, func(part string) bool { return !slices.Contains(doctorParts, part) }) {
-		return nil, fmt.Errorf("--only takes any of %s", joinSet(slices.Clone(doctorParts)...))
+	isUnknown := func(part string) bool { return !slices.Contains(doctorParts, part) }
+	if len(d.only) == 0 || slices.ContainsFunc(d.only, isUnknown) {
+		return nil, fmt.Errorf("--only takes any of %s", strings.Join(doctorParts, ", "))
 	}
-	if err := d.load(cmd); err != nil {
+	err = d.load(cmd)
+	if err != nil {
 		return nil, err
 	}
 
@@ -91,23 +104,30 @@ func (d *doctorFlags) examine(cmd *cobra.Command) (results []doctor.Result, err 
 	var node doctor.Node
 	var admin *kongadmin.Client // nil unless it answers
 	if slices.Contains(d.only, "kong") {
-		if admin, err = d.admin(defaultAdminURL); err != nil {
+		node, admin, results, err = d.findKong(ctx)
+		if err != nil {
 			return nil, err
 		}
-		if node, results = doctor.Kong(ctx, admin); node.Version == "" {
-			admin = nil
-		} else {
-			results = append(results, doctor.Configs(ctx, admin, d.metricsURL != "")...)
-		}
 	}
-	if admin == nil {
+	var servers []doctor.Server
+	if slices.Contains(d.only, "socket") {
+		servers = d.serversHere(node)
+	}
+	metrics := d.metricsSources(servers)
+
+	if admin != nil {
+		results = append(results, doctor.Configs(ctx, admin, len(metrics) > 0)...)
+	} else {
 		results = append(results, doctor.Mistakes(d.instances())...)
 	}
-	if d.metricsURL != "" { // before the socket's check, which would count as a connection of Kong's
-		results = append(results, doctor.Metrics(ctx, d.metricsURL, node)...)
+	if admin != nil && node.IsControlPlane() {
+		results = append(results, doctor.DataPlanes(ctx, admin, time.Now())...)
 	}
-	if slices.Contains(d.only, "socket") {
-		results = append(results, d.examineSockets(ctx, node)...)
+	for _, source := range metrics {
+		results = append(results, doctor.Metrics(ctx, source, node)...)
+	}
+	for _, server := range servers {
+		results = append(results, examineSocket(ctx, server, node)...)
 	}
 	if !slices.Contains(d.only, "redis") {
 		return results, nil
@@ -116,28 +136,87 @@ func (d *doctorFlags) examine(cmd *cobra.Command) (results []doctor.Result, err 
 	return append(results, redis...), err
 }
 
-func (d *doctorFlags) examineSockets(ctx context.Context, node doctor.Node) []doctor.Result {
-	results := doctor.Socket(ctx, doctor.Server{Name: config.Name, Socket: cmp.Or(d.socket, node.SocketHere(config.Name)), WorkerUser: d.kongUser}, node)
-	if !node.Uses(backpressure.Name) {
-		return results
+// findKong asks the Admin API about the node, or else the Status API. It returns the former if that answers.
+func (d *doctorFlags) findKong(ctx context.Context) (doctor.Node, *kongadmin.Client, []doctor.Result, error) {
+	admin, err := d.admin(defaultAdminURL)
+	if err != nil {
+		return doctor.Node{}, nil, nil, err
 	}
-	other := doctor.Server{Name: backpressure.Name, Socket: node.SocketHere(backpressure.Name), WorkerUser: d.kongUser}
-	if _, err := os.Stat(other.Socket); err != nil && !node.IsHere() {
-		return append(results, doctor.Result{
-			Check: "socket", Status: doctor.Warning, Detail: other.Name + " was not checked, since its socket is not on this machine", Fix: "run this where Kong runs",
-		})
+	node, results := doctor.Kong(ctx, admin)
+	if node.Version != "" {
+		return node, admin, results, nil
 	}
-	return append(results, doctor.Socket(ctx, other, node)...)
+	status, err := d.admin(defaultStatusURL)
+	if err != nil || len(results) > 1 { // the Admin API is there, and broken
+		return node, nil, results, err
+	}
+	dataPlane, found := doctor.DataPlane(ctx, status)
+	if found != nil {
+		return dataPlane, nil, found, nil
+	}
+	return node, nil, results, nil
+}
+
+// serversHere returns the plugin servers whose sockets are to be checked. It leaves out those that Kong has
+// spoken for: a control plane has none, and one that the bridge runs is out of reach in another container.
+func (d *doctorFlags) serversHere(node doctor.Node) (servers []doctor.Server) {
+	for _, name := range []string{config.Name, backpressure.Name} {
+		server := doctor.Server{Name: name, Socket: node.SocketHere(name), WorkerUser: d.kongUser}
+		state := node.Servers[name]
+		switch {
+		case name == config.Name && d.socket != "":
+			server.Socket = d.socket
+		case name == backpressure.Name && !node.Uses(name), node.IsControlPlane():
+			continue
+		case state.Launched && (!state.Listening || !node.IsHere()):
+			continue
+		}
+		servers = append(servers, server)
+	}
+	return servers
+}
+
+// metricsSources returns the metrics that --metrics names, or else those of the servers that the bridge runs.
+func (d *doctorFlags) metricsSources(servers []doctor.Server) (sources []doctor.MetricsSource) {
+	for _, url := range d.metricsURLs {
+		sources = append(sources, doctor.MetricsAt(url))
+	}
+	if sources != nil {
+		return sources
+	}
+	for _, server := range servers {
+		source, found := doctor.MetricsBeside(server)
+		if found {
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+func examineSocket(ctx context.Context, server doctor.Server, node doctor.Node) []doctor.Result {
+	_, err := os.Stat(server.Socket)
+	if server.Name == backpressure.Name && err != nil && !node.IsHere() {
+		return []doctor.Result{{
+			Check:  "socket",
+			Status: doctor.Warning,
+			Detail: server.Name + " was not checked, since its socket is not on this machine",
+			Fix:    "run this where Kong runs",
+		}}
+	}
+	return doctor.Socket(ctx, server, node)
 }
 
 // examineRedis checks each Redis that the flags or the file name, or else those of Kong's instances.
 func (d *doctorFlags) examineRedis(ctx context.Context, admin *kongadmin.Client) (results []doctor.Result, err error) {
 	unchecked := func(detail string, err error) ([]doctor.Result, error) {
-		return []doctor.Result{{Check: "redis", Status: doctor.Warning, Detail: "not checked: " + detail, Fix: err.Error()}}, nil
+		return []doctor.Result{
+			{Check: "redis", Status: doctor.Warning, Detail: "not checked: " + detail, Fix: err.Error()},
+		}, nil
 	}
 	var running *gateway.Gateway
-	if admin != nil && d.file == nil && d.redisURL == "" {
-		if running, err = gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv)); err != nil {
+	if admin != nil && d.file == nil {
+		running, err = gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+		if err != nil && d.redisURL == "" {
 			return unchecked("Kong's config cannot be read", err)
 		}
 	}
@@ -151,9 +230,32 @@ func (d *doctorFlags) examineRedis(ctx context.Context, admin *kongadmin.Client)
 		return nil, err
 	}
 	for _, server := range servers {
-		results = append(results, doctor.Redis(ctx, server.Options, d.keyPrefix)...)
+		instances := server.Instances
+		if len(instances) == 0 { // --redis has named it
+			instances = d.instances()
+		}
+		results = append(results, doctor.Redis(ctx, server.Options, d.keyPrefix, longestWindow(instances))...)
 	}
 	return results, nil
+}
+
+// longestWindow returns the size of the longest window that the instances count in Redis.
+func longestWindow(instances []*gateway.Instance) (longest time.Duration) {
+	for _, in := range instances {
+		if in.Local {
+			continue
+		}
+		for _, limit := range in.Config.Limits {
+			windows := slices.Clone(limit.Windows)
+			for _, group := range limit.Groups {
+				windows = append(windows, group.Windows...)
+			}
+			for _, window := range windows {
+				longest = max(longest, window.Size)
+			}
+		}
+	}
+	return longest
 }
 
 func printChecks(p page, results []doctor.Result) {

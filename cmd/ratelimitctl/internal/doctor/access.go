@@ -27,7 +27,8 @@ func access(s Server, info fs.FileInfo, node Node) Result {
 	switch {
 	case s.WorkerUser != "":
 		var err error
-		if worker, err = lookUp(s.WorkerUser); err != nil {
+		worker, err = lookUp(s.WorkerUser)
+		if err != nil {
 			return failed(check, err.Error(), "pass a user of this machine as --kong-user")
 		}
 	case !known && info.Mode()&write != 0:
@@ -39,13 +40,22 @@ func access(s Server, info fs.FileInfo, node Node) Result {
 
 	name := userName(worker.uid)
 	if !worker.may(write, info) {
-		return failed(check, fmt.Sprintf("%s: closed to Kong's workers, which run as %s, so %s", describe(info), name, node.withoutServer(s.Name)),
-			"run "+s.Name+" as "+name+" or with that user's group, or give it -socket-mode 0666")
+		return failed(
+			check,
+			fmt.Sprintf(
+				"%s: closed to Kong's workers, which run as %s, so %s",
+				describe(info),
+				name,
+				node.withoutServer(s.Name),
+			),
+			"run "+s.Name+" as "+name+" or with that user's group, or give it -socket-mode 0666",
+		)
 	}
 	for dir, _ := filepath.Abs(s.Socket); dir != filepath.Dir(dir); {
 		dir = filepath.Dir(dir)
 		if info, err := os.Stat(dir); err == nil && !worker.may(search, info) {
-			return failed(check, fmt.Sprintf("%s has %s: closed to Kong's workers, which run as %s", dir, describe(info), name),
+			return failed(check,
+				fmt.Sprintf("%s has %s: closed to Kong's workers, which run as %s", dir, describe(info), name),
 				"let them into that directory, or put the socket elsewhere with -socket")
 		}
 	}
@@ -86,7 +96,8 @@ func workerOf(node Node) (account, bool) {
 		fields[name] = strings.Fields(values)
 	}
 	const filesystemID = 3 // after the real, effective and saved ones
-	if !slices.Contains(fields["Name"], "nginx") || len(fields["Uid"]) <= filesystemID || len(fields["Gid"]) <= filesystemID {
+	if !slices.Contains(fields["Name"], "nginx") || len(fields["Uid"]) <= filesystemID ||
+		len(fields["Gid"]) <= filesystemID {
 		return account{}, false
 	}
 	return account{fields["Uid"][filesystemID], append(fields["Groups"], fields["Gid"][filesystemID])}, true

@@ -21,7 +21,11 @@ const (
 	maxMistakes = 20
 )
 
-var schemas = map[string]schema.Plugin{config.Name: config.Schema, config.PreauthName: config.PreauthSchema, backpressure.Name: backpressure.Schema}
+var schemas = map[string]schema.Plugin{
+	config.Name:        config.Schema,
+	config.PreauthName: config.PreauthSchema,
+	backpressure.Name:  backpressure.Schema,
+}
 
 // Configs checks each enabled instance of our plugins that Kong has. Only the plugin server sees what a
 // vault holds, so a vault reference draws a warning unless its metrics are checked too.
@@ -39,8 +43,11 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 		where := fmt.Sprintf("%s %s (%s)", p.Name, p.ID, p.Scope())
 		values, err := declared.Tolerate(p.Config)
 		if err != nil {
-			results = append(results, failed(configCheck, fmt.Sprintf("%s cannot be read, so its requests may get 500: %v", where, err),
-				"correct the config, and see that Kong has the schema of this release"))
+			results = append(
+				results,
+				failed(configCheck, fmt.Sprintf("%s cannot be read, so its requests may get 500: %v", where, err),
+					"correct the config, and see that Kong has the schema of this release"),
+			)
 			return
 		}
 		for _, problem := range values.Problems().Messages() {
@@ -53,8 +60,17 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 	case len(results) > 0:
 		return abridged(results)
 	case references > 0 && !withMetrics:
-		return []Result{warning(configCheck, fmt.Sprintf("no mistakes, but %d of %d instances have vault references, which were not checked", references, instances),
-			"pass --metrics, since only the plugin server sees whether they resolve")}
+		return []Result{
+			warning(
+				configCheck,
+				fmt.Sprintf(
+					"no mistakes, but %d of %d instances have vault references, which were not checked",
+					references,
+					instances,
+				),
+				"pass --metrics, since only the plugin server sees whether they resolve",
+			),
+		}
 	}
 	return []Result{ok(configCheck, "no mistakes; instances checked: %d", instances)}
 }
@@ -63,7 +79,8 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 func Mistakes(instances []*gateway.Instance) (results []Result) {
 	for _, in := range instances {
 		for _, problem := range in.Config.Problems {
-			results = append(results, failed(configCheck, fmt.Sprintf("%s (%s): %s", in.Where, in.Label, problem), correctIt))
+			results = append(results,
+				failed(configCheck, fmt.Sprintf("%s (%s): %s", in.Where, in.Label, problem), correctIt))
 		}
 	}
 	return abridged(results)

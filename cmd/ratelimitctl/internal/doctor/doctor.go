@@ -1,7 +1,10 @@
 // Package doctor checks what the rate limiter depends on, and says how to fix what is wrong.
 package doctor
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Status is how one check came out.
 type Status string
@@ -25,5 +28,16 @@ func ok(check, format string, args ...any) Result {
 	return Result{Check: check, Status: OK, Detail: fmt.Sprintf(format, args...)}
 }
 
-func warning(check, detail, fix string) Result { return Result{check, Warning, detail, fix} }
-func failed(check, detail, fix string) Result  { return Result{check, Failed, detail, fix} }
+func warning(check, detail, fix string) Result {
+	return Result{Check: check, Status: Warning, Detail: detail, Fix: fix}
+}
+
+func failed(check, detail, fix string) Result {
+	return Result{Check: check, Status: Failed, Detail: detail, Fix: fix}
+}
+
+// worst returns the first of the results that has the gravest status.
+func worst(results []Result) Result {
+	gravity := map[Status]int{OK: 0, Warning: 1, Failed: 2}
+	return slices.MaxFunc(results, func(a, b Result) int { return gravity[a.Status] - gravity[b.Status] })
+}

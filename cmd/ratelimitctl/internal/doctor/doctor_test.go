@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/doctor"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
@@ -29,7 +30,8 @@ func expect(t *testing.T, name string, results []doctor.Result, want string) {
 			problems = append(problems, fmt.Sprintf("%s %s: %s", r.Status, r.Check, r.Fix))
 		}
 	}
-	if len(results) == 0 || len(problems) != min(len(want), 1) || !regexp.MustCompile(want).MatchString(strings.Join(problems, "")) {
+	if len(results) == 0 || len(problems) != min(len(want), 1) ||
+		!regexp.MustCompile(want).MatchString(strings.Join(problems, "")) {
 		t.Errorf("%s: got %q, want %q", name, results, want)
 	}
 	if strings.Contains(fmt.Sprint(results), "s3cret") {
@@ -75,8 +77,27 @@ func TestRedis(t *testing.T) {
 		"full":                 {options{Addr: with("maxmemory 1")}, "failed redis write: raise maxmemory"},
 		"evicting":             {options{Addr: with("maxmemory 1gb", "maxmemory-policy volatile-lru")}, "warning redis eviction: .*noeviction"},
 	} {
-		tc.opts.ReadTimeout, tc.opts.ConnectTimeout = patience, patience
-		expect(t, name, doctor.Redis(t.Context(), tc.opts, "rl"), tc.want)
+		tc.opts.ReadTimeout = patience
+		tc.opts.ConnectTimeout = patience
+		expect(t, name, doctor.Redis(t.Context(), tc.opts, "rl", time.Hour), tc.want)
+	}
+}
+
+func TestRedisMustKeepLongWindowsThroughARestart(t *testing.T) {
+	const month = 30 * 24 * time.Hour
+	for _, tc := range []struct {
+		setting string
+		longest time.Duration
+		want    string
+	}{
+		{setting: `save ""`, longest: time.Hour, want: ""},
+		{setting: `save ""`, longest: month, want: "failed redis restart: set appendonly yes"},
+		{setting: "save 3600 1", longest: month, want: "warning redis restart: set appendonly yes"},
+		{setting: "appendonly yes", longest: month, want: ""},
+	} {
+		server := redistest.New(t, redistest.Options{Config: []string{tc.setting}})
+		opts := redisconn.Options{Addr: server.Addr(), ReadTimeout: patience, ConnectTimeout: patience}
+		expect(t, tc.setting, doctor.Redis(t.Context(), opts, "rl", tc.longest), tc.want)
 	}
 }
 
@@ -86,7 +107,7 @@ const patience = 10 * redisconn.DefaultTimeout
 func TestTheAdvisedACLIsEnough(t *testing.T) {
 	server := redistest.New(t, redistest.Options{Config: []string{"user app on >s3cret +info"}})
 	opts := redisconn.Options{Addr: server.Addr(), Username: "app", Password: "s3cret", ReadTimeout: patience}
-	results := doctor.Redis(t.Context(), opts, "staging")
+	results := doctor.Redis(t.Context(), opts, "staging", time.Hour)
 	expect(t, "before", results, "failed redis write: .*ACL SETUSER app ~staging")
 
 	var command []any
@@ -96,7 +117,7 @@ func TestTheAdvisedACLIsEnough(t *testing.T) {
 	if err := server.Client().Do(t.Context(), command...).Err(); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, "after", doctor.Redis(t.Context(), opts, "staging"), "")
+	expect(t, "after", doctor.Redis(t.Context(), opts, "staging", time.Hour), "")
 }
 
 func TestKong(t *testing.T) {
@@ -135,8 +156,14 @@ func TestKong(t *testing.T) {
 func TestSocket(t *testing.T) {
 	dir := t.TempDir()
 	path := filepath.Join(dir, "s")
-	expect(t, "absent", doctor.Socket(t.Context(), doctor.Server{Name: "rate-limiting-go", Socket: path}, doctor.Node{}), "failed socket: start rate-limiting-go")
-	expect(t, "a directory", doctor.Socket(t.Context(), doctor.Server{Socket: dir}, doctor.Node{}), "failed socket: pass the plugin server's")
+	expect(
+		t,
+		"absent",
+		doctor.Socket(t.Context(), doctor.Server{Name: "rate-limiting-go", Socket: path}, doctor.Node{}),
+		"failed socket: start rate-limiting-go",
+	)
+	expect(t, "a directory", doctor.Socket(t.Context(), doctor.Server{Socket: dir}, doctor.Node{}),
+		"failed socket: pass the plugin server's")
 
 	listener, err := net.Listen("unix", path)
 	if err != nil {

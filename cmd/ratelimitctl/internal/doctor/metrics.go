@@ -5,11 +5,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"path/filepath"
 	"time"
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
+	"rate-limiting-go/plugin/backpressure"
+	"rate-limiting-go/plugin/launcher"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
@@ -18,45 +22,117 @@ const (
 	maxScrape      = 64 << 20
 )
 
-// Metrics checks what only the rate limiter's server knows: whether it reaches Redis with the secrets that
-// Kong gave it, whether it could read each config, and whether the bridge has reached it.
-func Metrics(ctx context.Context, url string, node Node) (results []Result) {
+// A trouble is a counter that stays at zero on a server with which all is well.
+type trouble struct {
+	metric string // without the server's prefix
+	counts string
+	fix    string
+}
+
+var troubles = []trouble{
+	{metric: "errors_total", counts: "requests that got 500", fix: seeTheLog},
+	{
+		metric: "misconfigured_requests_total",
+		counts: "requests that met a config with a mistake or an unusable vault value",
+		fix:    seeTheLog,
+	},
+	{
+		metric: "uncounted_hits_total",
+		counts: "hits that were lost, and are in no count",
+		fix:    "the metric's reason label and its log say how; the clients concerned got that much more",
+	},
+	{
+		metric: "unchecked_requests_total",
+		counts: "requests that the bridge passed or refused without a server",
+		fix:    "Kong's error log says when, and why",
+	},
+	{metric: "unsettled_replies_total", counts: "replies whose cost was not charged", fix: seeTheLog},
+	{
+		metric: "unread_bodies_total",
+		counts: "requests whose body it was too busy to read",
+		fix:    "give the node more cores, or limit those routes by something other than the body first",
+	},
+	{
+		metric: "evictions_total",
+		counts: "keys that it dropped for want of room",
+		fix:    "raise -max-keys; a dropped key of a local limit starts again from zero",
+	},
+}
+
+const seeTheLog = "its log says why, and whether that is still happening"
+
+// A MetricsSource is where a server's metrics are read.
+type MetricsSource struct {
+	Label  string // for the results
+	URL    string
+	Client *http.Client
+}
+
+// MetricsAt returns the source for a server's -metrics-listen.
+func MetricsAt(rawURL string) MetricsSource {
+	label := "the server"
+	address, err := url.Parse(rawURL)
+	if err == nil && address.Host != "" {
+		label = address.Host
+	}
+	return MetricsSource{Label: label, URL: rawURL, Client: &http.Client{Timeout: metricsTimeout}}
+}
+
+// MetricsBeside returns the source for the server on a socket, if the bridge runs that server and it is there.
+func MetricsBeside(s Server) (source MetricsSource, found bool) {
+	dir := launcher.Dir(filepath.Dir(s.Socket))
+	_, err := dir.Status()
+	source = MetricsSource{Label: s.Name, URL: "http://server/metrics", Client: dir.Client(metricsTimeout)}
+	return source, dir.Socket() == s.Socket && err == nil
+}
+
+// Metrics checks what only a running server knows: whether it reaches Redis with the secrets that Kong gave
+// it, whether it could read each config, what it has lost, and whether the bridge has reached it.
+func Metrics(ctx context.Context, source MetricsSource, node Node) (results []Result) {
 	const check = "server"
-	sums, err := scrape(ctx, url)
-	if _, ours := sums["rate_limiting_errors_total"]; err != nil || !ours {
-		detail := "those are not the metrics of " + config.Name
+	sums, err := scrape(ctx, source)
+	plugin, prefix := config.Name, "rate_limiting_"
+	if _, found := sums["backpressure_errors_total"]; found {
+		plugin = backpressure.Name
+		prefix = "backpressure_"
+	}
+	if _, ours := sums[prefix+"errors_total"]; err != nil || !ours {
+		detail := source.Label + " does not have the metrics of " + config.Name
 		if err != nil {
-			detail = "cannot read its metrics: " + err.Error()
+			detail = fmt.Sprintf("cannot read the metrics of %s: %v", source.Label, err)
 		}
-		return []Result{failed(check, detail, "start it with -metrics-listen ADDRESS, and pass --metrics http://ADDRESS/metrics")}
+		const fix = "start it with -metrics-listen ADDRESS, and pass --metrics http://ADDRESS/metrics"
+		return []Result{failed(check, detail, fix)}
 	}
 
-	if sums["rate_limiting_degraded"] > 0 {
-		results = append(results, failed(check, "it finds Redis unreachable or slow", "its log names the Redis and the cause"))
+	if sums[prefix+"degraded"] > 0 {
+		detail := source.Label + " finds Redis unreachable or slow"
+		results = append(results, failed(check, detail, "its log names the Redis and the cause"))
 	}
-	for _, counter := range [][2]string{{"errors_total", "got 500"}, {"misconfigured_requests_total", "met a config with a mistake or an unusable vault value"}} {
-		if n := sums["rate_limiting_"+counter[0]]; n > 0 {
-			results = append(results, warning(check, fmt.Sprintf("requests that %s since it started: %.0f", counter[1], n),
-				"its log says why, and whether that is still happening"))
+	for _, t := range troubles {
+		if count := sums[prefix+t.metric]; count > 0 {
+			detail := fmt.Sprintf("%s: %s, since it started: %.0f", source.Label, t.counts, count)
+			results = append(results, warning(check, detail, t.fix))
 		}
 	}
-	if node.Bridged(config.Name) && node.Uses(config.Name) && sums["rate_limiting_bridge_connections"] == 0 {
-		results = append(results, warning(check, "no Kong worker is connected through the bridge",
-			"send a request to a limited route. If this warning stays, Kong's error log says why the bridge cannot reach the server"))
+	isDue := node.Bridged(plugin) && node.Uses(plugin) && !node.IsControlPlane()
+	if isDue && sums[prefix+"bridge_connections"] == 0 {
+		results = append(results, warning(check, "no Kong worker is connected through the bridge to "+source.Label,
+			"send a request to a limited route. If this warning stays, Kong's error log says why"))
 	}
 	if len(results) == 0 {
-		return []Result{ok(check, "it reports no trouble")}
+		return []Result{ok(check, "%s reports no trouble since it started", source.Label)}
 	}
 	return results
 }
 
 // scrape returns the sum of each counter's or gauge's series, by name.
-func scrape(ctx context.Context, url string) (map[string]float64, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+func scrape(ctx context.Context, source MetricsSource) (map[string]float64, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, source.URL, nil)
 	if err != nil {
 		return nil, err
 	}
-	resp, err := (&http.Client{Timeout: metricsTimeout}).Do(req)
+	resp, err := source.Client.Do(req)
 	if err != nil {
 		return nil, err
 	}

@@ -3,10 +3,12 @@ package doctor
 import (
 	"cmp"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"rate-limiting-go/plugin/launcher"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
@@ -23,11 +25,30 @@ type Node struct {
 	}
 	Configuration map[string]json.RawMessage
 	PIDs          struct{ Workers []int }
+
+	// Servers is what the bridge says of the node's plugin servers, by name. It is empty on go-pdk.
+	Servers map[string]ServerState
 }
+
+// A ServerState is how one plugin server stands, as Kong's workers see it.
+type ServerState struct {
+	Socket    string
+	Listening bool
+	Launched  bool   // the bridge runs it
+	Wanted    bool   // the bridge has tried to start it
+	Problem   string // why the bridge cannot
+}
+
+// IsControlPlane reports whether the node only hands out configuration, and so runs no plugin server.
+func (n Node) IsControlPlane() bool { return setting[string](n, "role") == "control_plane" }
 
 // Uses reports whether Kong has an instance of a plugin that the named server serves.
 func (n Node) Uses(server string) bool {
-	return slices.Contains(n.Plugins.Enabled, server) || server == config.Name && slices.Contains(n.Plugins.Enabled, config.PreauthName)
+	if n.Plugins.Enabled == nil { // a data plane does not say
+		return n.Servers[server].Wanted && server != config.Name
+	}
+	return slices.Contains(n.Plugins.Enabled, server) ||
+		server == config.Name && slices.Contains(n.Plugins.Enabled, config.PreauthName)
 }
 
 // Bridged reports whether Kong reaches a plugin through the bridge.
@@ -44,8 +65,12 @@ func (n Node) IsHere() bool {
 
 // Socket returns where Kong looks for a plugin's server, or "" if that is not known.
 func (n Node) Socket(plugin string) string {
+	if server, known := n.Servers[plugin]; known {
+		return server.Socket
+	}
 	if n.Bridged(plugin) {
-		return cmp.Or(setting[string](n, socketSetting(plugin)), filepath.Join(setting[string](n, "prefix"), plugin+".socket"))
+		return cmp.Or(setting[string](n, socketSetting(plugin)),
+			filepath.Join(setting[string](n, "prefix"), plugin+".socket"))
 	}
 	for _, server := range setting[[]struct{ Name, Socket string }](n, "pluginservers") {
 		if server.Name == plugin {
@@ -56,10 +81,14 @@ func (n Node) Socket(plugin string) string {
 }
 
 // SocketHere returns where a plugin's server should listen on this machine: where Kong looks for it if
-// Kong runs here, and otherwise where the systemd unit puts it.
+// Kong runs here, and otherwise where the bridge has put it, or else where the systemd unit puts it.
 func (n Node) SocketHere(plugin string) string {
 	if path := n.Socket(plugin); path != "" && n.IsHere() {
 		return path
+	}
+	dir := launcher.DirOf(cmp.Or(os.Getenv("KONG_PREFIX"), "/usr/local/kong"), plugin)
+	if _, err := os.Stat(string(dir)); err == nil {
+		return dir.Socket()
 	}
 	return filepath.Join("/run", plugin, plugin+".socket")
 }

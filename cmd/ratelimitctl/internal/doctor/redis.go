@@ -20,8 +20,9 @@ import (
 	"rate-limiting-go/plugin/fields"
 )
 
-// Redis checks the login, the topology, the eviction policy, and that the limiter's scripts run.
-func Redis(ctx context.Context, opts redisconn.Options, keyPrefix string) []Result {
+// Redis checks the login, the topology, the eviction policy, and that the limiter's scripts run. It also checks
+// that Redis would keep, through a restart, the counts of the longest window that is counted in it.
+func Redis(ctx context.Context, opts redisconn.Options, keyPrefix string, longest time.Duration) []Result {
 	client := redisconn.New(opts, nil)
 	defer client.Close()
 	mend := func(check string, err error) Result {
@@ -33,7 +34,9 @@ func Redis(ctx context.Context, opts redisconn.Options, keyPrefix string) []Resu
 	}
 
 	if opts.Unusable != "" {
-		return []Result{failed("redis login", fmt.Sprintf("%s: %s", opts, opts.Unusable), remedies[redisconn.CauseConfig])}
+		return []Result{
+			failed("redis login", fmt.Sprintf("%s: %s", opts, opts.Unusable), remedies[redisconn.CauseConfig]),
+		}
 	}
 	// A user who may not PING has logged in all the same.
 	if err := client.Redis().Ping(ctx).Err(); err != nil && !redis.IsPermissionError(err) {
@@ -42,7 +45,10 @@ func Redis(ctx context.Context, opts redisconn.Options, keyPrefix string) []Resu
 	results := []Result{ok("redis login", "%s accepts user %s", opts, cmp.Or(opts.Username, "default"))}
 	if opts.Proxied {
 		results = append(results, ok("redis topology", "a proxy; the servers behind it are not checked"))
-	} else if results = append(results, survey(ctx, client)...); results[1].Status == Failed {
+	} else {
+		results = append(results, examineServers(ctx, client, longest)...)
+	}
+	if results[1].Status == Failed {
 		return results
 	}
 
@@ -55,9 +61,15 @@ func Redis(ctx context.Context, opts redisconn.Options, keyPrefix string) []Resu
 // probe counts a request and sends a heartbeat, as a node does.
 func probe(ctx context.Context, backend *redisstore.Backend) error {
 	name := rand.Text()
-	call := &fleet.Call{Key: limiter.Key{Namespace: quota.ProbeNamespace, Kind: "probe", Value: name}, Node: name, Seq: 1, Cost: 1}
+	call := &fleet.Call{
+		Key:  limiter.Key{Namespace: quota.ProbeNamespace, Kind: "probe", Value: name},
+		Node: name,
+		Seq:  1,
+		Cost: 1,
+	}
 	for _, algorithm := range []limiter.Algorithm{limiter.Sliding, limiter.SlidingLog} {
-		call.Counters = append(call.Counters, fleet.Counter{Window: limiter.Window{Algorithm: algorithm, Size: time.Second, Limit: 1}, Checked: true})
+		call.Counters = append(call.Counters,
+			fleet.Counter{Window: limiter.Window{Algorithm: algorithm, Size: time.Second, Limit: 1}, Checked: true})
 	}
 	if _, err := backend.Take(ctx, []*fleet.Call{call}); err != nil {
 		return err
@@ -70,8 +82,13 @@ func remedy(err *redisconn.Error, opts redisconn.Options, keyPrefix string) stri
 	says := func(text string) bool { return strings.Contains(err.Error(), text) }
 	switch {
 	case redis.IsPermissionError(err.Err), says("ACL"), says("can't run this command"), says("can't access"):
-		return fmt.Sprintf("grant the user its keys and commands: ACL SETUSER %s ~%s:* +@connection +@scripting +@hash +@list +pexpire +time, "+
-			"and +scan +dbsize +del +info for this tool", cmp.Or(opts.Username, "default"), keyPrefix)
+		return fmt.Sprintf(
+			"grant the user its keys and commands: ACL SETUSER %s ~%s:* +@connection +@scripting +@hash +@list "+
+				"+pexpire +time, "+
+				"and +scan +dbsize +del +info for this tool",
+			cmp.Or(opts.Username, "default"),
+			keyPrefix,
+		)
 	case err.Cause == redisconn.CauseAuth, says("AUTH"):
 		return "correct redis.username and redis.password, the login in the Redis URL, or the files in " + fields.RedisCredentialsEnv
 	case says("CROSSSLOT") && len(opts.ClusterAddrs) == 0:
@@ -92,34 +109,79 @@ var remedies = map[redisconn.Cause]string{
 	redisconn.CauseSlow:       "check Redis's load, its SLOWLOG and the network",
 	redisconn.CauseConfig:     "correct that setting or file; until then the plugin treats this Redis as unreachable",
 	redisconn.CauseTLS: "trust the certificate's issuer through ca.crt or SSL_CERT_FILE, and set redis.server_name to a name in the certificate. " +
-		"If Redis wants a client certificate, put tls.crt and tls.key in the credentials directory. If it speaks no TLS, turn redis.ssl off",
+		"If Redis wants a client certificate, put tls.crt and tls.key in the credentials directory. If it speaks no " +
+		"TLS, turn redis.ssl off",
 	redisconn.CauseOOM:      "raise maxmemory, or free memory",
 	redisconn.CauseLoading:  "wait until Redis has loaded its data",
 	redisconn.CauseReadOnly: "name the primary, or let Sentinel find it",
 	redisconn.CauseCluster:  "list a Cluster's nodes under redis.cluster_nodes or pass --cluster, and see that CLUSTER INFO says cluster_state:ok",
 }
 
-// survey checks that the servers are what the options take them for, and that they keep their keys.
-func survey(ctx context.Context, client *redisconn.Client) []Result {
+// examineServers checks that the servers are what the options take them for, and that they keep their keys.
+func examineServers(ctx context.Context, client *redisconn.Client, longest time.Duration) []Result {
 	var mu sync.Mutex
 	var servers []*redis.InfoCmd
+	var kept []Result
 	err := redisstore.EachPrimary(ctx, client, func(ctx context.Context, primary *redis.Client) error {
 		info := primary.InfoMap(ctx)
+		keeps := persistence(ctx, primary, info, longest)
 		mu.Lock()
 		defer mu.Unlock()
 		servers = append(servers, info)
+		kept = append(kept, keeps)
 		return info.Err()
 	})
 	if _, refused := errors.AsType[redis.Error](err); refused {
-		return []Result{warning("redis topology", "not checked: "+err.Error(), "allow the user +info, or pass --proxied if this is a proxy")}
+		return []Result{
+			warning(
+				"redis topology",
+				"not checked: "+err.Error(),
+				"allow the user +info, or pass --proxied if this is a proxy",
+			),
+		}
 	} else if err != nil {
-		return []Result{failed("redis topology", "a primary cannot be reached: "+err.Error(), "every primary must be reachable at the address that it announces")}
+		return []Result{
+			failed(
+				"redis topology",
+				"a primary cannot be reached: "+err.Error(),
+				"every primary must be reachable at the address that it announces",
+			),
+		}
 	}
 	shape := topology(ctx, client, servers)
 	if shape.Status == Failed {
 		return []Result{shape}
 	}
-	return []Result{shape, eviction(servers)}
+	results := []Result{shape, eviction(servers)}
+	if longest >= longWindow {
+		results = append(results, worst(kept))
+	}
+	return results
+}
+
+// longWindow is the shortest window whose counts are worth keeping through a restart of Redis.
+const longWindow = 24 * time.Hour
+
+// persistence says what a restart of one primary would do to the counts of the longest window.
+func persistence(ctx context.Context, primary *redis.Client, info *redis.InfoCmd, longest time.Duration) Result {
+	const check = "redis restart"
+	if info.Item("Persistence", "aof_enabled") == "1" {
+		return ok(check, "the append-only file keeps the counts")
+	}
+	const fix = "set appendonly yes"
+	stake := fmt.Sprintf("a limit counts over %.0f days, and ", longest.Hours()/24)
+	if longest < 2*longWindow {
+		stake = "a limit counts over a day, and "
+	}
+	schedule, isKnown := primary.ConfigGet(ctx, "save").Val()["save"] // managed services refuse the command
+	switch {
+	case info.Item("Replication", "connected_slaves") != "0":
+		return warning(check, stake+"there is no append-only file, so the counts depend on a replica taking over", fix)
+	case isKnown && schedule == "":
+		return failed(check, stake+"Redis saves nothing, so its restart would empty every counter", fix)
+	default:
+		return warning(check, stake+"a crash would take Redis back to its last snapshot", fix)
+	}
 }
 
 func topology(ctx context.Context, client *redisconn.Client, servers []*redis.InfoCmd) Result {
@@ -127,7 +189,8 @@ func topology(ctx context.Context, client *redisconn.Client, servers []*redis.In
 	opts := client.Options()
 	if len(opts.ClusterAddrs) > 0 {
 		if strings.Contains(client.Redis().ClusterInfo(ctx).Val(), "cluster_state:fail") {
-			return failed(check, "the Cluster is down", "bring back or replace the primaries that 'redis-cli --cluster check' names")
+			return failed(check, "the Cluster is down",
+				"bring back or replace the primaries that 'redis-cli --cluster check' names")
 		}
 		return ok(check, "a Cluster of %d primaries", len(servers))
 	}
@@ -139,8 +202,16 @@ func topology(ctx context.Context, client *redisconn.Client, servers []*redis.In
 		return failed(check, opts.String()+" is one node of a Cluster, and refuses the keys of the others",
 			"list it under redis.cluster_nodes instead of redis.host, or pass --cluster")
 	case info.Item("Replication", "role") == "slave":
-		return failed(check, fmt.Sprintf("%s is a replica of %s:%s", opts, info.Item("Replication", "master_host"), info.Item("Replication", "master_port")),
-			remedies[redisconn.CauseReadOnly])
+		return failed(
+			check,
+			fmt.Sprintf(
+				"%s is a replica of %s:%s",
+				opts,
+				info.Item("Replication", "master_host"),
+				info.Item("Replication", "master_port"),
+			),
+			remedies[redisconn.CauseReadOnly],
+		)
 	case len(opts.SentinelAddrs) > 0:
 		return ok(check, "a primary found through Sentinel; replicas: %s", info.Item("Replication", "connected_slaves"))
 	default:
@@ -154,7 +225,8 @@ func eviction(servers []*redis.InfoCmd) Result {
 	for _, info := range servers {
 		policy, limit := info.Item("Memory", "maxmemory_policy"), info.Item("Memory", "maxmemory")
 		if policy != "" && policy != "noeviction" && limit != "0" {
-			return warning(check, "with maxmemory-policy "+policy+", a full Redis drops counters and their clients start afresh",
+			return warning(check,
+				"with maxmemory-policy "+policy+", a full Redis drops counters and their clients start afresh",
 				"set maxmemory-policy noeviction, or give the limiter a Redis of its own")
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/doctor"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongadmin"
@@ -22,7 +23,8 @@ const limiterName = "rate-limiting-go"
 // nodeWith returns a Kong that uses the plugin, whose handler reports this version.
 func nodeWith(t *testing.T, version string) (node doctor.Node) {
 	t.Helper()
-	text := fmt.Sprintf(`{"plugins":{"available_on_server":{%q:{"version":%q}},"enabled_in_cluster":[%[1]q]}}`, limiterName, version)
+	text := fmt.Sprintf(`{"plugins":{"available_on_server":{%q:{"version":%q}},"enabled_in_cluster":[%[1]q]}}`,
+		limiterName, version)
 	if err := json.Unmarshal([]byte(text), &node); err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +68,8 @@ func TestAServerOfAnotherRelease(t *testing.T) {
 		{"", "0.1.0", "warning bridge protocol"},
 		{bridge.Greeting("backpressure-go"), "0.2.0", "failed bridge protocol: .*socket of its own"},
 	} {
-		results := doctor.Socket(t.Context(), doctor.Server{Name: limiterName, Socket: greeter(t, tc.greeting)}, nodeWith(t, tc.handler))
+		results := doctor.Socket(t.Context(), doctor.Server{Name: limiterName, Socket: greeter(t, tc.greeting)},
+			nodeWith(t, tc.handler))
 		expect(t, tc.greeting+tc.handler, results[:2], tc.want)
 	}
 }
@@ -79,7 +82,13 @@ func TestConfigs(t *testing.T) {
 		limit + `,"identifier":"of-a-later-release"`:             "failed config: .*schema of this release",
 		limit + `,"redis":{"password":"{vault://aws/s3cret}"}`:   "warning config: pass --metrics",
 	} {
-		admin, err := kongadmin.New(answering(t, `{"data":[{"name":"cors","enabled":true},{"name":"rate-limiting-go","enabled":true,"config":{`+fields+`}}]}`), "")
+		admin, err := kongadmin.New(
+			answering(
+				t,
+				`{"data":[{"name":"cors","enabled":true},{"name":"rate-limiting-go","enabled":true,"config":{`+fields+`}}]}`,
+			),
+			"",
+		)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -90,17 +99,49 @@ func TestConfigs(t *testing.T) {
 func TestMetrics(t *testing.T) {
 	scrape := func(errors, degraded, connections int) string {
 		return fmt.Sprintf("# TYPE rate_limiting_errors_total counter\nrate_limiting_errors_total %d\n"+
-			"# TYPE rate_limiting_degraded gauge\nrate_limiting_degraded{redis=\"a\"} 0\nrate_limiting_degraded{redis=\"b\"} %d\n"+
-			"# TYPE rate_limiting_bridge_connections gauge\nrate_limiting_bridge_connections %d\n", errors, degraded, connections)
+			"# TYPE rate_limiting_degraded gauge\nrate_limiting_degraded{redis=\"a\"} "+
+			"0\nrate_limiting_degraded{redis=\"b\"} %d\n"+
+			"# TYPE rate_limiting_bridge_connections gauge\nrate_limiting_bridge_connections %d\n", errors, degraded,
+			connections)
+	}
+	counter := func(name string) string {
+		return fmt.Sprintf("# TYPE rate_limiting_%[1]s counter\nrate_limiting_%[1]s{reason=\"r\"} 80\n", name)
 	}
 	for body, want := range map[string]string{
 		scrape(0, 0, 2): "",
 		scrape(3, 0, 2): "warning server: its log says why",
 		scrape(0, 1, 2): "failed server: its log names the Redis",
 		scrape(0, 0, 0): "warning server: send a request",
-		"up 1\n":        "failed server: .*-metrics-listen",
-		"<html>":        "failed server: .*-metrics-listen",
+		scrape(0, 0, 2) + counter("uncounted_hits_total"):     "warning server: .*reason label",
+		scrape(0, 0, 2) + counter("unchecked_requests_total"): "warning server: Kong's error log",
+		scrape(0, 0, 2) + counter("unsettled_replies_total"):  "warning server: its log says why",
+		"up 1\n": "failed server: .*-metrics-listen",
+		"<html>": "failed server: .*-metrics-listen",
 	} {
-		expect(t, body, doctor.Metrics(t.Context(), answering(t, body), nodeWith(t, "0.2.0+bridge")), want)
+		expect(t, body, doctor.Metrics(t.Context(), doctor.MetricsAt(answering(t, body)), nodeWith(t, "0.2.0+bridge")),
+			want)
+	}
+}
+
+func TestDataPlanes(t *testing.T) {
+	now := time.Unix(1_800_000_000, 0)
+	plane := func(silent time.Duration, status, hash string) string {
+		const entry = `{"hostname":"dp","last_seen":%d,"sync_status":%q,"config_hash":%q}`
+		return fmt.Sprintf(entry, now.Add(-silent).Unix(), status, hash)
+	}
+	healthy := plane(time.Second, "normal", "a1") + ","
+	for planes, want := range map[string]string{
+		healthy + plane(time.Second, "normal", "a1"):                  "",
+		healthy + plane(time.Hour, "normal", "b2"):                    "",
+		healthy + plane(time.Second, "normal", "b2"):                  "warning data planes: .*use new fields only",
+		healthy + plane(time.Second, "normal", "0000"):                "warning data planes: .*use new fields only",
+		healthy + plane(time.Second, "plugin_set_incompatible", "a1"): "failed data planes: give it the plugins",
+		plane(time.Hour, "normal", "a1"):                              "warning data planes: see a data plane's",
+	} {
+		admin, err := kongadmin.New(answering(t, `{"data":[`+planes+`]}`), "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		expect(t, planes, doctor.DataPlanes(t.Context(), admin, now), want)
 	}
 }

@@ -10,12 +10,14 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 
 	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
 	"google.golang.org/protobuf/proto"
 
 	"rate-limiting-go/plugin/bridge"
+	"rate-limiting-go/plugin/launcher"
 )
 
 const socketTimeout = 5 * time.Second
@@ -35,9 +37,17 @@ func Socket(ctx context.Context, s Server, node Node) []Result {
 	elsewhere := kongs != "" && !sameFile(info, s.Socket, kongs)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && elsewhere:
-		return []Result{failed(check, s.Socket+" does not exist", "Kong looks for it at "+kongs+": pass that as --socket")}
+		return []Result{
+			failed(check, s.Socket+" does not exist", "Kong looks for it at "+kongs+": pass that as --socket"),
+		}
 	case errors.Is(err, fs.ErrNotExist):
-		return []Result{failed(check, s.Socket+" does not exist, so "+node.withoutServer(s.Name), "start "+s.Name+", or pass its -socket as --socket")}
+		return []Result{
+			failed(
+				check,
+				s.Socket+" does not exist, so "+node.withoutServer(s.Name),
+				s.howToStart(node, ", or pass its -socket as --socket"),
+			),
+		}
 	case err != nil:
 		return []Result{failed(check, err.Error(), "run this as root or as the user of Kong's workers")}
 	case info.Mode().Type() != fs.ModeSocket:
@@ -52,11 +62,21 @@ func Socket(ctx context.Context, s Server, node Node) []Result {
 	detail, fix := "Kong looks for the socket at "+kongs, "set "+socketSetting(s.Name)+" to "+s.Socket
 	switch {
 	case elsewhere && node.IsHere():
-		results = append(results, failed("socket path", detail+", so it does not reach this server", fix+", or check that socket instead"))
+		results = append(results,
+			failed("socket path", detail+", so it does not reach this server", fix+", or check that socket instead"))
 	case elsewhere:
-		results = append(results, warning("socket path", detail, "if that is not this socket's path inside Kong's container, "+fix))
+		results = append(results,
+			warning("socket path", detail, "if that is not this socket's path inside Kong's container, "+fix))
 	}
 	return results
+}
+
+// howToStart returns the remedy for a server that is not there. rest ends it for one that the user starts.
+func (s Server) howToStart(node Node, rest string) string {
+	if node.Servers[s.Name].Launched || launcher.Dir(filepath.Dir(s.Socket)).Socket() == s.Socket {
+		return "the bridge starts this server while Kong runs; Kong's error log says why it cannot"
+	}
+	return "start " + s.Name + rest
 }
 
 func sameFile(info fs.FileInfo, path, other string) bool {
@@ -79,7 +99,8 @@ func (s Server) speakPDK(ctx context.Context, node Node) Result {
 		return failed(check, "you may not connect to "+s.Socket, "run this as root or as the user of Kong's workers")
 	}
 	if err != nil {
-		return failed(check, fmt.Sprintf("nothing listens, so %s: %v", node.withoutServer(s.Name), err), "start "+s.Name+" again; its log says why it ended")
+		return failed(check, fmt.Sprintf("nothing listens, so %s: %v", node.withoutServer(s.Name), err),
+			s.howToStart(node, " again; its log says why it ended"))
 	}
 	defer conn.Close()
 	if err := exchange(conn); err != nil {
@@ -105,16 +126,19 @@ func (s Server) speakBridge(ctx context.Context, node Node) Result {
 	var name string
 	var protocol int
 	_, err = fmt.Sscanf(string(theirs), "BRDG %s protocol %d", &name, &protocol)
-	result := failed(check, "", "install the server, the Lua files and ratelimitctl from one release, and restart the server")
+	result := failed(check, "",
+		"install the server, the Lua files and ratelimitctl from one release, and restart the server")
 	switch {
 	case string(theirs) == ours:
 		return ok(check, "%s speaks version %d", s.Name, bridge.Protocol)
 	case err != nil:
-		result.Detail = "the server does not answer the bridge's greeting, so it is probably release 0.1.0"
+		result.Detail = "the server does not answer the bridge's greeting"
 	case name != s.Name:
-		return failed(check, fmt.Sprintf("%s is the socket of %s, not of %s", s.Socket, name, s.Name), "give each server a socket of its own")
+		return failed(check, fmt.Sprintf("%s is the socket of %s, not of %s", s.Socket, name, s.Name),
+			"give each server a socket of its own")
 	default:
-		result.Detail = fmt.Sprintf("the server speaks version %d, and this release speaks version %d", protocol, bridge.Protocol)
+		result.Detail = fmt.Sprintf("the server speaks version %d, and this release speaks version %d",
+			protocol, bridge.Protocol)
 	}
 	if _, loaded := node.Plugins.Available[s.Name]; loaded && !node.Bridged(s.Name) {
 		result.Status = Warning
@@ -125,7 +149,12 @@ func (s Server) speakBridge(ctx context.Context, node Node) Result {
 // exchange sends a command that changes nothing, and checks that the reply is to it.
 func exchange(conn net.Conn) error {
 	const sequence, maxReply = 910, 1 << 16
-	call, err := proto.Marshal(&pb.RpcCall{Sequence: sequence, Call: &pb.RpcCall_CmdGetPluginNames{CmdGetPluginNames: &pb.CmdGetPluginNames{}}})
+	call, err := proto.Marshal(
+		&pb.RpcCall{
+			Sequence: sequence,
+			Call:     &pb.RpcCall_CmdGetPluginNames{CmdGetPluginNames: &pb.CmdGetPluginNames{}},
+		},
+	)
 	if err != nil {
 		return err
 	}

@@ -75,6 +75,10 @@ function External.start() return false end
 function External.revive() end
 function External.starting() return false end
 
+function External:describe()
+  return { socket = self.socket, launched = false }
+end
+
 -- A server that this node runs. The workers agree through these entries of a shared dictionary:
 --
 --   load       the load of Kong's configuration whose workers have the server in their care
@@ -202,6 +206,15 @@ function Server:flush()
   end
 end
 
+function Server:describe()
+  return {
+    socket = self.socket,
+    launched = true,
+    wanted = self.started or false,
+    problem = self.problem or self.shared:get(self:key("failure")),
+  }
+end
+
 local function new_server(name)
   local dir = kong.configuration.prefix .. "/" .. name .. "." .. protocol.VERSION
   local server = setmetatable({
@@ -251,6 +264,15 @@ local servers = {} -- by name
 function launcher.server(name)
   servers[name] = servers[name] or is_ours_to_run(name) and new_server(name) or external_server(name)
   return servers[name]
+end
+
+-- Returns how each server stands, by name.
+function launcher.describe()
+  local all = {}
+  for name, server in pairs(servers) do
+    all[name] = server:describe()
+  end
+  return all
 end
 
 return launcher
