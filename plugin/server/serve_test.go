@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/binary"
 	"io"
 	"net"
 	"os"
@@ -9,7 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"rate-limiting-go/plugin/bridge"
+	pb "github.com/Kong/go-pdk/server/kong_plugin_protocol"
+	"google.golang.org/protobuf/proto"
+
 	"rate-limiting-go/plugin/engine"
 )
 
@@ -33,27 +36,33 @@ func TestThePluginLearnsHowKongReachesIt(t *testing.T) {
 		t.Errorf("before any connection, the front end is %q", got)
 	}
 
-	for _, step := range []struct{ sent, want string }{
-		{sent: "\x00\x00\x00\x00", want: "go-pdk"},
-		{sent: bridge.Greeting("p"), want: "bridge"},
-	} {
-		var conn net.Conn
-		eventually(t, "the server listens", func() bool {
-			conn, _ = net.Dial("unix", env.Socket)
-			return conn != nil
-		})
-		defer conn.Close()
-		_, err := io.WriteString(conn, step.sent)
-		if err != nil {
-			t.Fatal(err)
-		}
-		eventually(t, "the front end is "+step.want, func() bool { return env.FrontEnd() == step.want })
+	var conn net.Conn
+	eventually(t, "the server listens", func() bool {
+		conn, _ = net.Dial("unix", env.Socket)
+		return conn != nil
+	})
+	defer conn.Close()
+	_, err := io.WriteString(conn, startInstance(t))
+	if err != nil {
+		t.Fatal(err)
 	}
+	eventually(t, "the front end is go-pdk", func() bool { return env.FrontEnd() == "go-pdk" })
+
 	stop()
-	err := <-ended
+	err = <-ended
 	if err != nil {
 		t.Error(err)
 	}
+}
+
+// startInstance returns the frame with which Kong begins to use go-pdk's protocol.
+func startInstance(t *testing.T) string {
+	start := &pb.CmdStartInstance{Name: "p", Config: []byte("{}")}
+	call, err := proto.Marshal(&pb.RpcCall{Call: &pb.RpcCall_CmdStartInstance{CmdStartInstance: start}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(binary.LittleEndian.AppendUint32(nil, uint32(len(call)))) + string(call)
 }
 
 func eventually(t *testing.T, what string, done func() bool) {

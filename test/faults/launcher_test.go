@@ -32,15 +32,6 @@ func startLaunched(t *testing.T, opts harness.Options) (*gatewaytest.Gateway, *h
 	return gw, gw.Nodes[0]
 }
 
-// awaitSuccessor waits until another server than old is the node's only one.
-func awaitSuccessor(gw *gatewaytest.Gateway, server *harness.Server, old int) {
-	gw.Eventually("another server has taken over", func() bool {
-		pid := server.PID()
-		return pid != 0 && pid != old && len(server.LaunchedPIDs()) == 1
-	})
-	gw.Must(server.AwaitLaunch())
-}
-
 // replaceBinary installs content as the named server of the stack, as a package manager would.
 func replaceBinary(t *testing.T, gw *gatewaytest.Gateway, name string, content []byte) {
 	t.Helper()
@@ -90,13 +81,13 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 		old := server.PID()
 		replaceBinary(t, gw, server.Name, append(readFile(t, server.Path), "another build"...))
 		must(t, node.Reload())
-		awaitSuccessor(gw, server, old)
+		must(t, server.AwaitSuccessor(old))
 		load.await(200)
 		admitted := load.expectAllPassed()
 
 		old = server.PID()
-		must(t, syscall.Kill(old, syscall.SIGTERM)) // for its flush
-		awaitSuccessor(gw, server, old)
+		must(t, server.Stop()) // for its flush
+		must(t, server.AwaitSuccessor(old))
 		for c, want := range admitted {
 			if got := used(t, ledger, "batched", c); got != want {
 				t.Errorf("Redis holds %d of the %d requests of %s", got, want, c)
@@ -127,7 +118,7 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 		load := startTraffic(t, gw, "synchronous", busyClients()...)
 		old := server.PID()
 		must(t, server.Freeze())
-		awaitSuccessor(gw, server, old)
+		must(t, server.AwaitSuccessor(old))
 		load.await(100)
 		load.expectAllPassed()
 		if got := used(t, ledger, "batched", c); got != 30 {
@@ -142,7 +133,7 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 	t.Run("has its crash told in Kong's log, with no traffic to prompt it", func(t *testing.T) {
 		old := server.PID()
 		must(t, syscall.Kill(old, syscall.SIGABRT))
-		awaitSuccessor(gw, server, old)
+		must(t, server.AwaitSuccessor(old))
 		gw.Eventually("Kong's log says so", func() bool {
 			return strings.Contains(gw.KongLog(), "an earlier server ended with: SIGABRT")
 		})

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,4 +70,19 @@ func (s *Server) AwaitLaunch() error {
 		}
 		return dial("tcp", s.MetricsAddr)
 	})
+}
+
+// AwaitSuccessor waits until the process old has ended, and another server has taken its place.
+func (s *Server) AwaitSuccessor(old int) error {
+	err := s.node.proc.await(func() error {
+		pids := s.LaunchedPIDs()
+		if len(pids) != 1 || pids[0] == old || pids[0] != s.PID() {
+			return fmt.Errorf("the processes %v are at work, where one successor of %d should be", pids, old)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return s.AwaitLaunch()
 }

@@ -20,7 +20,7 @@ const (
 var errNotOurs = errors.New("the harness is not running this process")
 
 // A Server is one node's plugin server. When Kong or Compose runs it, only Metrics works. When the bridge
-// runs it, so do PID, Kill and Freeze, and its log is part of the node's.
+// runs it, so do PID, Stop, Kill and Freeze, and its log is part of the node's.
 type Server struct {
 	Name        string
 	Socket      string
@@ -97,8 +97,14 @@ func dial(network, addr string) error {
 	return conn.Close()
 }
 
-// Stop sends SIGTERM and waits. It returns an error unless the server exits with status 0.
-func (s *Server) Stop() error { return s.proc.stop() }
+// Stop sends SIGTERM and waits. It returns an error unless the server exits with status 0. If the bridge
+// runs the server, it does not wait.
+func (s *Server) Stop() error {
+	if s.launched() {
+		return s.signalLaunched(syscall.SIGTERM)
+	}
+	return s.proc.stop()
+}
 
 // Kill ends the server as a crash would.
 func (s *Server) Kill() {

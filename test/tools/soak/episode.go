@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"sync"
 	"time"
-
-	"rate-limiting-go/test/harness"
 )
 
 const (
@@ -23,11 +21,14 @@ func (f *fleet) play(e episode, before balance) (balance, error) {
 	for _, n := range f.nodes {
 		n.failures = nil
 		traffic.Go(func() { n.offer(ctx, steadyRate, f.clients.regular) })
+		traffic.Go(func() { n.offer(ctx, heavyRate, f.clients.heavy) })
 		if e.flood {
 			traffic.Go(func() { n.offer(ctx, floodRate, f.clients.stranger) })
 		}
 	}
-	atRisk, err := f.disturb(e)
+	streams := f.openStreams()
+	atRisk, err := f.disturb(e, streams.end)
+	streams.wait()
 	stop()
 	traffic.Wait()
 	if err != nil {
@@ -41,8 +42,10 @@ func (f *fleet) play(e episode, before balance) (balance, error) {
 	return after, err
 }
 
-// disturb causes the episode's faults, and returns how many hits a crash may have lost.
-func (f *fleet) disturb(e episode) (atRisk int, err error) {
+// disturb causes the episode's faults, and returns how many hits a crash may have lost. It ends the
+// streams between the fault of a node and the recovery of Redis.
+func (f *fleet) disturb(e episode, endStreams func()) (atRisk int, err error) {
+	defer endStreams()
 	time.Sleep(time.Second) // so that the faults meet requests in flight and unsynced hits
 	heal, err := f.trouble(e.redis)
 	if err != nil {
@@ -57,7 +60,9 @@ func (f *fleet) disturb(e episode) (atRisk int, err error) {
 	case crash:
 		atRisk, err = n.crash()
 	}
-	time.Sleep(e.length / 2)
+	time.Sleep(e.length / 4)
+	endStreams()
+	time.Sleep(e.length / 4)
 	err = errors.Join(err, heal())
 	time.Sleep(recovery)
 	return atRisk, err
@@ -67,8 +72,9 @@ func (f *fleet) disturb(e episode) (atRisk int, err error) {
 // while the server is away.
 func (n *node) checkResponses(serverWasAway bool) error {
 	for _, r := range n.failures {
-		if r.Status != http.StatusInternalServerError || n.FrontEnd != harness.PDK || !serverWasAway {
-			return fmt.Errorf("the %s node failed %d requests, one at %s with %v", n.FrontEnd, len(n.failures), r.Sent.Format(time.TimeOnly), r)
+		if r.Status != http.StatusInternalServerError || n.kind != byPDK || !serverWasAway {
+			return fmt.Errorf("the %s node failed %d requests, one at %s with %v",
+				n.kind, len(n.failures), r.Sent.Format(time.TimeOnly), r)
 		}
 	}
 	return nil

@@ -14,8 +14,6 @@ import (
 	"rate-limiting-go/test/redistest"
 )
 
-var frontEnds = []harness.FrontEnd{harness.Bridge, harness.PDK}
-
 const (
 	maxKeys = 1000 // so small that every flood overfills the table
 	limit   = 200  // a day, for each client
@@ -29,17 +27,38 @@ services:
   - name: api
     url: http://upstream:8080
     routes:
-      - {name: synchronous, paths: [/synchronous], plugins: [{name: rate-limiting-go, config: {namespace: synchronous, %[1]s}}]}
-      - {name: batched, paths: [/batched], plugins: [{name: rate-limiting-go, config: {namespace: batched, sync_rate: 0.2, %[1]s}}]}
+      - name: synchronous
+        paths: [/synchronous]
+        plugins: [{name: rate-limiting-go, config: {namespace: synchronous, %[1]s, %[2]s}}]
+      - name: batched
+        paths: [/batched]
+        plugins: [{name: rate-limiting-go, config: {namespace: batched, sync_rate: 0.2, %[1]s, %[2]s}}]
+      - name: bodies
+        paths: [/bodies]
+        plugins:
+          - name: rate-limiting-go
+            config: {namespace: bodies, identifier: body, parameter: client, on_missing_identifier: reject, %[1]s}
+`
+
+// Only the bridge sees replies. A stream reserves nothing and reports one token, so it is in Redis as one hit
+// if its end was settled.
+const streamsConfig = `
+      - name: streams
+        paths: [/streams]
+        strip_path: false
+        plugins:
+          - name: rate-limiting-go
+            config: {namespace: streams, on_reply: {reserve: 0, llm_tokens: {output: 1}}, %[1]s, %[2]s}
 `
 
 // A fleet is the nodes, their Redis and the network between them.
 type fleet struct {
-	stack   *harness.Stack
-	nodes   []*node
-	redis   *redistest.Server
-	network *toxiproxy.Proxy
-	clients clients
+	stacks   []*harness.Stack
+	upstream upstream
+	nodes    []*node
+	redis    *redistest.Server
+	network  *toxiproxy.Proxy
+	clients  clients
 }
 
 // startFleet returns a fleet that the caller closes.
@@ -50,29 +69,55 @@ func startFleet() (*fleet, error) {
 	}
 	port := redistest.FreePort()
 	toxics := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.New(io.Discard))
-	f := &fleet{redis: redis, network: toxiproxy.NewProxy(toxics, "redis", fmt.Sprint("127.0.0.1:", port), redis.Addr())}
+	f := &fleet{
+		redis:   redis,
+		network: toxiproxy.NewProxy(toxics, "redis", fmt.Sprint("127.0.0.1:", port), redis.Addr()),
+	}
 	if err := f.network.Start(); err != nil {
 		redis.Close()
 		return nil, err
 	}
-	fields := fmt.Sprintf("limit: [%d], window_size: [86400], identifier: header, header_name: %s, redis: {host: 127.0.0.1, port: %d}",
-		limit, clientHeader, port)
-	f.stack, err = harness.Start(harness.Options{
-		Gateway: harness.Kong, Nodes: len(frontEnds), FrontEnds: frontEnds,
-		ServerFlags: []string{"-max-keys", fmt.Sprint(maxKeys)}, Config: fmt.Sprintf(config, fields),
-	})
-	if err != nil {
-		return nil, errors.Join(err, f.close())
-	}
-	for _, n := range f.stack.Nodes {
-		f.nodes = append(f.nodes, &node{Node: n, answered: harness.Tally{}})
+	for _, kind := range kinds {
+		err := f.addNode(kind, port)
+		if err != nil {
+			return nil, errors.Join(err, f.close())
+		}
 	}
 	return f, nil
 }
 
+// addNode starts a node in a stack of its own, since go-pdk takes no config that charges by the reply.
+func (f *fleet) addNode(kind kind, redisPort int) error {
+	opts := harness.Options{
+		Gateway:     harness.Kong,
+		FrontEnds:   []harness.FrontEnd{harness.Bridge},
+		Launched:    kind == launched,
+		Upstream:    &f.upstream,
+		ServerFlags: []string{"-max-keys", fmt.Sprint(maxKeys)},
+	}
+	declared := config + streamsConfig
+	if kind == byPDK {
+		opts.FrontEnds[0] = harness.PDK
+		declared = config
+	}
+	daily := fmt.Sprintf("limit: [%d], window_size: [86400], redis: {host: 127.0.0.1, port: %d}", limit, redisPort)
+	opts.Config = fmt.Sprintf(declared, daily, "identifier: header, header_name: "+clientHeader)
+
+	stack, err := harness.Start(opts)
+	if err != nil {
+		return err
+	}
+	f.stacks = append(f.stacks, stack)
+	f.nodes = append(f.nodes, &node{Node: stack.Nodes[0], kind: kind, answered: harness.Tally{}})
+	if kind == launched {
+		return stack.Nodes[0].Limiter.AwaitLaunch()
+	}
+	return nil
+}
+
 func (f *fleet) close() (err error) {
-	if f.stack != nil {
-		err = f.stack.Close()
+	for _, stack := range f.stacks {
+		err = errors.Join(err, stack.Close())
 	}
 	f.network.Stop()
 	f.redis.Close()
@@ -104,7 +149,7 @@ func (f *fleet) logTails() string {
 		fmt.Fprintf(&all, "\n%s ends:\n%s", title, strings.Join(lines[max(len(lines)-12, 0):], ""))
 	}
 	for _, n := range f.nodes {
-		tail(fmt.Sprintf("Kong's log on the %s node", n.FrontEnd), n.Log())
+		tail(fmt.Sprintf("Kong's log on the %s node", n.kind), n.Log())
 		tail("Its server's log", n.Limiter.Log())
 	}
 	return all.String()

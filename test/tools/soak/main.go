@@ -1,5 +1,6 @@
-// Soak runs two nodes of the kong on PATH, one by each front end, under light traffic and a seeded
-// schedule of faults. It needs Linux and redis-server, uses only loopback, and leaves nothing running.
+// Soak runs three nodes of the kong on PATH under a seeded schedule of faults. On one the bridge runs the
+// server, one has the bridge and a server beside it, and one uses go-pdk. The traffic is light, with heavy
+// bodies and open streams among it. It needs Linux and redis-server, uses only loopback, and leaves nothing running.
 //
 // After each episode of faults it lets the nodes recover, and fails unless:
 //   - the admitted requests equal Redis's counts plus what the metrics report as not counted;
@@ -46,14 +47,15 @@ func run(duration time.Duration, seed uint64) (err error) {
 		}
 		count++
 		log.Printf("%4.0f s  %v", time.Since(start).Seconds(), e)
-		if total, err = f.play(e, total); err != nil {
+		total, err = f.play(e, total)
+		if err != nil {
 			return fmt.Errorf("episode %d of -seed %d: %w\n%s", count, seed, err, f.logTails())
 		}
 	}
 	fmt.Printf("\nPassed %d episodes in %v.\n%v\n", count, time.Since(start).Round(time.Second), total)
 	for _, n := range f.nodes {
 		fmt.Printf("The %s node answered %v. Its server used at most %.0f MB of the %.0f MB that it may.\n",
-			n.FrontEnd, n.answered, n.peakMemory/1e6, memoryBound/1e6)
+			n.kind, n.answered, n.peakMemory/1e6, memoryBound/1e6)
 	}
 	return nil
 }

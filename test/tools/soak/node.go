@@ -14,9 +14,21 @@ import (
 // memoryBound is the most resident memory, in bytes, that the docs allow a server with up to the default -max-keys.
 const memoryBound = 400e6
 
+// A kind is how a node is set up.
+type kind string
+
+const (
+	launched kind = "launching" // the bridge runs the server
+	byBridge kind = "bridge"    // the bridge reaches a server that runs beside Kong
+	byPDK    kind = "go-pdk"
+)
+
+var kinds = []kind{launched, byBridge, byPDK}
+
 // A node is a Kong, with a record of what it and its successive servers have done.
 type node struct {
 	*harness.Node
+	kind kind
 
 	sending sync.RWMutex // each request holds it for reading, so locking it pauses the traffic
 
@@ -33,8 +45,17 @@ func (n *node) restart() error {
 	if _, err := n.lastScrape(); err != nil {
 		return err
 	}
+	old := n.Limiter.PID()
 	if err := n.Limiter.Stop(); err != nil {
 		return err
+	}
+	return n.bringBack(old)
+}
+
+// bringBack starts the successor of the server old, or waits until the bridge has.
+func (n *node) bringBack(old int) error {
+	if n.kind == launched {
+		return n.Limiter.AwaitSuccessor(old)
 	}
 	time.Sleep(downtime)
 	return n.Limiter.Start()
@@ -45,10 +66,10 @@ func (n *node) restart() error {
 func (n *node) crash() (unsynced int, err error) {
 	n.sending.Lock()
 	last, err := n.lastScrape()
+	old := n.Limiter.PID()
 	n.Limiter.Kill()
 	n.sending.Unlock()
-	time.Sleep(downtime)
-	return int(last.Sum("rate_limiting_unsynced_hits")), errors.Join(err, n.Limiter.Start())
+	return int(last.Sum("rate_limiting_unsynced_hits")), errors.Join(err, n.bringBack(old))
 }
 
 // lastScrape keeps the metrics and checks the memory of a server that is about to end.
@@ -62,14 +83,16 @@ func (n *node) lastScrape() (harness.Metrics, error) {
 func (n *node) checkMemory() error {
 	process, err := procfs.NewProc(n.Limiter.PID())
 	if err != nil {
-		return fmt.Errorf("the %s node's server is not running: %w", n.FrontEnd, err)
+		return fmt.Errorf("the %s node's server is not running: %w", n.kind, err)
 	}
 	status, err := process.NewStatus()
 	if err != nil {
 		return err
 	}
-	if n.peakMemory = max(n.peakMemory, float64(status.VmHWM)); n.peakMemory > memoryBound {
-		return fmt.Errorf("the %s node's server used %.0f MB, and may use %.0f MB", n.FrontEnd, n.peakMemory/1e6, memoryBound/1e6)
+	n.peakMemory = max(n.peakMemory, float64(status.VmHWM))
+	if n.peakMemory > memoryBound {
+		return fmt.Errorf("the %s node's server used %.0f MB, and may use %.0f MB",
+			n.kind, n.peakMemory/1e6, memoryBound/1e6)
 	}
 	return nil
 }

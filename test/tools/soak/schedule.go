@@ -46,7 +46,7 @@ func schedule(seed uint64) iter.Seq[episode] {
 			if action == restart && redis != healthy {
 				continue
 			}
-			for node := range frontEnds {
+			for node := range kinds {
 				deck = append(deck, episode{redis: redis, action: action, node: node})
 			}
 		}
@@ -56,7 +56,8 @@ func schedule(seed uint64) iter.Seq[episode] {
 		for {
 			for _, i := range random.Perm(len(deck)) {
 				e := deck[i]
-				e.flood, e.length = random.IntN(2) == 0, time.Duration(6+random.IntN(7))*time.Second
+				e.flood = random.IntN(2) == 0
+				e.length = time.Duration(6+random.IntN(7)) * time.Second
 				if !yield(e) {
 					return
 				}
@@ -71,7 +72,7 @@ func (e episode) String() string {
 		text += ", a flood of keys"
 	}
 	if e.action != nothing {
-		text += fmt.Sprintf(", %s on the %s node", e.action, frontEnds[e.node])
+		text += fmt.Sprintf(", %s on the %s node", e.action, kinds[e.node])
 	}
 	return text
 }

@@ -58,24 +58,33 @@ func TestRedis(t *testing.T) {
 		opts options
 		want string
 	}{
-		"single":               {options{Addr: locked, Password: "s3cret"}, ""},
-		"TLS":                  {options{Addr: secure, TLS: true, SkipVerify: true}, ""},
-		"Sentinel":             {options{SentinelAddrs: sentinel, SentinelMaster: redistest.SentinelMaster}, ""},
-		"Cluster":              {options{ClusterAddrs: cluster}, ""},
-		"proxy":                {options{Addr: plain.Addr(), Proxied: true}, ""},
-		"stopped":              {options{Addr: stopped.Addr()}, "failed redis login: .*that Redis runs"},
-		"no password":          {options{Addr: locked}, "failed redis login: .*redis.password"},
-		"wrong password":       {options{Addr: locked, Password: "old-s3cret"}, "failed redis login: .*redis.password"},
-		"TLS is missing":       {options{Addr: secure}, "failed redis login: .*redis.ssl"},
-		"untrusted":            {options{Addr: secure, TLS: true}, "failed redis login: .*SSL_CERT_FILE"},
-		"no such database":     {options{Addr: plain.Addr(), Database: 99}, "failed redis login: .*redis.database"},
-		"unknown primary":      {options{SentinelAddrs: sentinel, SentinelMaster: "other"}, "failed redis login: .*know the primary as other"},
+		"single":           {options{Addr: locked, Password: "s3cret"}, ""},
+		"TLS":              {options{Addr: secure, TLS: true, SkipVerify: true}, ""},
+		"Sentinel":         {options{SentinelAddrs: sentinel, SentinelMaster: redistest.SentinelMaster}, ""},
+		"Cluster":          {options{ClusterAddrs: cluster}, ""},
+		"proxy":            {options{Addr: plain.Addr(), Proxied: true}, ""},
+		"stopped":          {options{Addr: stopped.Addr()}, "failed redis login: .*that Redis runs"},
+		"no password":      {options{Addr: locked}, "failed redis login: .*redis.password"},
+		"wrong password":   {options{Addr: locked, Password: "old-s3cret"}, "failed redis login: .*redis.password"},
+		"TLS is missing":   {options{Addr: secure}, "failed redis login: .*redis.ssl"},
+		"untrusted":        {options{Addr: secure, TLS: true}, "failed redis login: .*SSL_CERT_FILE"},
+		"no such database": {options{Addr: plain.Addr(), Database: 99}, "failed redis login: .*redis.database"},
+		"unknown primary": {
+			options{SentinelAddrs: sentinel, SentinelMaster: "other"},
+			"failed redis login: .*know the primary as other",
+		},
 		"no Cluster":           {options{ClusterAddrs: []string{plain.Addr()}}, "failed redis login: .*no Cluster"},
 		"a Sentinel as a host": {options{Addr: sentinel[0]}, "failed redis topology: .*sentinel_nodes"},
 		"a shard as a host":    {options{Addr: cluster[0]}, "failed redis topology: .*cluster_nodes"},
-		"a replica":            {options{Addr: with(fmt.Sprint("replicaof 127.0.0.1 ", plain.Port))}, "failed redis topology: name the primary"},
-		"full":                 {options{Addr: with("maxmemory 1")}, "failed redis write: raise maxmemory"},
-		"evicting":             {options{Addr: with("maxmemory 1gb", "maxmemory-policy volatile-lru")}, "warning redis eviction: .*noeviction"},
+		"a replica": {
+			options{Addr: with(fmt.Sprint("replicaof 127.0.0.1 ", plain.Port))},
+			"failed redis topology: name the primary",
+		},
+		"full": {options{Addr: with("maxmemory 1")}, "failed redis write: raise maxmemory"},
+		"evicting": {
+			options{Addr: with("maxmemory 1gb", "maxmemory-policy volatile-lru")},
+			"warning redis eviction: .*noeviction",
+		},
 	} {
 		tc.opts.ReadTimeout = patience
 		tc.opts.ConnectTimeout = patience
@@ -111,7 +120,8 @@ func TestTheAdvisedACLIsEnough(t *testing.T) {
 	expect(t, "before", results, "failed redis write: .*ACL SETUSER app ~staging")
 
 	var command []any
-	for word := range strings.FieldsSeq(regexp.MustCompile(`ACL SETUSER[^,]*`).FindString(results[len(results)-1].Fix)) {
+	advice := regexp.MustCompile(`ACL SETUSER[^,]*`).FindString(results[len(results)-1].Fix)
+	for word := range strings.FieldsSeq(advice) {
 		command = append(command, word)
 	}
 	if err := server.Client().Do(t.Context(), command...).Err(); err != nil {
@@ -122,7 +132,8 @@ func TestTheAdvisedACLIsEnough(t *testing.T) {
 
 func TestKong(t *testing.T) {
 	node := func(version, enabled string) string {
-		return `{"version":"` + version + `","plugins":{"available_on_server":{"rate-limiting-go":{}},"enabled_in_cluster":[` + enabled + `]}}`
+		return `{"version":"` + version + `","plugins":{"available_on_server":{"rate-limiting-go":{}},` +
+			`"enabled_in_cluster":[` + enabled + `]}}`
 	}
 	for name, tc := range map[string]struct {
 		status     int

@@ -90,7 +90,8 @@ func remedy(err *redisconn.Error, opts redisconn.Options, keyPrefix string) stri
 			keyPrefix,
 		)
 	case err.Cause == redisconn.CauseAuth, says("AUTH"):
-		return "correct redis.username and redis.password, the login in the Redis URL, or the files in " + fields.RedisCredentialsEnv
+		return "correct redis.username and redis.password, the login in the Redis URL, or the files in " +
+			fields.RedisCredentialsEnv
 	case says("CROSSSLOT") && len(opts.ClusterAddrs) == 0:
 		return "this address has several shards behind it: set redis.connection_is_proxied, or pass --proxied"
 	case says("cluster support disabled"):
@@ -98,23 +99,27 @@ func remedy(err *redisconn.Error, opts redisconn.Options, keyPrefix string) stri
 	case says("DB index"):
 		return "choose a redis.database that the server has"
 	case len(opts.SentinelAddrs) > 0 && (err.Cause == redisconn.CauseConnection || errors.Is(err, redis.Nil)):
-		return "check the Sentinels' addresses and login, that they know the primary as " + opts.SentinelMaster + ", and that it can be reached from here"
+		return "check the Sentinels' addresses and login, that they know the primary as " + opts.SentinelMaster +
+			", and that it can be reached from here"
 	}
 	return cmp.Or(remedies[err.Cause], "see Redis's log")
 }
 
 var remedies = map[redisconn.Cause]string{
-	redisconn.CauseConnection: "check the address and that Redis runs; if it speaks only TLS, set redis.ssl or use rediss://",
-	redisconn.CauseTimeout:    "check the address, any firewall and Redis's load, and that redis.ssl is set only if Redis speaks TLS",
-	redisconn.CauseSlow:       "check Redis's load, its SLOWLOG and the network",
-	redisconn.CauseConfig:     "correct that setting or file; until then the plugin treats this Redis as unreachable",
-	redisconn.CauseTLS: "trust the certificate's issuer through ca.crt or SSL_CERT_FILE, and set redis.server_name to a name in the certificate. " +
-		"If Redis wants a client certificate, put tls.crt and tls.key in the credentials directory. If it speaks no " +
-		"TLS, turn redis.ssl off",
+	redisconn.CauseConnection: "check the address and that Redis runs; " +
+		"if it speaks only TLS, set redis.ssl or use rediss://",
+	redisconn.CauseTimeout: "check the address, any firewall and Redis's load, " +
+		"and that redis.ssl is set only if Redis speaks TLS",
+	redisconn.CauseSlow:   "check Redis's load, its SLOWLOG and the network",
+	redisconn.CauseConfig: "correct that setting or file; until then the plugin treats this Redis as unreachable",
+	redisconn.CauseTLS: "trust the certificate's issuer through ca.crt or SSL_CERT_FILE, and set " +
+		"redis.server_name to a name in the certificate. If Redis wants a client certificate, put tls.crt and " +
+		"tls.key in the credentials directory. If it speaks no TLS, turn redis.ssl off",
 	redisconn.CauseOOM:      "raise maxmemory, or free memory",
 	redisconn.CauseLoading:  "wait until Redis has loaded its data",
 	redisconn.CauseReadOnly: "name the primary, or let Sentinel find it",
-	redisconn.CauseCluster:  "list a Cluster's nodes under redis.cluster_nodes or pass --cluster, and see that CLUSTER INFO says cluster_state:ok",
+	redisconn.CauseCluster: "list a Cluster's nodes under redis.cluster_nodes or pass --cluster, " +
+		"and see that CLUSTER INFO says cluster_state:ok",
 }
 
 // examineServers checks that the servers are what the options take them for, and that they keep their keys.

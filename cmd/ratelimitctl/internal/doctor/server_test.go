@@ -85,7 +85,8 @@ func TestConfigs(t *testing.T) {
 		admin, err := kongadmin.New(
 			answering(
 				t,
-				`{"data":[{"name":"cors","enabled":true},{"name":"rate-limiting-go","enabled":true,"config":{`+fields+`}}]}`,
+				`{"data":[{"name":"cors","enabled":true},`+
+					`{"name":"rate-limiting-go","enabled":true,"config":{`+fields+`}}]}`,
 			),
 			"",
 		)
