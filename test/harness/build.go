@@ -11,13 +11,13 @@ import (
 	"sync"
 )
 
-// Root returns the directory that holds go.mod.
+// Root returns the directory of the product's module, also to a test in a module of its own.
 var Root = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "env", "GOMOD").Output()
+	out, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "rate-limiting-go").Output()
 	if err != nil {
 		return "", fmt.Errorf("finding the module: %w", err)
 	}
-	return filepath.Dir(strings.TrimSpace(string(out))), nil
+	return strings.TrimSpace(string(out)), nil
 })
 
 var binDir = sync.OnceValues(func() (string, error) {
