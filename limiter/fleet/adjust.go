@@ -31,14 +31,14 @@ func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
 	}
 	e.counters.Adjust(&check, at.UnixMilli(), weigh(units, weight), p.now)
 	if s.closed {
-		s.lose(p.group, LossAtClose, units)
+		s.lose(p.group.namespace, LossAtClose, units)
 		return nil
 	}
 	fewUncached := !e.Cached() && len(s.uncached) <= maxUncached
 	hasRoom := fewUncached || s.makeRoom(e)
 	if !hasRoom {
 		e.known = false
-		s.lose(p.group, LossNoRoom, units)
+		s.lose(p.group.namespace, LossNoRoom, units)
 		return nil
 	}
 	e.record(&check, at.UnixMilli(), units, true, elapsed)

@@ -27,6 +27,19 @@ type Backend interface {
 	Heartbeat(ctx context.Context, namespace, node string, ttl time.Duration) (Membership, error)
 }
 
+// A Keeper is a backend that can put back what it has lost of Calendar periods, from what the nodes have seen.
+type Keeper interface {
+	// Audit answers calls that ask for nothing and carry nothing but their sightings.
+	Audit(ctx context.Context, calls []*Call)
+
+	// SyncJournal returns the journal of a call's key. It first repeats the entries of an earlier copy that
+	// it has lost, once over all nodes.
+	SyncJournal(ctx context.Context, c *Call, earlier counter.Journal) (counter.Journal, error)
+
+	// Reconnects returns a number that grows when a server may have been restarted or replaced.
+	Reconnects() int64
+}
+
 // A Call is one node's message about one key, and the backend's answer.
 type Call struct {
 	Key  limiter.Key
@@ -73,6 +86,10 @@ type Counter struct {
 
 	State   counter.State // the answer
 	Details counter.Details
+
+	// For a Calendar window: the node's latest sighting, which the answer replaces, and what that put back.
+	Seen     counter.Sighting
+	Restored int64
 }
 
 // Answer appends the counters to s as the answer to c has them.
@@ -82,9 +99,21 @@ func (c *Call) Answer(s counter.Set) counter.Set {
 		s = append(s, counter.Counter{Window: answer.Window})
 		restored := &s[len(s)-1]
 		restored.SetOverage(answer.Overage)
-		restored.Restore(answer.State, answer.Details, c.Now.Milliseconds(), c.Cost)
+		restored.SetCalendar(answer.Calendar)
+		c.restore(restored, i)
 	}
 	return s
+}
+
+// restore gives a counter the answer about the call's i-th.
+func (c *Call) restore(view *counter.Counter, i int) {
+	answer := &c.Counters[i]
+	view.Restore(answer.State, answer.Details, c.Now.Milliseconds(), c.Cost)
+	if answer.Seen.Stamp != 0 { // the answer goes by the stored limit, which the call may have left alone
+		limit := view.Limit
+		view.Limit = answer.Seen.Limit
+		view.SetLimit(limit)
+	}
 }
 
 // DedupLife returns how long the backend keeps the call's dedup record, at least. That is as long as

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -53,45 +54,77 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	n.seq++
 	*c = call{
 		Call: Call{
-			Key: p.key, Node: n.id, Seq: n.seq, Counters: slices.Grow(c.Counters[:0], len(e.counters)),
-			Ban: p.banIfSpent, BanIfSpent: p.banIfSpent > 0, BannedUntil: p.ban,
+			Key:         p.key,
+			Node:        n.id,
+			Seq:         n.seq,
+			Counters:    countersOf(c.Counters[:0], e.counters),
+			BannedUntil: p.ban,
+			BanIfSpent:  p.banIfSpent > 0,
+			Ban:         p.banIfSpent,
 		},
-		entry: e, carries: p.waiting, changes: p.hasUnsent(), outage: p.outage, stored: p.stored,
-		nodes: p.group.sharedBy(elapsed), sentAt: elapsed,
-	}
-	for i := range e.counters {
-		view := &e.counters[i]
-		c.Counters = append(c.Counters, Counter{Window: view.Window, Calendar: view.Calendar(), Overage: view.Overage()})
-		if i < len(p.unsent) && p.unsent[i] != (counter.Delta{}) {
-			c.Counters[i].Delta = p.unsent[i]
-			c.Counters[i].Settled = c.BanIfSpent
-			c.Counters[i].Applies = p.applies
-		}
-		if p.outage {
-			c.Counters[i].Delta.Trim(view, e.clock(elapsed))
-		}
+		entry:   e,
+		carries: p.waiting,
+		changes: p.hasUnsent(),
+		outage:  p.outage,
+		stored:  p.stored,
+		nodes:   p.group.sharedBy(elapsed),
+		sentAt:  elapsed,
 	}
 	c.expiresAt = elapsed + c.DedupLife()
-	p.leave()
-	p.unsent = p.unsent[:0]
-	p.ban, p.banIfSpent = 0, 0
-	p.waiting = units{}
-	p.outage, p.applies = false, false
-	p.urgent = false
+	if e.watched {
+		w := n.watches.byEntry[e]
+		c.Name = w.name
+		attach(&c.Call, w.seen)
+	}
+	c.takeUnsent(elapsed)
 
-	if c.Slot = slices.Index(p.calls, nil); c.Slot < 0 {
-		c.Slot, p.calls = len(p.calls), append(p.calls, nil)
+	c.Slot = slices.Index(p.calls, nil)
+	if c.Slot < 0 {
+		c.Slot = len(p.calls)
+		p.calls = append(p.calls, nil)
 	}
 	p.calls[c.Slot] = c
 	p.open++
 	return c
 }
 
+// countersOf appends the settings of a view's counters to those of a call.
+func countersOf(counters []Counter, views counter.Set) []Counter {
+	counters = slices.Grow(counters, len(views))
+	for i := range views {
+		view := &views[i]
+		counters = append(counters, Counter{Window: view.Window, Calendar: view.Calendar(), Overage: view.Overage()})
+	}
+	return counters
+}
+
+// takeUnsent moves the entry's unsent deltas into the call.
+func (c *call) takeUnsent(elapsed time.Duration) {
+	e, p := c.entry, c.entry.pending
+	for i, delta := range p.unsent {
+		if delta == (counter.Delta{}) {
+			continue
+		}
+		if p.outage {
+			delta.Trim(&e.counters[i], e.clock(elapsed))
+		}
+		c.Counters[i].Delta = delta
+		c.Counters[i].Settled = c.BanIfSpent
+		c.Counters[i].Applies = p.applies
+	}
+	p.leave()
+	p.unsent = p.unsent[:0]
+	p.waiting = units{}
+	p.ban, p.banIfSpent = 0, 0
+	p.outage, p.applies = false, false
+	p.urgent = false
+}
+
 // ask makes the call ask for a check's request.
 func (c *call) ask(check *limiter.Check) {
 	c.Partial, c.Free = check.Partial, check.Free
 	c.Penalty, c.DryRun = check.Penalizes(), check.DryRun
-	c.Name = counter.NameOf(check)
+	c.Name = cmp.Or(counter.NameOf(check), c.Name)
 	c.Ban = check.Ban
 	c.BanIfSpent = c.BanIfSpent && check.Ban > 0
 	c.changes = c.changes || c.Cost > 0 || len(check.NotifyAt) > 0
@@ -126,35 +159,50 @@ func (n *Node) receive(c *call, elapsed time.Duration) {
 	e.unsure = e.unsure || e.cutOff
 	switch {
 	case c.Answered:
-		c.close()
-		if c.carries.all > 0 {
-			p.group.syncedAt = elapsed
-		}
-		n.offset, n.rtt = c.Now-elapsed, elapsed-c.sentAt
-		n.answers++
-		// Answers may arrive out of order, and the backend's clock may step back in a failover.
-		newest := c.sentAt >= e.seenAt || c.Now >= e.seenAt+e.offset
-		if c.NewKey {
-			n.noticeLoss(c, newest)
-		}
-		if newest {
-			e.adopt(c, elapsed)
-		}
-		n.announce(c)
+		n.receiveAnswer(c, elapsed)
 	case c.unconfirmed():
 		p.unconfirmed++
 		p.group.unconfirmed = append(p.group.unconfirmed, c)
-	default: // it changed nothing, so its deltas wait for another call
-		p.calls[c.Slot], p.open = nil, p.open-1
-		p.waiting.add(c.carries)
-		p.outage, p.ban = p.outage || c.outage || c.carries.all > 0, max(p.ban, c.BannedUntil)
-		if c.BanIfSpent {
-			p.banIfSpent = c.Ban
-		}
-		for i := range c.Counters {
-			p.applies = p.applies || c.Counters[i].Applies && c.carries.all > 0
-			e.delta(i).Merge(&e.counters[i], c.Counters[i].Delta)
-		}
+	default:
+		c.withdraw()
+	}
+}
+
+func (n *Node) receiveAnswer(c *call, elapsed time.Duration) {
+	e := c.entry
+	c.close()
+	if c.carries.all > 0 {
+		e.pending.group.syncedAt = elapsed
+	}
+	n.offset, n.rtt = c.Now-elapsed, elapsed-c.sentAt
+	n.answers++
+
+	// Answers may arrive out of order, and the backend's clock may step back in a failover.
+	newest := c.sentAt >= e.seenAt || c.Now >= e.seenAt+e.offset
+	n.noticeReconnect(elapsed)
+	n.noticeRestored(c)
+	n.noticeLoss(c, newest)
+	if newest {
+		e.adopt(c, elapsed)
+		n.watch(c)
+	}
+	n.announce(c)
+}
+
+// withdraw takes back a call that changed nothing, so that its deltas wait for another.
+func (c *call) withdraw() {
+	e, p := c.entry, c.entry.pending
+	p.calls[c.Slot] = nil
+	p.open--
+	p.waiting.add(c.carries)
+	p.outage = p.outage || c.outage || c.carries.all > 0
+	p.ban = max(p.ban, c.BannedUntil)
+	if c.BanIfSpent {
+		p.banIfSpent = c.Ban
+	}
+	for i := range c.Counters {
+		p.applies = p.applies || c.Counters[i].Applies && c.carries.all > 0
+		e.delta(i).Merge(&e.counters[i], c.Counters[i].Delta)
 	}
 }
 
@@ -174,17 +222,33 @@ func (n *Node) announce(c *call) {
 	}
 }
 
-// noticeLoss reports a count that the backend had, if the answer to c shows that it has the key no more.
+// noticeLoss reports a count that the backend had, if the answer to c shows that it has lost it. A count may
+// also fall by a refund or a reset, so a lower one is a loss only if the key is gone or a server has restarted.
 func (n *Node) noticeLoss(c *call, newest bool) {
 	p, now := c.entry.pending, c.Now.Milliseconds()
-	if now >= c.stored.until {
-		return
+	restarted := c.stored.seenAt < n.watches.reconnectedAt
+	switch {
+	case now >= c.stored.until:
+	case c.NewKey && newest && now < p.stored.until:
+		n.lose(c.Key.Namespace, LossInBackend, max(c.stored.count, p.stored.count))
+	case c.NewKey:
+		n.lose(c.Key.Namespace, LossInBackend, c.stored.count)
+	case restarted && c.stored == p.stored: // or another answer has shown it already
+		n.lose(c.Key.Namespace, LossInBackend, c.shortfall())
 	}
-	lost := c.stored.count
-	if newest && now < p.stored.until {
-		lost = max(lost, p.stored.count)
+}
+
+// shortfall returns how far the longest window was below its stored count when the call arrived.
+func (c *call) shortfall() int64 {
+	longest := slices.MaxFunc(c.Counters, func(a, b Counter) int { return cmp.Compare(a.Size, b.Size) })
+	if !longest.Algorithm.CanGrant() { // a log or a bucket empties by itself
+		return 0
 	}
-	n.lose(p.group, LossInBackend, lost)
+	found := longest.State.Count - longest.Delta.Latest.Units
+	if longest.Checked {
+		found -= c.Result.Units
+	}
+	return c.stored.count - max(found, 0)
 }
 
 // close frees the call's slot and credit.
@@ -228,7 +292,7 @@ func (e *entry) adopt(c *call, elapsed time.Duration) {
 
 	p := e.pending
 	for i := range c.Counters {
-		e.counters[i].Restore(c.Counters[i].State, c.Counters[i].Details, c.Now.Milliseconds(), c.Cost)
+		c.restore(&e.counters[i], i)
 	}
 	e.noteStored()
 	for i := range min(len(p.unsent), len(c.Counters)) {

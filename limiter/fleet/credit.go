@@ -17,7 +17,7 @@ func (s *store) verdictOfViews(r *request, elapsed time.Duration) (allowed, ok b
 	admit, refuse := true, false
 	for i := range r.parts {
 		p := &r.parts[i]
-		if r.peek || !s.batches(p) {
+		if r.peek || !s.batches(p) || s.renames(p.entry, p.check) {
 			return false, false
 		}
 		e, check := p.entry, p.check
@@ -62,7 +62,8 @@ func (s *store) batches(p *part) bool {
 // answer, which includes whatever the others admitted on their larger share.
 func (s *store) credit(p *part, elapsed time.Duration) int64 {
 	e, nodes := p.entry, p.group.sharedBy(elapsed)
-	if nodes == 0 || e.nodes == 0 || e.seenAt < p.group.warmAt || elapsed-e.seenAt > trustFor*s.policy.SyncRate {
+	outdated := e.seenAt < max(p.group.warmAt, p.group.lastBanAt) || elapsed-e.seenAt > trustFor*s.policy.SyncRate
+	if nodes == 0 || e.nodes == 0 || outdated {
 		return 0
 	}
 	smallest := int64(limiter.MaxLimit)

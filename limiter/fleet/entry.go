@@ -20,9 +20,10 @@ type entry struct {
 	offset time.Duration // the backend's clock minus the node's, then; in a Cluster each key has its own
 	nodes  int32         // among how many the credit was shared, then; 0 if there was none
 
-	known  bool // that answer covered all the counters, with the settings that they have now
-	cutOff bool // the last call got no answer
-	unsure bool // the view may count some calls twice, or include what a fallback admitted
+	known   bool // that answer covered all the counters, with the settings that they have now
+	watched bool // it has a watch
+	cutOff  bool // the last call got no answer
+	unsure  bool // the view may count some calls twice, or include what a fallback admitted
 }
 
 // maxUncached keys that have no room in the key table may hold an adjustment or an unconfirmed call.
@@ -71,11 +72,14 @@ func (e *entry) Load() float64 {
 // Evicted implements [table.Entry].
 func (e *entry) Evicted() {
 	p, n := e.pending, e.node
+	if e.watched {
+		n.watches.remove(e)
+	}
 	if p == nil || n.closed {
 		return
 	}
 	if e.Load() == table.Unsynced {
-		n.lose(p.group, LossNoRoom, p.owed.all)
+		n.lose(p.group.namespace, LossNoRoom, p.owed.all)
 	}
 	p.group.unsynced -= p.owed.all
 	n.release(e)
@@ -85,6 +89,9 @@ func (e *entry) Evicted() {
 // unsynced, it includes that of pending state even if there are no unsynced counts yet.
 func (e *entry) bytes(unsynced bool) int {
 	bytes := int(unsafe.Sizeof(*e)) + e.counters.Bytes()
+	if e.watched {
+		bytes += e.node.watches.byEntry[e].bytes()
+	}
 	if p := e.pending; p != nil && (unsynced || p.owed.all > 0 || p.unconfirmed > 0) {
 		const slack = 32 // what the allocator rounds up
 		bytes += int(unsafe.Sizeof(*p)) + len(p.key.Value) + len(e.counters)*int(unsafe.Sizeof(counter.Delta{})) + slack
@@ -136,13 +143,17 @@ func (u *units) add(other units) { u.all, u.admitted = u.all+other.all, u.admitt
 func (u *units) sub(other units) { u.all, u.admitted = u.all-other.all, u.admitted-other.admitted }
 
 // stored is a count that the backend has reported, and must still have until the given time.
-type stored struct{ count, until int64 }
+type stored struct {
+	count, until int64
+	seenAt       time.Duration
+}
 
-// noteStored records what the backend has. The view must hold nothing else.
+// noteStored records what the backend has in the key's longest window, unless the node watches that and can put
+// it back. The view must hold nothing else.
 func (e *entry) noteStored() {
 	e.pending.stored = stored{}
-	if c := e.counters.Longest(); e.known && c != nil && c.Count > 0 {
-		e.pending.stored = stored{c.Count, c.ResetsAt()}
+	if c := e.counters.Longest(); e.known && c != nil && c.Count > 0 && !(e.watched && c.Algorithm == limiter.Calendar) {
+		e.pending.stored = stored{count: c.Count, until: c.ResetsAt(), seenAt: e.seenAt}
 	}
 }
 
@@ -156,6 +167,11 @@ func (n *Node) hold(e *entry, key limiter.Key, g *group) *pending {
 		if !e.Cached() {
 			n.uncached[key] = e
 		}
+	}
+	if p := e.pending; p.group == &n.audits && g != p.group { // an audit came first, and has nothing to sync
+		p.group.pendingKeys--
+		p.group = g
+		g.pendingKeys++
 	}
 	return e.pending
 }

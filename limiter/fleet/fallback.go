@@ -66,7 +66,7 @@ func (n *Node) keep(p *part, r counter.Result, hasRoom bool, elapsed time.Durati
 		e.pending.outage, e.pending.applies = true, true
 	default:
 		e.known = false
-		n.lose(p.group, LossNoRoom, cost)
+		n.lose(p.group.namespace, LossNoRoom, cost)
 	}
 }
 

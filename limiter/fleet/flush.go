@@ -150,7 +150,7 @@ func (n *Node) takeUnconfirmed(g *group) (calls []*call) {
 			calls = append(calls, c)
 			continue
 		}
-		n.lose(g, LossUnconfirmed, c.carries.all)
+		n.lose(g.namespace, LossUnconfirmed, c.carries.all)
 		c.close()
 		c.entry.known = false
 		c.entry.pending.ban = max(c.entry.pending.ban, c.BannedUntil) // which is safe to send twice
@@ -164,18 +164,27 @@ func (n *Node) confirm(ctx context.Context, calls []*call) (answered bool) {
 	if len(calls) == 0 {
 		return false
 	}
+	n.backend.Confirm(ctx, backendCalls(calls))
+
+	n.keys.Lock()
+	defer n.keys.Unlock()
+	return n.receiveAll(calls)
+}
+
+func backendCalls(calls []*call) []*Call {
 	sent := make([]*Call, len(calls))
 	for i, c := range calls {
 		sent[i] = &c.Call
 	}
+	return sent
+}
 
-	n.backend.Confirm(ctx, sent)
-
-	n.keys.Lock()
-	defer n.keys.Unlock()
+// receiveAll takes in what became of calls that no request waits for. It reports whether any was answered.
+func (n *Node) receiveAll(calls []*call) (answered bool) {
 	elapsed := n.elapsed()
 	for _, c := range calls {
-		if answered = answered || c.Answered; c.Rejected {
+		answered = answered || c.Answered
+		if c.Rejected {
 			c.entry.pending.group.retryAt = elapsed + rejectedPause
 		}
 		n.receive(c, elapsed)

@@ -29,6 +29,9 @@ type group struct {
 	warmAt   time.Duration
 	leaseEnd time.Duration
 
+	lastBan   int64         // as the backend reported it
+	lastBanAt time.Duration // when that changed: older views may lack a ban
+
 	dirty       queue         // entries to flush at the next tick
 	stalled     queue         // entries whose flush failed
 	unconfirmed []*call       // oldest first
@@ -46,9 +49,9 @@ type groupKey struct {
 
 // group returns the group that a request belongs to, which it starts if need be.
 func (n *Node) group(namespace string, syncRate, elapsed time.Duration) *group {
-	g := n.groups[groupKey{namespace, syncRate}]
+	g := n.groups[groupKey{namespace: namespace, syncRate: syncRate}]
 	if g == nil {
-		g = &group{groupKey: groupKey{strings.Clone(namespace), syncRate}}
+		g = &group{groupKey: groupKey{namespace: strings.Clone(namespace), syncRate: syncRate}}
 		n.groups[g.groupKey] = g
 	}
 	g.usedAt = elapsed
@@ -97,6 +100,9 @@ func (n *Node) tick(g *group) bool {
 		if m.Nodes > 1 {
 			g.warmAt += min(max(m.Joined+lease-m.Now, 0), lease)
 		}
+	}
+	if m.LastBan != g.lastBan {
+		g.lastBan, g.lastBanAt = m.LastBan, n.elapsed()
 	}
 	g.nodes, g.leaseEnd = m.Nodes, sentAt+lease
 	return true

@@ -50,6 +50,7 @@ type Options struct {
 type Node struct {
 	id        string
 	backend   Backend
+	keeper    Keeper // the backend, if it is one
 	now       func() time.Time
 	start     time.Time
 	uncounted func(string, Loss, int64)
@@ -62,6 +63,8 @@ type Node struct {
 	wake        chan struct{} // there is something due
 	lingerTimer *time.Timer
 	sharing     sync.Once
+	watching    sync.Once
+	auditing    sync.Mutex // held by who works through the audits that are due
 
 	// The lock of keys guards the rest, and every entry, call and group.
 	keys      table.Space[*entry]
@@ -76,6 +79,11 @@ type Node struct {
 	seq       int64
 	answers   int64
 	closed    bool
+
+	watches  watchList
+	audits   group         // of the keys whose only call is an audit, which keeps no namespace in use
+	sampleAt time.Duration // when to audit the next few
+	auditAt  time.Duration // none before this, since the backend was away
 
 	answer       counter.Set // for describeAnswers to work in
 	freeRequests freeList[request]
@@ -102,6 +110,8 @@ func NewNode(backend Backend, opts Options) *Node {
 		uncached:    map[limiter.Key]*entry{},
 		groups:      map[groupKey]*group{},
 	}
+	n.keeper, _ = backend.(Keeper)
+	n.watches.byEntry = map[*entry]*watch{}
 	n.lingerTimer.Stop()
 	n.offset = time.Duration(n.start.UnixNano())
 	n.ctx, n.cancel = context.WithCancel(context.Background())
@@ -156,7 +166,7 @@ func (n *Node) Close(ctx context.Context) error {
 	defer n.keys.Unlock()
 	for _, g := range n.groups {
 		if first {
-			n.lose(g, LossAtClose, g.unsynced)
+			n.lose(g.namespace, LossAtClose, g.unsynced)
 		}
 	}
 	return err

@@ -44,14 +44,15 @@ const (
 	// LossAtClose hits were unsynced when the node was closed.
 	LossAtClose Loss = "shutdown"
 
-	// LossInBackend hits were counted, but the backend has since lost the key: to FLUSHALL, eviction or a
-	// restart without data. The first node to use the key again reports the last count that it had seen.
+	// LossInBackend hits were counted, but the backend has since lost them: to FLUSHALL, eviction, a failover
+	// or a restart. A node that uses the key again reports how far the count is below the last that it had
+	// seen. Calendar periods are put back instead: see [Options.Restored].
 	LossInBackend Loss = "redis_lost"
 )
 
 // lose reports uncounted hits. A lost refund is none.
-func (n *Node) lose(g *group, reason Loss, hits int64) {
+func (n *Node) lose(namespace string, reason Loss, hits int64) {
 	if hits > 0 && n.uncounted != nil {
-		n.uncounted(g.namespace, reason, hits)
+		n.uncounted(namespace, reason, hits)
 	}
 }

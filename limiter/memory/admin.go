@@ -3,7 +3,6 @@ package memory
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"rate-limiting-go/limiter"
@@ -18,7 +17,7 @@ var ErrFull = errors.New("the key table is full")
 
 // manual holds what an operator has done to a key.
 type manual struct {
-	grants      counter.Grants
+	journal     counter.Journal
 	bannedUntil int64 // of a ban that waits for the key's first counter
 }
 
@@ -33,7 +32,7 @@ func (m *manual) load(counters counter.Set, now int64) float64 {
 		return 0
 	case m.bannedUntil > now || counters.HasGrant():
 		return table.AtLimit
-	case len(m.grants) > 0 && now < m.grants[len(m.grants)-1].At+grantMemory.Milliseconds():
+	case len(m.journal) > 0 && now < m.journal[len(m.journal)-1].At+grantMemory.Milliseconds():
 		return faint
 	}
 	return 0
@@ -60,9 +59,9 @@ func (s *Store) touch(key limiter.Key, e *entry) (*manual, error) {
 	return s.manual[e], nil
 }
 
-func (e *entry) grants() counter.Grants {
+func (e *entry) journal() counter.Journal {
 	if m := e.store.manual[e]; m != nil {
-		return m.grants
+		return m.journal
 	}
 	return nil
 }
@@ -80,22 +79,25 @@ func (s *Store) Usage(_ context.Context, key limiter.Key) (u limiter.Usage, err 
 	defer s.keys.Unlock()
 	e, now := s.advanced(key)
 	e.counters.Usage(&u, key, e.bannedUntil(), now)
-	u.Grants = e.grants().Describe(e.counters)
+	u.Grants = e.journal().Grants(e.counters)
 	return u, nil
 }
 
 // AddGrant implements [limiter.Admin].
 func (s *Store) AddGrant(_ context.Context, check limiter.Check, g limiter.Grant) (bool, error) {
-	record, err := counter.NewGrant(&check, g)
+	grant, err := counter.NewGrant(&check, g)
 	if err != nil {
 		return false, err
 	}
 	s.keys.Lock()
 	defer s.keys.Unlock()
 	e, now := s.advanced(check.Key)
-	record.At = now
-	grants, added, err := e.grants().With(record, e.counters)
-	if !added {
+	grant.At = now
+	if known, err := e.journal().Has(&grant); known {
+		return false, err
+	}
+	journal, err := e.journal().With(grant, e.counters)
+	if err != nil {
 		return false, err
 	}
 	m, err := s.touch(check.Key, e)
@@ -103,8 +105,8 @@ func (s *Store) AddGrant(_ context.Context, check limiter.Check, g limiter.Grant
 		return false, err
 	}
 	e.openUnchanged(&check, now)
-	e.counters.AddGrant(&record, now)
-	m.grants = grants
+	e.counters.Amend(&grant, now)
+	m.journal = journal
 	s.resize(e)
 	return true, nil
 }
@@ -114,11 +116,14 @@ func (s *Store) Revoke(_ context.Context, key limiter.Key, id string) (int64, er
 	s.keys.Lock()
 	defer s.keys.Unlock()
 	e, now := s.advanced(key)
-	i := e.grants().Index(id)
-	if i < 0 {
-		return 0, fmt.Errorf("%w: %q", limiter.ErrNoGrant, id)
+	revocation, isNew, err := e.journal().Revocation(id, e.counters, now)
+	if !isNew {
+		return 0, err
 	}
-	return e.counters.Revoke(e.grants(), i, now), nil
+	e.counters.Amend(&revocation, now)
+	s.manual[e].journal = append(s.manual[e].journal, revocation)
+	s.resize(e)
+	return revocation.Units(), nil
 }
 
 // Reset implements [limiter.Admin].

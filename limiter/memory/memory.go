@@ -182,10 +182,9 @@ func (s *Store) lookUp(key limiter.Key) *entry {
 }
 
 func (s *Store) resize(e *entry) {
-	const grantBytes = 128 // with a short id and one window
 	bytes := int(unsafe.Sizeof(*e)) + e.counters.Bytes()
 	if m := s.manual[e]; m != nil {
-		bytes += int(unsafe.Sizeof(*m)) + len(m.grants)*grantBytes
+		bytes += int(unsafe.Sizeof(*m)) + m.journal.Bytes()
 	}
 	s.keys.Resize(&e.Header, bytes, table.Usual)
 }

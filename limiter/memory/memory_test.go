@@ -20,6 +20,13 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestAdminConformance(t *testing.T) {
+	storetest.RunAdmin(t, func(_ *testing.T, now func() time.Time) (limiter.Store, limiter.Admin) {
+		store := memory.New(memory.Options{Now: now})
+		return store, store
+	})
+}
+
 func checks(who string, windows ...limiter.Window) []limiter.Check {
 	return []limiter.Check{{Key: limiter.Key{Kind: "test", Value: who}, Windows: windows}}
 }

@@ -2,8 +2,9 @@ package redisstore
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
+	"encoding/binary"
+	"encoding/json"
+	"math"
 	"slices"
 	"time"
 
@@ -14,190 +15,206 @@ import (
 	"rate-limiting-go/limiter/internal/counter"
 )
 
+var _ limiter.Admin = (*Backend)(nil)
+
 // What lua/operator.lua does.
 var (
-	grant       = intent{script: operatorScript, name: "grant"}
+	amend       = intent{script: operatorScript, name: "amend"}
+	revoke      = intent{script: operatorScript, name: "revoke"}
+	reset       = intent{script: operatorScript, name: "reset"}
+	ban         = intent{script: operatorScript, name: "ban"}
 	importNew   = intent{script: operatorScript, name: "import new", imports: true}
 	importRaise = intent{script: operatorScript, name: "import raise", imports: true}
 )
 
-// callFor returns a call that reads the counters and the ban of a check. Its sequence number 0 counts
-// as seen before, so it changes nothing.
-func callFor(check *limiter.Check) *fleet.Call {
-	c := &fleet.Call{Key: check.Key, Cost: check.Units(), Ban: check.Ban}
-	for _, w := range check.Windows {
-		c.Counters = append(c.Counters, fleet.Counter{Window: w, Calendar: counter.CalendarOf(check, w)})
+// An edit is a change to a key's grants that was worked out from a reading of the key.
+type edit struct {
+	intent   intent
+	counters counter.Set     // as they were read, with any that the edit adds
+	journal  counter.Journal // with the edit in it
+	amounts  []amounts       // for each counter
+	converts bool            // a day that was stored as a Fixed one becomes a Calendar one, to keep a grant
+	name     string          // for a counter that is new
+}
+
+// amounts are what an edit adds to the grants of a counter's current window, and of the one before.
+type amounts struct{ grant, kept, previousGrant, previousKept int64 }
+
+// A planner works out an edit from a reading of a key at the given time. It returns nil for none.
+type planner func(stored *storedKey, journal counter.Journal, now int64) (*edit, error)
+
+// edit reads a key, plans an edit and makes it. The script refuses an edit if the journal has changed since the
+// reading, or a window has ended; then it is planned anew. Requests do not get in its way, since the script adds
+// to the grants as they are by then. It returns the units that a revocation took back.
+func (b *Backend) edit(ctx context.Context, key limiter.Key, plan planner) (units int64, err error) {
+	for {
+		stored, now, err := b.readKey(ctx, key)
+		if err != nil {
+			return 0, err
+		}
+		journal, err := stored.journal()
+		if err != nil {
+			return 0, err
+		}
+		e, err := plan(stored, journal, now)
+		if e == nil || err != nil {
+			return 0, err
+		}
+		results, err := b.operate(ctx, e.intent, e.call(key), e.operands(stored.journalText))
+		if made := results.flag(); made || err != nil {
+			return results.number(), err
+		}
+	}
+}
+
+func (b *Backend) operate(ctx context.Context, what intent, c *fleet.Call, operands []byte) (reader, error) {
+	m := b.newMessage(what, operands, c)
+	defer m.free()
+	err := b.send(ctx, m)
+	return m.results, err
+}
+
+func (e *edit) call(key limiter.Key) *fleet.Call {
+	c := &fleet.Call{Key: key, Name: e.name}
+	for i := range e.counters {
+		stored := &e.counters[i]
+		c.Counters = append(c.Counters, fleet.Counter{
+			Window:   stored.Window,
+			Calendar: stored.Calendar(),
+			Overage:  stored.Overage(),
+			Applies:  e.converts && stored.Algorithm == limiter.Calendar && stored.Size == limiter.Day,
+		})
 	}
 	return c
 }
 
-// answerOf returns the counters as the answer to c has them.
-func answerOf(c *fleet.Call) counter.Set {
-	counters := make(counter.Set, len(c.Counters))
-	for i, answer := range c.Counters {
-		counters[i].Window = answer.Window
-		counters[i].SetCalendar(answer.Calendar)
-		counters[i].Restore(answer.State, answer.Details, c.Now.Milliseconds(), c.Cost)
+func (e *edit) operands(oldJournal string) (operands []byte) {
+	var newJournal []byte
+	if len(e.journal) > 0 {
+		newJournal, _ = json.Marshal(e.journal) // it holds only strings and numbers
 	}
-	return counters
-}
-
-// describe writes to d whether counters have room for a check.
-func describe(d *limiter.Decision, counters counter.Set, check *limiter.Check, now int64) {
-	counter.Begin(d, false, limiter.Remote, now)
-	counters.Describe(d, 0, check, now, counter.Result{})
-	d.Allowed = d.RetryAfter == 0
-}
-
-// checkOf returns a check of all the stored counters of a key, by the limits and the calendar that were
-// last applied to them.
-func checkOf(key limiter.Key, counters counter.Set, windows []limiter.Window) limiter.Check {
-	check := limiter.Check{Key: key, Windows: windows, Ban: limiter.Year}
-	for i := range counters {
-		check.Windows = append(check.Windows, counters[i].Window)
-		if cal := counters[i].Calendar(); cal != (counter.Calendar{}) { // the longest has the billing day
-			check.Zone, check.BillingDay = cal.Zone, cal.BillingDay
+	validUntil := int64(math.MaxInt64 >> 12)
+	for i := range e.counters {
+		if e.counters[i].Algorithm.CanGrant() {
+			validUntil = min(validUntil, e.counters[i].ResetsAt())
 		}
 	}
-	return check
+	operands = appendNumbers(operands, validUntil)
+	for _, text := range []string{oldJournal, string(newJournal)} {
+		operands = binary.BigEndian.AppendUint32(operands, uint32(len(text)))
+		operands = append(operands, text...)
+	}
+	for _, a := range e.amounts {
+		operands = appendNumbers(operands, a.grant, a.kept, a.previousGrant, a.previousKept)
+	}
+	return operands
 }
 
-func (b *Backend) storedCheck(ctx context.Context, key limiter.Key) (limiter.Check, error) {
-	fields, err := b.client.Redis().HGetAll(ctx, b.hashKey(key)).Result()
-	return checkOf(key, decodeHash(fields, nil), nil), err
+// editFor returns the edit that makes a new entry, in those of the key's counters that it changes.
+func editFor(what intent, entry *counter.Entry, counters counter.Set, journal counter.Journal) (*edit, error) {
+	journal, err := journal.With(*entry, counters)
+	e := &edit{intent: what, journal: journal}
+	for _, c := range counters {
+		change := entry.ChangeTo(c.Window)
+		if change != (counter.Change{}) || c.Algorithm == limiter.Calendar { // whose nodes must hear of the entry
+			e.counters = append(e.counters, c)
+			e.amounts = append(e.amounts, amounts{grant: change.Grant, kept: change.Kept})
+		}
+	}
+	return e, err
 }
 
-// Peek returns what a check's request would be told now, without using any quota.
-func (b *Backend) Peek(ctx context.Context, check limiter.Check) (d limiter.Decision, err error) {
-	if err := check.Validate(); err != nil {
-		return d, err
+// AddGrant implements [limiter.Admin].
+func (b *Backend) AddGrant(ctx context.Context, check limiter.Check, g limiter.Grant) (added bool, err error) {
+	grant, err := counter.NewGrant(&check, g)
+	if err != nil {
+		return false, err
 	}
-	c := callFor(&check)
-	for i := range c.Counters {
-		c.Counters[i].Applies = true
-	}
-	if _, err := b.takeAtOnce(ctx, time.Time{}, []*fleet.Call{c}); err != nil {
-		return d, err
-	}
-	describe(&d, answerOf(c), &check, c.Now.Milliseconds())
-	return d, nil
+	_, err = b.edit(ctx, check.Key, func(stored *storedKey, journal counter.Journal, now int64) (*edit, error) {
+		known, err := journal.Has(&grant)
+		added = !known
+		if known {
+			return nil, err
+		}
+		grant.At = now
+		stored.counters.OpenUnchanged(&check, now)
+		first := &stored.counters[stored.counters.Index(check.Windows[0])]
+		converts := g.Keep && first.Algorithm == limiter.Fixed
+		if converts {
+			first.Algorithm = limiter.Calendar
+		}
+		e, err := editFor(amend, &grant, stored.counters, journal)
+		e.name, e.converts = counter.NameOf(&check), converts
+		return e, err
+	})
+	return added && err == nil, err
 }
 
-// Inspect is Peek for one more request to all of a key's counters, by the limits that were last applied
-// to them. A key that has no counters gives a decision without windows.
-func (b *Backend) Inspect(ctx context.Context, key limiter.Key) (limiter.Decision, error) {
-	check, err := b.storedCheck(ctx, key)
-	if len(check.Windows) == 0 {
-		return limiter.Decision{Allowed: true, Source: limiter.Remote}, err
+// Grant is AddGrant for n units that end with their windows. It returns what Peek then says of the check.
+func (b *Backend) Grant(ctx context.Context, check limiter.Check, n int64) (limiter.Decision, error) {
+	if _, err := b.AddGrant(ctx, check, limiter.Grant{Units: n}); err != nil {
+		return limiter.Decision{}, err
 	}
 	return b.Peek(ctx, check)
 }
 
-// Reset clears a key's counters, grants and ban, and returns what Inspect said just before. A batching
-// node stops refusing the key within one sync interval; what it had not yet flushed is still added.
-func (b *Backend) Reset(ctx context.Context, key limiter.Key) (limiter.Decision, error) {
-	d, err := b.Inspect(ctx, key)
-	if err != nil {
-		return d, err
-	}
-	_, err = b.client.Redis().Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		fields := []string{banField} // the dedup records stay, so that nothing is charged again
-		for _, s := range d.Windows {
-			if s.Algorithm == limiter.SlidingLog {
-				pipe.Del(ctx, string(b.appendLogKey(nil, key, s.Window)))
-			}
-			field := string(appendField(nil, s.Window))
-			fields = append(fields, field, string(termsMark)+field)
+// Revoke implements [limiter.Admin].
+func (b *Backend) Revoke(ctx context.Context, key limiter.Key, id string) (int64, error) {
+	return b.edit(ctx, key, func(stored *storedKey, journal counter.Journal, now int64) (*edit, error) {
+		revocation, isNew, err := journal.Revocation(id, stored.counters, now)
+		if !isNew {
+			return nil, err
 		}
-		pipe.HDel(ctx, b.hashKey(key), fields...)
+		return editFor(revoke, &revocation, stored.counters, journal)
+	})
+}
+
+// Reset implements [limiter.Admin]. What a batching node has not yet flushed is still added.
+func (b *Backend) Reset(ctx context.Context, key limiter.Key) (limiter.Decision, error) {
+	return b.ResetWindows(ctx, key, nil)
+}
+
+// ResetWindows is Reset for the counters of some windows, or of all for nil. Their limits do not matter.
+func (b *Backend) ResetWindows(ctx context.Context, key limiter.Key, windows []limiter.Window) (limiter.Decision, error) {
+	var before limiter.Decision
+	_, err := b.edit(ctx, key, func(stored *storedKey, journal counter.Journal, now int64) (*edit, error) {
+		chosen := slices.DeleteFunc(stored.counters, func(c counter.Counter) bool {
+			return windows != nil && !slices.ContainsFunc(windows, c.SameCounter)
+		})
+		before = chosen.Inspect(limiter.Remote, now)
+		if len(chosen) == 0 && stored.bannedUntil <= now {
+			return nil, nil
+		}
+		if clearing := chosen.Clearing(now); len(clearing.Changes) > 0 {
+			journal = append(journal, clearing)
+		}
+		return &edit{intent: reset, counters: chosen, journal: journal, amounts: make([]amounts, len(chosen))}, nil
+	})
+	return before, err
+}
+
+// Ban implements [limiter.Admin].
+func (b *Backend) Ban(ctx context.Context, key limiter.Key, length time.Duration) (time.Time, error) {
+	if err := counter.CheckBan(length); err != nil {
+		return time.Time{}, err
+	}
+	c := &fleet.Call{Key: key}
+	if _, err := b.operate(ctx, ban, c, appendNumbers(nil, length.Milliseconds())); err != nil {
+		return time.Time{}, err
+	}
+
+	// Batching nodes read this with each heartbeat, and stop trusting their views when it changes.
+	notice := b.bansKey(key.Namespace)
+	_, err := b.client.Redis().Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.HSet(ctx, notice, "at", c.Now.Microseconds())
+		pipe.PExpire(ctx, notice, limiter.Day)
 		return nil
 	})
-	return d, err
+	return time.UnixMilli(c.Now.Milliseconds() + length.Milliseconds()), err
 }
 
-// Grant adds n to the limit of each of a check's windows, until that window ends, and returns what Peek
-// then says of the check. What is used stays as it is, and so does the limit that Inspect goes by. A
-// batching node that refuses the key notices within one sync interval. A check without a Zone or
-// BillingDay goes by those that were last applied to the key.
-func (b *Backend) Grant(ctx context.Context, check limiter.Check, n int64) (d limiter.Decision, err error) {
-	if err := check.Validate(); err != nil {
-		return d, err
-	}
-	if n < 1 || n > limiter.MaxLimit {
-		return d, fmt.Errorf("%w: a grant is from 1 to %d, not %d", limiter.ErrInvalid, int64(limiter.MaxLimit), n)
-	}
-	for _, w := range check.Windows {
-		if !w.Algorithm.CanGrant() {
-			return d, fmt.Errorf("%w: a grant lasts until its window ends, and a %v has no end", limiter.ErrInvalid, w.Algorithm)
-		}
-	}
-	if check.Zone == nil && check.BillingDay == 0 {
-		stored, err := b.storedCheck(ctx, check.Key)
-		if err != nil {
-			return d, err
-		}
-		check.Zone, check.BillingDay = stored.Zone, stored.BillingDay
-	}
-
-	c := callFor(&check)
-	c.Node, c.Seq = rand.Text()[:12], 1
-	m := b.newMessage(grant, appendNumbers(nil, n), c)
-	defer m.free()
-	if err := b.send(ctx, m); err != nil {
-		return d, err
-	}
-	describe(&d, answerOf(c), &check, c.Now.Milliseconds())
-	return d, nil
-}
-
-// An Import is a count that another limiter has made.
-type Import struct {
-	Check  limiter.Check // with the one window to charge
-	Source string        // names the count and its period, as the other limiter's Redis key would
-	At     time.Time     // a time in the window to charge; zero means now
-	Total  int64         // what the source has counted so far
-
-	// AtLeast raises the counter to Total and adds nothing on top, for a source that saw the same requests.
-	AtLeast bool
-
-	Added int64 // the result: what the counter was charged
-}
-
-// batchSize calls of an import or a scan go to Redis together.
-const batchSize = 256
-
-// Import charges each counter what its source has counted since that source was last imported, so
-// running it again adds only what is new. After an error, some imports may have been made.
-func (b *Backend) Import(ctx context.Context, imports []Import) error {
-	for batch := range slices.Chunk(imports, batchSize) {
-		sent := make([]*message, len(batch))
-		for i := range batch {
-			in := &batch[i]
-			if err := in.Check.Validate(); err != nil {
-				return err
-			}
-			if len(in.Check.Windows) != 1 {
-				return fmt.Errorf("%w: an import has one window, not %d", limiter.ErrInvalid, len(in.Check.Windows))
-			}
-			c := callFor(&in.Check)
-			c.Node, c.Seq = limiter.Digest(string(appendField(nil, in.Check.Windows[0]))+" "+in.Source), min(max(in.Total, 0), 1<<52)
-			if !in.At.IsZero() {
-				c.Stamp = in.At.UnixMilli()
-			}
-			what := importNew
-			if in.AtLeast {
-				what = importRaise
-			}
-			sent[i] = b.newMessage(what, nil, c)
-		}
-		err := b.send(ctx, sent...)
-		for i, m := range sent {
-			batch[i].Added = m.results.number()
-			m.free()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// Unban implements [limiter.Admin].
+func (b *Backend) Unban(ctx context.Context, key limiter.Key) (bool, error) {
+	results, err := b.operate(ctx, ban, &fleet.Call{Key: key}, appendNumbers(nil, 0))
+	return results.flag(), err
 }

@@ -2,6 +2,7 @@ package redisstore_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"testing"
@@ -22,6 +23,7 @@ type fixture struct {
 	clock   *storetest.Clock
 	backend *redisstore.Backend
 	store   limiter.Store
+	damaged []limiter.Key // that scans have found
 }
 
 func newFixture(t *testing.T, client *redisconn.Client) *fixture {
@@ -69,6 +71,10 @@ func (f *fixture) scan(namespace string) map[limiter.Key][]redisstore.WindowUsag
 	f.Helper()
 	found := map[limiter.Key][]redisstore.WindowUsage{}
 	f.must(f.backend.Scan(f.Context(), redisstore.ScanOptions{Namespace: namespace}, func(u *redisstore.Usage) error {
+		if u.Damaged {
+			f.damaged = append(f.damaged, u.Key)
+			return nil
+		}
 		if found[u.Key] != nil {
 			f.Errorf("%+v was visited twice", u.Key)
 		}
@@ -173,10 +179,11 @@ func TestACalendarPeriodStaysReadableThroughTheNext(t *testing.T) {
 		t.Errorf("the key expires in %v", ttl)
 	}
 
-	turn := func(m time.Month) time.Time { return time.Date(2028, m, 17, 0, 0, 0, 0, berlin).Local() }
+	turn := func(m time.Month) time.Time { return time.Date(2028, m, 17, 0, 0, 0, 0, berlin) }
 	f.clock.Set(turn(time.February).Sub(storetest.Epoch) - time.Millisecond)
 	w := f.scan("")[check.Key][1]
-	if w.Previous != (redisstore.Period{Start: turn(0), End: turn(1), Used: 7, Limit: 10}) || w.Current != (redisstore.Period{Start: turn(1), End: turn(2), Limit: 10}) {
+	want := []redisstore.Period{{Start: turn(0), End: turn(1), Used: 7, Limit: 10}, {Start: turn(1), End: turn(2), Limit: 10}}
+	if fmt.Sprint([]redisstore.Period{w.Previous, w.Current}) != fmt.Sprint(want) {
 		t.Errorf("got %+v", w)
 	}
 	f.clock.Add(time.Millisecond)
@@ -207,6 +214,9 @@ func TestAScanVisitsEveryKeyOnceAndAgreesWithInspect(t *testing.T) {
 			f.clock.Set(6 * time.Hour)
 
 			found := f.scan("")
+			if len(f.damaged) != 1 || f.damaged[0].Rule != "damaged" {
+				t.Errorf("these were reported as damaged: %v", f.damaged)
+			}
 			if some := f.scan("pay*"); len(found) != clients || len(some) != clients/2 {
 				t.Fatalf("found %d keys, and %d in one namespace", len(found), len(some))
 			}
@@ -233,28 +243,5 @@ func TestARefusalInAnotherSlotTakesBackAThreshold(t *testing.T) {
 	f.take(burst)
 	if refused, next := f.take(quota, burst), f.take(quota); refused.Windows[0].Threshold != 0 || next.Windows[0].Threshold != 10 {
 		t.Errorf("the refused request got %+v, and the next %+v", refused, next)
-	}
-}
-
-func TestANodeReportsCountsThatRedisHasLost(t *testing.T) {
-	f := newFixture(t, single(t))
-	lost := map[fleet.Loss]int64{}
-	node := fleet.NewNode(f.backend, fleet.Options{Now: f.clock.Now, Uncounted: func(_ string, reason fleet.Loss, hits int64) { lost[reason] += hits }})
-	defer node.Close(t.Context())
-	f.store = node.Store(fleet.Policy{})
-	flushed, reset, ended := checkOf("flushed", month), checkOf("reset", month), checkOf("ended", limiter.Window{Algorithm: limiter.Fixed, Size: time.Second, Limit: 5})
-	f.drain(flushed)
-	f.drain(reset)
-	f.drain(ended)
-	_, err := f.backend.Reset(t.Context(), reset.Key)
-	f.must(err)
-	f.take(reset)
-
-	f.clock.Add(time.Minute)
-	f.must(f.client.Redis().FlushAll(t.Context()).Err())
-	f.drain(flushed)
-	f.drain(ended)
-	if len(lost) != 1 || lost[fleet.LossInBackend] != month.Limit {
-		t.Errorf("reported %v", lost)
 	}
 }

@@ -1,14 +1,14 @@
 package redisstore
 
 import (
-	"cmp"
 	"context"
-	"encoding/binary"
+	"errors"
 	"fmt"
-	"hash/maphash"
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,10 +17,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rate-limiting-go/limiter"
-	"rate-limiting-go/limiter/fleet"
-	"rate-limiting-go/limiter/internal/counter"
 	"rate-limiting-go/limiter/redisconn"
 )
+
+// ErrNoScan is wrapped by the error of a scan that a proxy has refused.
+var ErrNoScan = errors.New("the proxy in front of Redis did not answer SCAN")
 
 // EachPrimary calls visit for each server that holds a part of the client's keys, all at once.
 func EachPrimary(ctx context.Context, client *redisconn.Client, visit func(context.Context, *redis.Client) error) error {
@@ -30,138 +31,70 @@ func EachPrimary(ctx context.Context, client *redisconn.Client, visit func(conte
 	return visit(ctx, client.Redis().(*redis.Client))
 }
 
-// pageSize keys are asked for at once, which keeps Redis for about a millisecond.
-const pageSize = 1000
-
-var (
-	globSpecial = regexp.MustCompile(`[\\*?\[\]]`)
-	unescaped   = regexp.MustCompile(`[A-Za-z0-9._~-]+`) // what percent-encoding leaves alone
-)
-
-// A page is some keys of one server, and their names in Redis.
-type page struct {
-	keys  []limiter.Key
-	names []string
-}
-
-// eachPage calls visit with every key whose name matches a pattern after the prefix, once. It scans each
-// primary, so it does not work through a proxy. visit is called concurrently, so that Redis works on one
-// page while this process works on another.
-func (b *Backend) eachPage(ctx context.Context, pattern string, visit func(context.Context, page) error) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	pattern = globSpecial.ReplaceAllString(b.prefix, `\$0`) + pattern
-	seen := seenKeys{seed: maphash.MakeSeed(), hashes: map[[8]byte]struct{}{}}
-
-	err := EachPrimary(ctx, b.client, func(ctx context.Context, server *redis.Client) error {
-		var visits errgroup.Group
-		visits.SetLimit(2)
-		for cursor, more := uint64(0), true; more && ctx.Err() == nil; more = cursor != 0 {
-			names, next, err := server.Scan(ctx, cursor, pattern, pageSize).Result()
-			if cursor = next; err != nil {
-				fail(err)
-				break
-			}
-			visits.Go(func() error {
-				if err := visit(ctx, b.pageOf(seen.onlyNew(names))); err != nil {
-					fail(err)
-				}
-				return nil
-			})
-		}
-		return visits.Wait()
-	})
-	return cmp.Or(context.Cause(ctx), err)
-}
-
-func (b *Backend) pageOf(names []string) page {
-	p := page{make([]limiter.Key, 0, len(names)), names[:0]}
-	for _, name := range names {
-		if key, ok := b.parseHashKey(name); ok {
-			p.keys, p.names = append(p.keys, key), append(p.names, name)
-		}
-	}
-	return p
-}
-
-// seenKeys remembers the names that SCAN has returned, since it may repeat one.
-type seenKeys struct {
-	mu     sync.Mutex
-	seed   maphash.Seed
-	hashes map[[8]byte]struct{} // which takes half the memory of a map by uint64
-}
-
-func (s *seenKeys) onlyNew(names []string) []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(names, func(name string) bool {
-		var hash [8]byte
-		binary.BigEndian.PutUint64(hash[:], maphash.String(s.seed, name))
-		_, again := s.hashes[hash]
-		s.hashes[hash] = struct{}{}
-		return again
-	})
-}
-
-// Search returns, in no set order, every key whose Value holds text, as it is or percent-encoded,
-// and perhaps some others. It does not work through a proxy.
-func (b *Backend) Search(ctx context.Context, text string) (found []limiter.Key, err error) {
-	longest := slices.MaxFunc(append(unescaped.FindAllString(text, -1), ""), func(a, b string) int { return len(a) - len(b) })
-	var mu sync.Mutex
-	err = b.eachPage(ctx, "{*"+longest+"*}:*", func(_ context.Context, p page) error {
-		mu.Lock()
-		defer mu.Unlock()
-		found = append(found, p.keys...)
-		return nil
-	})
-	return found, err
-}
-
 // ScanOptions narrow a scan, and follow it.
 type ScanOptions struct {
 	Namespace string // empty for all
+	Banned    bool   // only the keys that are banned
+
+	// At, if set, leaves out of each History the periods that are more than a month away from it.
+	At time.Time
 
 	// Progress, if set, is told after each page of keys how many have been visited, and how many Redis
 	// held at the start. Those include keys that are no counters, or of other namespaces.
 	Progress func(seen, total int64)
 }
 
-// A Usage is what one key has used.
-type Usage struct {
-	Key     limiter.Key
-	Windows []WindowUsage // shortest first
+func (o *ScanOptions) pattern() string {
+	if o.Namespace == "" {
+		return "{*}:*"
+	}
+	return "{*}:" + url.QueryEscape(o.Namespace) + ":*"
 }
 
-// A WindowUsage is what Inspect says of one window, with the counts of its last two periods. A log or a
-// bucket has no periods, so they are zero. So is Previous for a Fixed window, whose key may have expired
-// with it.
-type WindowUsage struct {
-	limiter.Status
-	Current, Previous Period
+// describe writes a key's usage to u, and reports whether the scan is to visit it.
+func (o *ScanOptions) describe(u *Usage, k *storedKey, now int64) bool {
+	banned := k.bannedUntil > now
+	if !banned && (o.Banned || len(k.counters) == 0 && !k.damaged) {
+		return false
+	}
+	if !o.At.IsZero() {
+		const margin = 32 * limiter.Day
+		k.counters.Narrow(o.At.Add(-margin).UnixMilli(), o.At.Add(margin).UnixMilli())
+	}
+	k.usage(u, now)
+	return true
 }
 
-// A Period is one window of time. Its Limit is the one that was last applied to the counter, plus the
-// period's grants.
-type Period struct {
-	Start, End  time.Time
-	Used, Limit int64
-}
-
-// Scan calls visit once for each key that has counters, in no set order and never concurrently. The
+// Scan calls visit once for each key that has counters or a ban, in no set order and never concurrently. The
 // Usage is valid only during the call. An error from visit ends the scan.
 //
-// It reads a thousand keys at a time, and keeps about 20 bytes for each key that it has seen. It does
-// not work through a proxy.
+// It reads a thousand keys at a time, in a few megabytes however many there are.
 func (b *Backend) Scan(ctx context.Context, opts ScanOptions, visit func(*Usage) error) error {
-	pattern := "{*}:*"
-	if opts.Namespace != "" {
-		pattern = "{*}:" + url.QueryEscape(opts.Namespace) + ":*"
+	var seen, total int64
+	if opts.Progress != nil && !b.client.Options().Proxied {
+		total = b.countKeys(ctx)
 	}
-	s := scanner{Backend: b, opts: opts, visit: visit}
-	if opts.Progress != nil {
-		s.total = b.countKeys(ctx)
-	}
-	return b.eachPage(ctx, pattern, s.readPage)
+	var mu sync.Mutex
+	var usage Usage
+	var failure error
+	return b.eachPage(ctx, opts.pattern(), func(ctx context.Context, p page) error {
+		stored, now, err := b.read(ctx, p)
+		if err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for i := 0; i < len(stored) && failure == nil; i++ {
+			if opts.describe(&usage, &stored[i], now) {
+				failure = visit(&usage)
+			}
+		}
+		seen += int64(len(stored))
+		if opts.Progress != nil {
+			opts.Progress(seen, max(total, seen))
+		}
+		return failure
+	})
 }
 
 // countKeys returns how many keys the database holds, leaving out any server that will not say.
@@ -177,100 +110,182 @@ func (b *Backend) countKeys(ctx context.Context) int64 {
 	return total.Load()
 }
 
-type scanner struct {
-	*Backend
-	opts  ScanOptions
-	visit func(*Usage) error
-
-	mu          sync.Mutex
-	seen, total int64
-	failure     error // of visit
-	usage       Usage
-	decision    limiter.Decision
+// Search returns, in no set order, every key whose Value holds text, as it is or percent-encoded,
+// and perhaps some others.
+func (b *Backend) Search(ctx context.Context, text string) (found []limiter.Key, err error) {
+	runs := append(unescaped.FindAllString(text, -1), "")
+	longest := slices.MaxFunc(runs, func(a, b string) int { return len(a) - len(b) })
+	var mu sync.Mutex
+	err = b.eachPage(ctx, "{*"+longest+"*}:*", func(_ context.Context, p page) error {
+		mu.Lock()
+		defer mu.Unlock()
+		found = append(found, p.keys...)
+		return nil
+	})
+	return found, err
 }
 
-func (s *scanner) readPage(ctx context.Context, p page) error {
-	pipe := s.client.Redis().Pipeline() // on a Cluster it follows a key that has moved
-	hashes := make([]*redis.MapStringStringCmd, len(p.names))
-	for i, name := range p.names {
-		hashes[i] = pipe.HGetAll(ctx, name)
-	}
-	_, _ = pipe.Exec(ctx) // each command has its own error
-	now, err := s.redisTime(ctx)
-	if err != nil {
-		return err
-	}
+// pageSize keys are asked for at once, which keeps Redis for about a millisecond.
+const pageSize = 1000
 
-	counters := make([]counter.Set, len(hashes))
-	var logs []*fleet.Call // only the script can count a log
-	var withLog []int
-	for i, hash := range hashes {
-		if err := hash.Err(); err != nil && !redis.HasErrorPrefix(err, "WRONGTYPE") {
-			return err
-		}
-		counters[i] = decodeHash(hash.Val(), nil)
-		if slices.ContainsFunc(counters[i], func(c counter.Counter) bool { return c.Algorithm == limiter.SlidingLog }) {
-			check := checkOf(p.keys[i], counters[i], nil)
-			logs, withLog = append(logs, callFor(&check)), append(withLog, i)
-		}
-	}
-	for start := 0; start < len(logs); start += batchSize {
-		batch := logs[start:min(start+batchSize, len(logs))]
-		if err := s.peekEach(ctx, batch); err != nil {
-			return err
-		}
-		for i, c := range batch {
-			counters[withLog[start+i]] = answerOf(c)
-		}
-	}
+var (
+	globSpecial = regexp.MustCompile(`[\\*?\[\]]`)
+	unescaped   = regexp.MustCompile(`[A-Za-z0-9._~-]+`) // what percent-encoding leaves alone
+)
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i := 0; i < len(counters) && s.failure == nil; i++ {
-		if len(counters[i]) > 0 {
-			s.failure = s.visit(s.usageOf(p.keys[i], counters[i], now))
-		}
+// scanStep returns the names that one SCAN finds for a pattern after the prefix, and the next cursor.
+func (b *Backend) scanStep(
+	ctx context.Context, server *redis.Client, pattern string, cursor uint64, count int,
+) ([]string, uint64, error) {
+	pattern = globSpecial.ReplaceAllString(b.prefix, `\$0`) + pattern
+	names, next, err := server.Scan(ctx, cursor, pattern, int64(count)).Result()
+	if err != nil && b.client.Options().Proxied && ctx.Err() == nil {
+		err = fmt.Errorf("%w: %w", ErrNoScan, err)
 	}
-	if s.seen += int64(len(counters)); s.opts.Progress != nil {
-		s.opts.Progress(s.seen, max(s.total, s.seen))
-	}
-	return s.failure
+	return names, next, err
 }
 
-func (b *Backend) peekEach(ctx context.Context, calls []*fleet.Call) error {
-	sent := make([]*message, len(calls))
-	for i := range sent {
-		sent[i] = b.newMessage(take, nil, calls[i])
-		defer sent[i].free()
-	}
-	return b.send(ctx, sent...)
-}
-
-func (b *Backend) redisTime(ctx context.Context) (int64, error) {
-	if b.now != nil {
-		return b.now().UnixMilli(), nil
-	}
-	now, err := b.client.Redis().Time(ctx).Result()
-	return now.UnixMilli(), err
-}
-
-func (s *scanner) usageOf(key limiter.Key, counters counter.Set, now int64) *Usage {
-	for i := range counters {
-		counters[i].Advance(now)
-	}
-	check := checkOf(key, counters, make([]limiter.Window, 0, 4))
-	describe(&s.decision, counters, &check, now)
-	s.usage = Usage{key, s.usage.Windows[:0]}
-	for i, status := range s.decision.Windows {
-		w := WindowUsage{Status: status}
-		if c := &counters[i]; c.Algorithm.CanGrant() {
-			w.Current = Period{time.UnixMilli(c.At), time.UnixMilli(c.ResetsAt()), c.Count, status.Limit}
-			if c.Algorithm != limiter.Fixed {
-				before, _ := c.Calendar().Bounds(c.Window, c.At-1)
-				w.Previous = Period{time.UnixMilli(before), w.Current.Start, c.Previous, c.Limit + c.Details().PreviousGrant}
+// eachPage calls visit with every key whose name matches a pattern, once. visit is called concurrently, so that
+// Redis works on one page while this process works on another.
+func (b *Backend) eachPage(ctx context.Context, pattern string, visit func(context.Context, page) error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	err := EachPrimary(ctx, b.client, func(ctx context.Context, server *redis.Client) error {
+		var visits errgroup.Group
+		visits.SetLimit(2)
+		var recent recentNames
+		for cursor, more := uint64(0), true; more && ctx.Err() == nil; more = cursor != 0 {
+			names, next, err := b.scanStep(ctx, server, pattern, cursor, pageSize)
+			if err != nil {
+				fail(err)
+				break
 			}
+			cursor = next
+			names = recent.onlyNew(names)
+			visits.Go(func() error {
+				if err := visit(ctx, b.pageOf(names)); err != nil {
+					fail(err)
+				}
+				return nil
+			})
 		}
-		s.usage.Windows = append(s.usage.Windows, w)
+		return visits.Wait()
+	})
+	if cause := context.Cause(ctx); cause != nil {
+		return cause
 	}
-	return &s.usage
+	return err
+}
+
+func (b *Backend) pageOf(names []string) page {
+	p := page{keys: make([]limiter.Key, 0, len(names)), names: names[:0]}
+	for _, name := range names {
+		if key, ok := b.parseHashKey(name); ok {
+			p.keys = append(p.keys, key)
+			p.names = append(p.names, name)
+		}
+	}
+	return p
+}
+
+// recentNames remembers the last names that SCAN has returned. It repeats some when Redis shrinks its table of
+// keys, but only those of the one bucket that the cursor is in, which it has returned just before.
+type recentNames struct{ newer, older map[string]struct{} }
+
+func (r *recentNames) onlyNew(names []string) []string {
+	if r.newer == nil || len(r.newer) >= 4*pageSize {
+		r.older = r.newer
+		r.newer = make(map[string]struct{}, 5*pageSize)
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		_, inOlder := r.older[name]
+		_, inNewer := r.newer[name]
+		r.newer[name] = struct{}{}
+		return inOlder || inNewer
+	})
+}
+
+// maxPageWork bounds the keys that ScanPage looks at, to about 50 ms of Redis's time.
+const maxPageWork = 20 * pageSize
+
+// ScanPage returns a part of a scan, and the cursor of the next part. The first cursor is empty, and so is the
+// one after the last part. A part has about size keys, or fewer or none where few keys match. A key can come in
+// two parts if Redis has lost most of its keys in between. The error wraps [limiter.ErrInvalid] for a cursor
+// that no scan of these servers gave.
+func (b *Backend) ScanPage(
+	ctx context.Context, opts ScanOptions, cursor string, size int,
+) (usages []Usage, next string, err error) {
+	servers, err := b.primaries(ctx)
+	if err != nil {
+		return nil, "", err
+	}
+	servers, position, err := parseCursor(cursor, servers)
+	if err != nil {
+		return nil, "", err
+	}
+	size = max(size, 1)
+	for work := 0; len(servers) > 0 && len(usages) < size && work < maxPageWork; {
+		// Ask for as many keys as are likely to fill the page, by the share that has matched so far.
+		count := min(max(size, work), pageSize)
+		if len(usages) > 0 {
+			count = min((size-len(usages))*work/len(usages)+1, count)
+		}
+		work += count
+		var names []string
+		names, position, err = b.scanStep(ctx, servers[0], opts.pattern(), position, count)
+		if err != nil {
+			return nil, "", err
+		}
+		if position == 0 {
+			servers = servers[1:]
+		}
+		usages, err = b.appendUsages(ctx, usages, &opts, b.pageOf(names))
+		if err != nil {
+			return nil, "", err
+		}
+	}
+	if len(servers) > 0 {
+		next = serverName(servers[0]) + "-" + strconv.FormatUint(position, 36)
+	}
+	return usages, next, nil
+}
+
+func (b *Backend) appendUsages(ctx context.Context, usages []Usage, opts *ScanOptions, p page) ([]Usage, error) {
+	stored, now, err := b.read(ctx, p)
+	for i := range stored {
+		var u Usage
+		if opts.describe(&u, &stored[i], now) {
+			usages = append(usages, u)
+		}
+	}
+	return usages, err
+}
+
+// primaries returns the servers that hold the keys, always in the same order.
+func (b *Backend) primaries(ctx context.Context) (servers []*redis.Client, err error) {
+	var mu sync.Mutex
+	err = EachPrimary(ctx, b.client, func(_ context.Context, server *redis.Client) error {
+		mu.Lock()
+		defer mu.Unlock()
+		servers = append(servers, server)
+		return nil
+	})
+	slices.SortFunc(servers, func(a, b *redis.Client) int { return strings.Compare(serverName(a), serverName(b)) })
+	return servers, err
+}
+
+func serverName(server *redis.Client) string { return limiter.Digest(server.Options().Addr)[:8] }
+
+// parseCursor returns the servers that are left to scan, and the position on the first.
+func parseCursor(cursor string, servers []*redis.Client) ([]*redis.Client, uint64, error) {
+	if cursor == "" {
+		return servers, 0, nil
+	}
+	name, digits, _ := strings.Cut(cursor, "-")
+	i := slices.IndexFunc(servers, func(server *redis.Client) bool { return serverName(server) == name })
+	position, err := strconv.ParseUint(digits, 36, 64)
+	if i < 0 || err != nil {
+		return nil, 0, fmt.Errorf("%w: the cursor is not from a scan of these servers", limiter.ErrInvalid)
+	}
+	return servers[i:], position, nil
 }

@@ -73,14 +73,14 @@ func thresholds(s *subject) {
 		check.NotifyAt = []int{100, 50, 80}
 		for _, at := range []time.Duration{0, 3 * day} {
 			s.clock.Set(at)
-			var told [][2]int
+			var reported [][2]int
 			for i := range 103 {
 				if d := s.take(check); d.Windows[0].Threshold+d.Windows[1].Threshold > 0 {
-					told = append(told, [2]int{i + 1, d.Windows[1].Threshold})
+					reported = append(reported, [2]int{i + 1, d.Windows[1].Threshold})
 				}
 			}
-			if want := [][2]int{{50, 50}, {80, 80}, {100, 100}}; !slices.Equal(told, want) {
-				s.Fatalf("%v at %v: requests and percentages %v, want %v", a, at, told, want)
+			if want := [][2]int{{50, 50}, {80, 80}, {100, 100}}; !slices.Equal(reported, want) {
+				s.Fatalf("%v at %v: requests and percentages %v, want %v", a, at, reported, want)
 			}
 		}
 	}
@@ -89,24 +89,24 @@ func thresholds(s *subject) {
 func thresholdsWithLateCosts(s *subject) {
 	check := s.check("a", windows(limiter.Fixed, 100, day, 0)...)
 	check.NoReserve, check.NotifyAt = true, []int{25, 50, 100}
-	for i, step := range []struct{ units, told int }{{10, 0}, {45, 50}, {-30, 0}, {30, 0}, {500, 100}, {1, 0}} {
+	for i, step := range []struct{ units, reported int }{{10, 0}, {45, 50}, {-30, 0}, {30, 0}, {500, 100}, {1, 0}} {
 		s.adjust(check, s.clock.Now(), int64(step.units))
-		if d := s.take(check); d.Windows[0].Threshold != step.told {
-			s.Fatalf("step %d: got %+v, want to be told %d", i, d, step.told)
+		if d := s.take(check); d.Windows[0].Threshold != step.reported {
+			s.Fatalf("step %d: got %+v, want threshold %d", i, d, step.reported)
 		}
 	}
 }
 
-func aRefusedRequestIsNotToldOfWhatItWouldHaveReached(s *subject) {
+func aRefusedRequestReachesNoThreshold(s *subject) {
 	quota, burst := s.check("a", windows(limiter.Fixed, 4, day, 0)...), s.check("b", windows(limiter.Fixed, 1, sec, 0)...)
 	quota.NotifyAt = []int{50}
 	for i, step := range []struct {
-		at   time.Duration
-		told int
+		at       time.Duration
+		reported int
 	}{{0, 0}, {0, 0}, {sec, 50}} {
 		s.clock.Set(step.at)
-		if d := s.take(quota, burst); d.Windows[0].Threshold != step.told {
-			s.Fatalf("request %d: got %+v, want to be told %d", i, d, step.told)
+		if d := s.take(quota, burst); d.Windows[0].Threshold != step.reported {
+			s.Fatalf("request %d: got %+v, want threshold %d", i, d, step.reported)
 		}
 	}
 }

@@ -34,14 +34,26 @@ func Run(t *testing.T, newStore Factory) {
 		"an absurd adjustment ends with its window": absurdAdjustments,
 		"without a reserve any room is enough":      noReserve,
 
-		"a ban lasts from the first refusal":        bans,
-		"only a check's own refusal starts its ban": aBanIsItsOwnChecks,
-		"a dry run refuses nothing":                 dryRuns,
-		"each threshold is told once in a window":   thresholds,
-		"a late cost's threshold is told next":      thresholdsWithLateCosts,
-		"a refused request reaches no threshold":    aRefusedRequestIsNotToldOfWhatItWouldHaveReached,
-		"a calendar turns at its own midnight":      calendars,
-		"changing a calendar gives no fresh quota":  changedCalendars,
+		"a ban lasts from the first refusal":          bans,
+		"only a check's own refusal starts its ban":   aBanIsItsOwnChecks,
+		"a dry run refuses nothing":                   dryRuns,
+		"each threshold is reported once in a window": thresholds,
+		"a late cost's threshold is reported next":    thresholdsWithLateCosts,
+		"a refused request reaches no threshold":      aRefusedRequestReachesNoThreshold,
+		"a calendar turns at its own midnight":        calendars,
+		"changing a calendar gives no fresh quota":    changedCalendars,
+		"a week turns on Monday":                      weeks,
+
+		"overage is served and counted":                 overage,
+		"a limit of 0 serves only overage":              limitOfZero,
+		"a cost above the limit never fits":             aCostThatNeverFits,
+		"a partial cost takes what is left":             partialCosts,
+		"only a ban refuses a free request":             freeRequests,
+		"a late cost is never lost":                     lateCosts,
+		"settling ends no ban":                          settlingEndsNoBan,
+		"the reply that uses a limit up starts its ban": theLastReplyStartsABan,
+		"thresholds follow a change of limit":           thresholdsAfterAChangeOfLimit,
+		"a member's lower limit reaches no threshold":   thresholdsOfMembers,
 	} {
 		t.Run(name, func(t *testing.T) { test(newSubject(t, newStore)) })
 	}
@@ -80,11 +92,18 @@ type subject struct {
 
 func newSubject(t *testing.T, newStore Factory) *subject {
 	clock := NewClock()
-	return &subject{t, newStore(t, clock.Now), clock}
+	return &subject{T: t, store: newStore(t, clock.Now), clock: clock}
 }
 
 func (s *subject) check(who string, windows ...limiter.Window) limiter.Check {
 	return limiter.Check{Key: limiter.Key{Namespace: s.Name(), Kind: "test", Value: who}, Windows: windows}
+}
+
+func (s *subject) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
 }
 
 func (s *subject) take(checks ...limiter.Check) limiter.Decision {

@@ -1,6 +1,10 @@
 package counter
 
-import "rate-limiting-go/limiter"
+import (
+	"time"
+
+	"rate-limiting-go/limiter"
+)
 
 // A ban belongs to a key. Each of the key's counters holds a copy, so that a key that was never banned
 // needs no room for one.
@@ -44,4 +48,12 @@ func (s Set) BanIfSpent(check *limiter.Check, now int64) bool {
 	}
 	s.Ban(now, now+check.Ban.Milliseconds())
 	return true
+}
+
+// CheckBan checks the length that [limiter.Admin.Ban] is given.
+func CheckBan(length time.Duration) error {
+	if length < time.Millisecond || length > limiter.Year {
+		return invalid("a ban lasts from a millisecond to a year, not %v", length)
+	}
+	return nil
 }

@@ -37,8 +37,34 @@ func NameOf(check *limiter.Check) string {
 	return check.Name[:end]
 }
 
-// SetLedger makes the counter enter its periods in l.
-func (c *Counter) SetLedger(l *Ledger) { c.write().ledger = l }
+// ResumeLedger gives a restored counter the ledger that Redis stores. That was last written in the period with
+// the given start, covered and kept; start is 0 if there is no ledger yet. Releases before 0.3.0 keep none, so
+// the counter may have turned or been charged since.
+func (c *Counter) ResumeLedger(l *Ledger, start, covered, kept int64) {
+	x := c.write()
+	x.ledger = l
+	if start >= c.At {
+		x.Covered, x.Kept = min(covered, c.Count), kept
+		if len(l.Closed) > 0 && l.Closed[0].End == c.At || c.Previous > 0 {
+			c.amendPrevious()
+		}
+		return
+	}
+	if c.At-start > c.millis()*8/5 { // more than the one period, of up to one and a half Sizes
+		start, covered = 0, 0
+	}
+	allowance := Allowance{Limit: c.Limit, Covered: covered, Grant: x.PreviousGrant, Kept: kept}
+	l.add(Period{Start: start, End: c.At, Used: c.Previous, Allowance: allowance, Name: l.Name})
+	x.Kept = allowance.next(c.Previous).Kept
+}
+
+// PreviousKept returns the kept grants that the period before the current one had on hand.
+func (c *Counter) PreviousKept() int64 {
+	if l := c.read().ledger; l != nil && len(l.Closed) > 0 && l.Closed[0].End == c.At {
+		return l.Closed[0].Kept
+	}
+	return c.read().Kept
+}
 
 // KeepLedgers gives each Calendar counter of an opened check a ledger, if it has none. A ledger takes the
 // check's name if it has none either, or if rename is set.
@@ -89,7 +115,7 @@ func (c *Counter) amendPrevious() {
 }
 
 func (l *Ledger) add(p Period) {
-	if len(l.Closed) == 1 { // a client that has come back is likely to stay
+	if cap(l.Closed) == 1 { // a client that has come back is likely to stay
 		l.Closed = append(make([]Period, 0, limiter.MaxHistory), l.Closed...)
 	}
 	l.Closed = slices.Insert(l.Closed[:min(len(l.Closed), limiter.MaxHistory-1)], 0, p)
@@ -115,4 +141,17 @@ func (c *Counter) remembers() bool {
 func (c *Counter) historyStart() int64 {
 	start, _ := c.bounds(c.At - limiter.MaxHistory*c.millis() + c.millis()/4)
 	return start
+}
+
+// A Sighting is a Calendar counter as Redis once reported it. A node keeps its latest and sends it back with
+// each call, so that Redis can tell if it has lost writes since, and put them back.
+type Sighting struct {
+	Stamp   int64 // names the counter's last write; 0 if there has been none
+	Revised int64 // names the last write that changed the key's [Journal]
+
+	Start, Count, Previous int64 // as in State
+	Limit, Covered, Kept   int64 // of the current period
+
+	// The allowance of the previous period. PreviousLimit is -1 if that has no record.
+	PreviousLimit, PreviousCovered, PreviousKept int64
 }

@@ -8,14 +8,12 @@ local window = require 'window'
 local function advance(counter, now, check, stored_limit)
   counter.terms = counter.terms or require('terms').load(check, counter, now)
   counter.finish = counter.terms.finish or select(2, calendar.utc_bounds(counter.size, counter.at))
-  counter.stored_limit, counter.ledger_stored = stored_limit, check.stored[counter.place + 2]
-  counter.kept, counter.covered = 0, 0
-  ledger.open(check, counter, now)
+  ledger.open(check, counter, stored_limit, now)
   local clock_set_back = false
   if now >= counter.finish or counter.at - now > counter.size then
-    clock_set_back = require('turn').to_now(counter, now, calendar.bounds, ledger.close)
+    clock_set_back = require('turn').to_now(counter, now, calendar.bounds, require('history').close)
   end
-  ledger.restore(check, counter, now)
+  ledger.resume(check, counter)
   return clock_set_back
 end
 
@@ -25,24 +23,23 @@ local function room(counter, now)
   return left + math.max(counter.covered - counter.limit, 0) + counter.kept, used, allowance + counter.kept
 end
 
--- A calendar has days of 25 hours, months of 31 days and leap years.
-local function longest(counter)
-  return counter.size + counter.size / 20
-end
-
 local function charge(counter, at, units)
+  local longest = counter.size + counter.size / 20 -- a day of 25 hours, a month of 31 days or a leap year
   if at >= counter.at then
     window.charge(counter, at, units)
     counter.covered = math.min(counter.covered, counter.count)
-  elseif at >= counter.at - longest(counter) then
+  elseif at >= counter.at - longest and units ~= 0 then
     window.charge(counter, counter.at - 1, units)
-    ledger.late(counter, at, units)
+    require('history').amend_previous(counter)
   end
 end
 
--- The count is kept through the next period, which a change of calendar can lengthen by half.
+local HISTORY = 13 -- limiter.MaxHistory
+local CENTURY = 36500 * 86400000
+
+-- A period stays readable through those that follow it. A kept grant never expires.
 local function needed_until(counter)
-  return counter.finish + longest(counter) + (counter.terms.calendar ~= '' and counter.size / 2 or 0)
+  return counter.finish + (counter.kept > 0 and CENTURY or HISTORY * (counter.size + counter.size / 20))
 end
 
 return { advance = advance, room = room, charge = charge, needed_until = needed_until, ledger = ledger }

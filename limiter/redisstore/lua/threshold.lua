@@ -74,4 +74,4 @@ local function rewind(counter, now)
   end
 end
 
-return { announce = announce, retract = retract, rewind = rewind }
+return { announce = announce, rebase = rebase, retract = retract, rewind = rewind }
