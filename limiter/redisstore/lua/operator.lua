@@ -93,8 +93,8 @@ local function edit(check, intent, now, input, pos)
 
   if new_journal ~= journal then
     redis.call('HSET', check.key, 'grants', new_journal)
-    local expires_at, prune_at = struct.unpack('>dd', redis.call('HMGET', check.key, 'life')[1])
-    require('life').renew(check, now + ID_LIFE, expires_at, prune_at, now)
+    local life = redis.call('HMGET', check.key, 'life')[1]
+    require('life')(check.key, life, now + ID_LIFE, check.record_life, now)
   end
   return struct.pack('>Bd', 1, most)
 end
