@@ -148,7 +148,8 @@ func isFile(key, text string) bool {
 		_, content, _ := strings.Cut(text[:min(len(text), minEncoded)], ";base64,")
 		return content != "" && !strings.Contains(text, " ")
 	}
-	isLink := len(text) <= maxLink && (key == "file_id" || strings.Contains(text, ":/") || strings.Contains(text, `:\/`))
+	isLink := len(text) <= maxLink &&
+		(key == "file_id" || strings.Contains(text, ":/") || strings.Contains(text, `:\/`))
 	return isLink && !strings.Contains(text, " ") || looksEncoded(text)
 }
 

@@ -33,7 +33,8 @@ func (r Reply) Usage(request Request) Usage {
 	tokens := t.counts.tokens()
 	written := r.extrapolate(&t)
 	hasCounts := !t.counts.isEmpty()
-	lacksInput := r.gap() > 0 && (tokens.Prompt() == 0 || 0 < t.counts.items && t.counts.items < request.Items)
+	lacksInput := t.isCut ||
+		r.gap() > 0 && (tokens.Prompt() == 0 || 0 < t.counts.items && t.counts.items < request.Items)
 	lacksOutput := written > 0 && tokens.Output == 0 && (!r.Complete || tokens.Prompt() == 0)
 	switch {
 	case !isReadable, t.isPending && r.Complete && tokens == Tokens{}:
@@ -42,7 +43,7 @@ func (r Reply) Usage(request Request) Usage {
 		return Usage{Finding: Reported, Passes: t.reported()}
 	case hasCounts, written > 0, !r.Complete:
 		if tokens.Prompt() == 0 || lacksInput {
-			tokens.Input = max(tokens.Input, request.Prompt)
+			tokens.Input += max(request.Prompt-tokens.Prompt(), 0)
 		}
 		tokens.Output = min(max(tokens.Output, written), MaxCount)
 		tokens.Model = strings.Clone(t.model)

@@ -127,9 +127,9 @@ func (r *requestReader) readSetting(key string) {
 	case "n", "best_of", "candidatecount":
 		r.answers = max(r.answers, r.number())
 	case "stream":
-		r.isStream = r.word() == "true" || r.isStream
+		r.isStream = r.isSet() || r.isStream
 	case "background":
-		r.isJob = r.word() == "true" || r.isJob
+		r.isJob = r.isSet() || r.isJob
 	case "stream_options":
 		from := r.at
 		r.skip()
@@ -180,6 +180,12 @@ func (r *requestReader) word() string {
 	from := r.at
 	r.skip()
 	return strings.Trim(r.text[from:r.at], `"`)
+}
+
+// isSet reads a value, and reports whether some upstream may take it for true.
+func (r *requestReader) isSet() bool {
+	word := r.word()
+	return word != "false" && word != "null" && word != "0"
 }
 
 // number reads a value, and returns the nearest number from 0 to MaxCount.

@@ -13,7 +13,8 @@ const maxPasses = 1000
 type event struct {
 	counts
 	model     string
-	isPartial bool // its counts open a stream, or some of them are cut off
+	isOpening bool
+	isCut     bool // the JSON stops among its counts, so some may be missing
 	passes    []Tokens
 	passType  string
 	text      textSize // of newText
@@ -30,6 +31,7 @@ type tally struct {
 	model     string
 	passes    []Tokens
 	isCurrent bool // the counts cover all that the model has written
+	isCut     bool // as in the last event that had counts
 
 	textTokens int64 // an estimate from the newText of all events
 	wholeText  textSize
@@ -64,7 +66,7 @@ func (t *tally) value(p *place) {
 	case c == '{' && p.role == pass:
 		t.readPass(p)
 	case c == '{' && p.members != nil:
-		t.event.isPartial = t.event.isPartial || p.role == opening
+		t.event.isOpening = t.event.isOpening || p.role == opening
 		t.members(p)
 	case c == '[' && p.element != nil:
 		for t.enter(); t.more(); {
@@ -101,7 +103,7 @@ func (t *tally) members(p *place) {
 			t.skip()
 		}
 	}
-	t.event.isPartial = t.event.isPartial || hasCounts && t.broken
+	t.event.isCut = t.event.isCut || hasCounts && t.broken
 }
 
 func (t *tally) readName(r role) {
@@ -182,9 +184,10 @@ func (t *tally) endEvent() {
 	}
 	if !e.isEmpty() {
 		t.counts.update(&e.counts)
-		t.isCurrent = !e.isPartial
+		t.isCurrent = !e.isOpening
+		t.isCut = e.isCut
 	}
-	if len(e.passes) > 0 && !e.isPartial {
+	if len(e.passes) > 0 && !e.isOpening {
 		t.passes = e.passes
 	}
 	*e = event{}
