@@ -42,7 +42,7 @@ func (r *Reply) decode() bool {
 }
 
 func inflate(coding, compressed string) (io.Reader, error) {
-	switch coding {
+	switch strings.ToLower(strings.TrimSpace(coding)) {
 	case "gzip", "x-gzip":
 		return gzip.NewReader(strings.NewReader(compressed))
 	case "deflate":

@@ -31,6 +31,7 @@ const (
 	newString   // the same, but only if it is a string
 	wholeText   // as newText, but a stream may have sent it in pieces before
 	jobStatus   // "queued" or "in_progress" if the model has yet to answer
+	failure     // an error, after which the model writes nothing
 	measurement // the length of a prompt that no model ran on
 )
 
@@ -67,6 +68,7 @@ var places = []row{
 	{usageObjects, "completion_tokens_details.reasoning_tokens", reasoningHint},
 	{"choices[]", "delta message text", newText},
 	{"", "model", modelName},
+	{"", "error response.error", failure},
 
 	// OpenAI's Responses, images and transcriptions, Anthropic and Cohere.
 	{usageObjects, "input_tokens", inputCount},

@@ -41,7 +41,7 @@ func (r Reply) Usage(request Request) Usage {
 		return Usage{Finding: Unknown}
 	case hasCounts && t.isCurrent && !t.counts.invalid && !lacksInput && !lacksOutput:
 		return Usage{Finding: Reported, Passes: t.reported()}
-	case hasCounts, written > 0, !r.Complete:
+	case hasCounts, t.hasAnswer, written > 0, !r.Complete:
 		if tokens.Prompt() == 0 || lacksInput {
 			tokens.Input += max(request.Prompt-tokens.Prompt(), 0)
 		}

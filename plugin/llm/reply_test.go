@@ -149,6 +149,8 @@ func TestWhatAReplyIsFoundToBe(t *testing.T) {
 		"usage in metadata":       {whole(`{"metadata":` + four + `}`), unknown},
 		"a token count":           {whole(`{"input_tokens":12}`), llm.Usage{Finding: llm.TokenCount}},
 		"cut before any text":     {cutOff(whole("")), estimated(1000, 0)},
+		"an error in a stream":    {whole(events(`{"error":{"type":"overloaded"}}`)), estimated(1000, 0)},
+		"an empty answer":         {whole(events(`{"choices":[{"delta":{}}]}`)), estimated(1000, 0)},
 		"no usage":                {whole(events(chat, chat, "[DONE]")), estimated(1000, 2)},
 		"no usage, with a gap":    {endsOf(nil, longStream, 62*size, 200*size), estimated(1000, 5000)},
 		"zeros beside a text":     {whole(events(chat, `{"usage":{"total_tokens":0}}`)), estimated(1000, 1)},

@@ -12,11 +12,11 @@ import (
 // A Request is what a call is about to use.
 type Request struct {
 	Model     string // empty if it names none; [AnyModel] if that is unclear
-	Prompt    int64  // an estimate of the input
+	Prompt    int64  // an estimate of the input; 0 only if there is no body
 	MaxOutput int64  // what its max_tokens allows, or 0 if it has none
 	Items     int64  // how many texts it asks Vertex to embed, each of which is counted apart
+	IsStream  bool
 
-	isStream      bool
 	end           int // where the brace stands that closes the body
 	streamOptions span
 }
@@ -49,13 +49,28 @@ func ReadRequest(path, contentType, body string) Request {
 		r.fail()
 	}
 	if r.broken {
-		return Request{Model: AnyModel, Prompt: int64(len(body)+bytesPerToken-1) / bytesPerToken}
+		return byLength(int64(len(body)))
 	}
 	r.Model = strings.Clone(r.Model)
 	if body != "" {
-		r.Prompt = min(r.prompt.estimate(r.Model), MaxCount)
+		r.Prompt = min(max(r.prompt.estimate(r.Model), 1), MaxCount)
 	}
 	return r.Request
+}
+
+// ReadDamaged estimates a call whose body does not inflate as its Content-Encoding says. A lenient upstream may
+// read what comes before the damage.
+func ReadDamaged(coding, body string) Request {
+	var length int64
+	inflated, err := inflate(coding, body)
+	if err == nil {
+		length, _ = io.Copy(io.Discard, io.LimitReader(inflated, maxInflated)) // it ends at the damage
+	}
+	return byLength(max(length, int64(len(body))))
+}
+
+func byLength(length int64) Request {
+	return Request{Model: AnyModel, Prompt: (length + bytesPerToken - 1) / bytesPerToken}
 }
 
 func isFileType(mediaType string) bool {
@@ -127,7 +142,7 @@ func (r *requestReader) readSetting(key string) {
 	case "n", "best_of", "candidatecount":
 		r.answers = max(r.answers, r.number())
 	case "stream":
-		r.isStream = r.isSet() || r.isStream
+		r.IsStream = r.isSet() || r.IsStream
 	case "background":
 		r.isJob = r.isSet() || r.isJob
 	case "stream_options":
@@ -156,11 +171,11 @@ func (r *requestReader) readSettings() {
 		r.readPrompt(&r.lexer, "")
 		return
 	}
-	isStream, options := r.isStream, r.streamOptions
+	isStream, options := r.IsStream, r.streamOptions
 	for r.enter(); r.more(); {
 		r.readSetting(unescape(r.key()))
 	}
-	r.isStream = isStream
+	r.IsStream = isStream
 	r.streamOptions = options
 }
 
@@ -241,7 +256,7 @@ type Edit struct {
 func (r *Request) AskForUsage(body string) (Edit, bool) {
 	at := r.streamOptions
 	switch {
-	case !r.isStream:
+	case !r.IsStream:
 		return Edit{}, false
 	case at == span{}:
 		return Edit{At: r.end, Text: `,"stream_options":{"include_usage":true}`}, true

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"rate-limiting-go/plugin/llm"
+	"rate-limiting-go/plugin/llm/llmtest"
 )
 
 func read(body string) llm.Request {
@@ -90,6 +91,13 @@ func TestAMalformedBodyCountsByItsLength(t *testing.T) {
 		if got := read(body); got.Model != llm.AnyModel || got.Prompt != int64(len(body)+3)/4 {
 			t.Errorf("%.40s: %+v", body, got)
 		}
+	}
+}
+
+func TestDamagedGzipCountsByWhatInflates(t *testing.T) {
+	gzipped := llmtest.Gzip(llmtest.Reply{Chunks: []string{strings.Repeat("word", 9000)}}).Body()
+	if got := llm.ReadDamaged("gzip", string(gzipped)+"something after the end"); got.Prompt != 9000 {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -37,6 +37,7 @@ type tally struct {
 	wholeText  textSize
 	cutInText  bool // the JSON stopped in the middle of a model's text
 
+	hasAnswer     bool // a model has answered, if only with an empty text or an error
 	isPending     bool // a job has yet to run
 	isMeasurement bool
 }
@@ -73,12 +74,14 @@ func (t *tally) value(p *place) {
 			t.value(p.element)
 		}
 	case p.role == newText, p.role == newString && c == '"':
+		t.hasAnswer = t.hasAnswer || c == '{'
 		t.readText(&t.event.text)
 	case p.role == wholeText:
 		t.readText(&t.event.wholeText)
 	case c == '"':
 		t.readName(p.role)
 	case c == '{' || c == '[':
+		t.hasAnswer = t.hasAnswer || p.role == failure
 		t.skip()
 	case p.role < countRoles:
 		t.event.set(p.role, t.scalar())

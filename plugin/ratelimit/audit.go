@@ -42,6 +42,7 @@ func (r *Request) audit(reason Outcome, retryAfter int64) {
 		}
 	}
 	record.Text("group", r.group(check))
+	record.Text("model", r.Plan.call.Model)
 	if reason != Forbidden {
 		record.Text("identifier", r.Plan.Charges[check].Identity.Kind)
 		record.Text("identity", r.Plan.Charges[check].Identity.Shown)

@@ -30,7 +30,7 @@ const (
 type metrics struct {
 	decisions, quotaRefusals, watched *prometheus.CounterVec
 	bans, banned                      *prometheus.CounterVec
-	replies, replyCost                *prometheus.CounterVec
+	replies, replyCost, estimatedCost *prometheus.CounterVec
 	fallbacks, badTags                *prometheus.CounterVec
 	failures                          *prometheus.CounterVec
 	duration                          prometheus.Histogram
@@ -58,6 +58,8 @@ func newMetrics(env *server.Env, state *collector) *metrics {
 		banned:        counter("banned_requests_total", "Refusals, real or dry-run, of clients that are banned."),
 		replies:       counter("replies_total", "Replies settled in a limit with on_reply, by where the cost came from.", "cost"),
 		replyCost:     counter("reply_cost_total", "What those replies cost, in the limit's units.", "rule"),
+		estimatedCost: counter("estimated_cost_total",
+			"The part of reply_cost_total that no upstream reported: estimates, and reserves that stood.", "rule"),
 		fallbacks: counter("identifier_fallbacks_total",
 			"Requests that lacked an identifier, and were counted by their consumer, credential or address instead."),
 		badTags: counter("ignored_tags_total", "Requests whose consumer has a limit:, billing-day: or tz: tag that cannot be used."),
@@ -137,6 +139,12 @@ func (m *metrics) countRefusal(r *Request) {
 func (m *metrics) settle(s Settlement) {
 	m.replyCost.WithLabelValues(s.Key.Namespace, s.Key.Rule).Add(float64(s.Cost))
 	m.replies.WithLabelValues(s.Key.Namespace, string(s.Basis)).Inc()
+	if s.Failure != nil {
+		m.countFailure(s.Key.Namespace, s.Key.Rule, "reply_cost", s.Failure)
+	}
+	if s.Basis.isGuess() {
+		m.estimatedCost.WithLabelValues(s.Key.Namespace, s.Key.Rule).Add(float64(s.Cost))
+	}
 }
 
 // noSource stands for the source of a request that no counter decided.

@@ -56,6 +56,6 @@ func NeedsOf(limit *config.Limit) facts.Needs {
 	for _, e := range limit.Expressions.OfRequest() {
 		require(e.Needs().Always...)
 	}
-	reserveNeeds(&needs, limit)
+	reserveNeeds(&needs, limit, require)
 	return needs
 }

@@ -25,6 +25,8 @@ type Plan struct {
 	BadTags   []BadTag
 	Failures  []Failure
 
+	call llmCall
+
 	// These are kept for their memory.
 	identities []identity.Identity
 	windows    []limiter.Window // those that differ from the config's
@@ -38,6 +40,8 @@ type Charge struct {
 	Identity identity.Identity
 	Group    string          // the consumer's entry in the limit's group_limits, if any
 	Reply    *config.OnReply // nil if the reply changes nothing; otherwise the check charges the reserve
+
+	usual int64 // with Reply: what the check would cost without it
 }
 
 // reset empties p and keeps its memory.
@@ -207,7 +211,10 @@ func (p planning) add(limit *config.Limit, rejectMissing bool) error {
 	p.applyLimitTags(&check)
 	p.describeClient(&check, limit, identities[0])
 
-	charge.Reply = reserve(&check, limit, p.req)
+	err = p.reserve(&check, &charge)
+	if err != nil {
+		return err
+	}
 	for _, who := range identities {
 		check.Key.Kind = who.Kind
 		check.Key.Value = who.Value

@@ -159,11 +159,14 @@ func FuzzTags(f *testing.F) {
 func TestACheckChargesTheReserve(t *testing.T) {
 	settings := `"namespace": "a", "on_reply": {"reserve": 4}, "ban_seconds": 9, "disable_penalty": false, "rules": [` +
 		rule("none", `"on_reply": {"reserve": 0}`) + "," + rule("cost", `"cost": 3, "on_reply": {}`) + "," + rule("plain", `"cost": 2`) + "]"
-	for tags, want := range map[string]string{"": "4 true 9s, 0 true 0s, 3 true 0s, 2 false 0s", "limit:a:3600=2": "2 true 9s"} {
+	for tags, want := range map[string]string{"": "4 true 9s, 0 true 0s, 3 true 0s, 2 false 0s", "limit:a:3600=2": "4 true 9s"} {
 		p, _, _ := plan(t, settings, facts.Map{facts.ConsumerTags: tags})
 		var got []string
 		for i, check := range p.Checks {
 			got = append(got, fmt.Sprint(check.Units(), p.Charges[i].Reply != nil, check.Ban))
+			if check.Partial != (i == 0 && tags != "") {
+				t.Errorf("only a limit below the reserve takes a part of it, not %+v", check)
+			}
 			if check.Penalty != (p.Charges[i].Reply == nil) {
 				t.Errorf("a refusal would keep the reserve of %+v", check)
 			}

@@ -186,7 +186,7 @@ func (r *Request) refuse(why Outcome, status int, message string, retryAfter tim
 	if cfg.DryRun {
 		r.Outcome = DryRun
 	}
-	refusal := engine.Refusal{Status: status, Message: message}
+	refusal := engine.Refusal{Status: status, Message: message, ErrorType: r.Plan.call.errorType(why, status)}
 	if retryAfter > 0 && retryAfter != limiter.Never {
 		refusal.RetryAfter = engine.Jitter(seconds(retryAfter), int64(cfg.RetryJitterMax))
 	}

@@ -1,15 +1,12 @@
 package ratelimit
 
 import (
-	"slices"
-	"strconv"
-	"strings"
+	"errors"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/engine"
+	"rate-limiting-go/plugin/expression"
 	"rate-limiting-go/plugin/facts"
-	"rate-limiting-go/plugin/llm"
-	"rate-limiting-go/plugin/ratelimit/config"
 )
 
 // A Settlement is what a reply has cost in one limit.
@@ -17,135 +14,94 @@ type Settlement struct {
 	Key   limiter.Key
 	Cost  int64
 	Basis Basis
-}
 
-// A Basis says where a settlement's cost comes from, as metrics name it.
-type Basis string
-
-// The bases.
-const (
-	Free      Basis = "free"      // the status is not among statuses
-	Fixed     Basis = "fixed"     // it is, and the request costs the limit's cost
-	Reported  Basis = "reported"  // by cost_header, or by the LLM
-	Estimated Basis = "estimated" // an LLM's successful reply had no final usage
-	Reserve   Basis = "reserve"   // the reply named no usable cost
-	NoReply   Basis = "no_reply"  // the client left first, so the reserve stands
-)
-
-// clientLeft is the status that nginx gives a request whose client has hung up.
-const clientLeft = 499
-
-// replyFacts returns the facts that it takes to settle the limits.
-func replyFacts(limits []*config.Limit) (list []facts.Fact) {
-	for _, limit := range limits {
-		switch o := limit.OnReply; {
-		case o == nil:
-			continue
-		case o.CostHeader != "":
-			list = append(list, facts.ReplyHeader(o.CostHeader))
-		case o.Tokens != nil:
-			for _, name := range llm.Headers() {
-				list = append(list, facts.ReplyHeader(name))
-			}
-		}
-		list = append(list, facts.ReplyStatus)
-	}
-	slices.Sort(list)
-	return slices.Compact(list)
+	Failure error // why expressions.reply_cost gave no cost, if it did not
 }
 
 // issueTicket gives the verdict a ticket if the request was charged a reserve.
 func (r *Request) issueTicket() {
-	ticket, due := r.ticket[:0], engine.DueAtHead
-	for i, charge := range r.Plan.Charges {
-		onReply := charge.Reply
-		if onReply == nil || !r.Decision.Charged(i) {
+	call := &r.Plan.call
+	ticket := r.ticket[:0]
+	readsBody := false
+	for i := range r.Plan.Charges {
+		charge := &r.Plan.Charges[i]
+		if charge.Reply == nil {
 			continue
 		}
-		held := reservation{slices.Index(r.engine.cfg.Limits, charge.Limit), r.takenAt, r.Plan.Checks[i]}
-		ticket = held.appendTo(ticket)
-		if onReply.Tokens != nil {
-			due = engine.DueAfterBody
+		reservation, isCharged := r.Decision.Reservation(r.Plan.Checks, i)
+		if !isCharged {
+			continue
 		}
+		reservation.At = r.takenAt
+		b := bill{
+			Reservation: reservation,
+			onReply:     *charge.Reply,
+			usual:       charge.usual,
+			request:     call.Request,
+			isFree:      call.isFree,
+		}
+		if replyCost := charge.Limit.Expressions.ReplyCost; replyCost != nil {
+			b.replyCost = replyCost.Source()
+		}
+		ticket = b.appendTo(ticket)
+		readsBody = readsBody || charge.Reply.Tokens != nil && !call.isFree
 	}
-	if r.ticket = ticket; len(ticket) > 0 {
-		r.verdict.Ticket, r.verdict.Due = string(ticket), due
+	r.ticket = ticket
+	if len(ticket) == 0 {
+		return
+	}
+
+	r.verdict.Ticket = string(ticket)
+	switch {
+	case readsBody:
+		r.verdict.Due = engine.DueAfterBody
+		call.prepareUpstream(&r.verdict)
+	case isGRPC(&r.Facts): // its status comes in a trailer
+		r.verdict.Due = engine.DueAtEnd
+	default:
+		r.verdict.Due = engine.DueAtHead
 	}
 }
 
 // Finish implements [engine.Engine]. It corrects each reserve in the ticket to what the reply costs.
-func (e *Engine) Finish(ticket string, reply facts.Source) error {
-	var held reservation
-	for t := (ticketReader{rest: ticket}); t.rest != ""; {
-		if t.next(&held); t.err != nil || held.limit >= len(e.cfg.Limits) || e.cfg.Limits[held.limit].OnReply == nil {
-			return errTicket
+func (e *Engine) Finish(ticket string, source facts.Source) error {
+	bills, err := readTicket(ticket)
+	answer := readReply(source)
+	for i := range bills {
+		b := &bills[i]
+		settlement := e.settlementOf(b, &answer)
+		settleErr := b.Settle(e.Store(), settlement.Cost)
+		if settleErr == nil && e.Settled != nil {
+			e.Settled(settlement)
 		}
-		reserve := held.check.Units()
-		cost, basis := costOf(e.cfg.Limits[held.limit], reserve, reply)
-		if cost != reserve {
-			if err := e.Store().Adjust(held.check, held.at, cost-reserve); err != nil {
-				return err
-			}
-		}
-		if e.Settled != nil {
-			e.Settled(Settlement{held.check.Key, cost, basis})
-		}
+		err = errors.Join(err, settleErr)
 	}
-	return nil
+	return err
 }
 
-// costOf returns what a reply costs in a limit, from 0 to [limiter.MaxLimit].
-func costOf(limit *config.Limit, reserve int64, reply facts.Source) (int64, Basis) {
-	status := int(numberIn(reply, facts.ReplyStatus))
-	switch o := limit.OnReply; {
-	case status == 0 || status == clientLeft:
-		return reserve, NoReply
-	case !o.Counts(status):
-		return 0, Free
-	case o.CostHeader != "":
-		if cost, ok := parseCost(reply.Get(facts.ReplyHeader(o.CostHeader)), o.CostEntry); ok {
-			return cost, Reported
-		}
-	case o.Tokens == nil:
-		return limit.Cost, Fixed
-	default:
-		usage := llm.Reply{
-			Header:   func(name string) string { return reply.Get(facts.ReplyHeader(name)) },
-			Head:     reply.Get(facts.ReplyHead),
-			Tail:     reply.Get(facts.ReplyTail),
-			Length:   int64(numberIn(reply, facts.ReplyLength)),
-			Complete: reply.Get(facts.ReplyComplete) != "",
-		}.Usage(llm.Request{})
-		input, output := llm.WeightOf(o.Tokens.Input), llm.WeightOf(o.Tokens.Output)
-		prices := llm.Prices{Default: llm.Price{Input: input, CachedInput: input, CacheWrite: input, Output: output}}
-		cost := min(prices.Cost("", usage.Passes...), limiter.MaxLimit)
-		if usage.Finding == llm.Reported {
-			return cost, Reported
-		}
-		if usage.Finding == llm.Estimated && status/100 == 2 {
-			return max(cost, reserve), Estimated
-		}
+// settlementOf returns what a reply costs. expressions.reply_cost has the last word on one that counts.
+func (e *Engine) settlementOf(b *bill, r *reply) Settlement {
+	cost, basis := b.costOf(r)
+	s := Settlement{Key: b.Check.Key, Cost: cost, Basis: basis}
+	if b.replyCost == "" || basis == NoReply || !b.counts(r) {
+		return s
 	}
-	return reserve, Reserve
+	computed, err := e.replyCostOf(b).ReplyCost(r, cost)
+	s.Failure = err
+	if err == nil && computed != cost {
+		s.Cost = computed
+		s.Basis = Computed
+	}
+	return s
 }
 
-// numberIn returns a fact that is a number, or 0 if it is missing.
-func numberIn(reply facts.Source, f facts.Fact) float64 {
-	n, _ := strconv.ParseUint(reply.Get(f), 10, 64)
-	return float64(n)
-}
-
-// parseCost reads a cost header: a whole number or, if entry is set, a list such as "videos=2, images=1".
-func parseCost(header, entry string) (cost int64, ok bool) {
-	number := header
-	if entry != "" {
-		number = ""
-		for item := range strings.SplitSeq(header, ",") {
-			if name, value, _ := strings.Cut(item, "="); strings.TrimSpace(name) == entry {
-				number = value
-			}
+// replyCostOf returns a bill's expression, which only a ticket from another config makes it compile.
+func (e *Engine) replyCostOf(b *bill) *expression.Expression {
+	if limit := e.cfg.Limit(b.Check.Key.Rule); limit != nil {
+		if own := limit.Expressions.ReplyCost; own != nil && own.Source() == b.replyCost {
+			return own
 		}
 	}
-	n, err := strconv.ParseUint(strings.TrimSpace(number), 10, 64)
-	return int64(n), err == nil && n <= limiter.MaxLimit
+	compiled, _ := expression.Compile(expression.ReplyCost, b.replyCost) // with a mistake, it fails when it is run
+	return compiled
 }

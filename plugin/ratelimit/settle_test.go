@@ -19,11 +19,11 @@ import (
 // A gate is an engine with a store of its own, and one client.
 type gate struct {
 	*ratelimit.Engine
-	t       *testing.T
+	t       testing.TB
 	settled []ratelimit.Settlement
 }
 
-func newGate(t *testing.T, fields string) *gate {
+func newGate(t testing.TB, fields string) *gate {
 	t.Helper()
 	cfg, err := config.Parse([]byte(`{"namespace": "api", "identifier": "ip", "window_type": "fixed", "usage_path": "/usage", `+fields+`}`), "")
 	if err != nil || len(cfg.Problems) > 0 {
@@ -45,7 +45,13 @@ type answer struct {
 
 func (g *gate) get(path string) answer {
 	g.t.Helper()
-	request := g.Begin(facts.Map{facts.IP: "192.0.2.1", facts.Path: path, facts.Method: "GET"})
+	return g.send(facts.Map{facts.Path: path, facts.Method: "GET"})
+}
+
+func (g *gate) send(source facts.Map) answer {
+	g.t.Helper()
+	source[facts.IP] = "192.0.2.1"
+	request := g.Begin(source)
 	defer request.End()
 	v, err := request.Decide(g.t.Context())
 	if err != nil {
@@ -92,9 +98,12 @@ func replyOf(status string, more ...facts.Map) facts.Map {
 
 func costHeader(value string) facts.Map { return facts.Map{facts.ReplyHeader("X-Cost"): value} }
 
-func tokens(input, output string) facts.Map {
-	return facts.Map{facts.ReplyHead: `{"usage":{"input_tokens":` + input + `,"output_tokens":` + output + `}}`}
-}
+func grpcStatus(code string) facts.Map { return facts.Map{facts.ReplyGRPCStatus: code} }
+
+var (
+	byKong   = facts.Map{facts.ReplySource: "exit"}
+	timedOut = facts.Map{facts.ReplySource: "error", facts.ReplyLatency: "60000"}
+)
 
 const thousandAnHour = `"limit": [1000], "window_size": [3600]`
 
@@ -103,7 +112,6 @@ func TestWhatAReplyCosts(t *testing.T) {
 		byStatus = `"statuses": ["2xx", "404"]`
 		byHeader = `"cost_header": "X-Cost"`
 		byEntry  = byHeader + `, "cost_entry": "videos"`
-		byTokens = `"llm_tokens": {"input": 0.1, "output": 2}`
 	)
 	for _, c := range []struct {
 		onReply string
@@ -123,8 +131,16 @@ func TestWhatAReplyCosts(t *testing.T) {
 		{byHeader, replyOf("200", costHeader("7, 8")), 10, ratelimit.Reserve},
 		{byEntry, replyOf("200", costHeader("images=1, videos = 3")), 3, ratelimit.Reported},
 		{byEntry, replyOf("200", costHeader("3")), 10, ratelimit.Reserve},
-		{byTokens, replyOf("200", tokens("30", "0")), 3, ratelimit.Reported},
-		{byTokens, replyOf("400", tokens("31", "1")), 6, ratelimit.Reported},
+		{byStatus, replyOf("101"), 1, ratelimit.Fixed},
+		{byStatus, replyOf("200", grpcStatus("0")), 1, ratelimit.Fixed},
+		{byStatus, replyOf("200", grpcStatus("5")), 1, ratelimit.Fixed},
+		{byStatus, replyOf("200", grpcStatus("14")), 0, ratelimit.Free},
+		{byStatus, replyOf("200", grpcStatus("1")), 0, ratelimit.Free},
+		{byStatus, replyOf("200", grpcStatus("99")), 0, ratelimit.Free},
+		{byStatus, replyOf("404", byKong), 1, ratelimit.Fixed},
+		{byHeader, replyOf("503", byKong), 0, ratelimit.Free},
+		{byHeader, replyOf("200", byKong), 10, ratelimit.Reserve},
+		{byHeader, replyOf("504", timedOut), 10, ratelimit.Reserve},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			g := newGate(t, thousandAnHour+`, "on_reply": {"reserve": 10, `+c.onReply+`}`)
@@ -142,8 +158,8 @@ func TestOnlyAChargedReserveGetsATicket(t *testing.T) {
 		t.Errorf("a config without on_reply gave the ticket %q", a.Ticket)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate(t, thousandAnHour+`, "dry_run": true, "on_reply": {"reserve": 1000, "llm_tokens": {}}`)
-		if first, second := g.expect(0), g.expect(0, "outcome=dry_run"); first.Due != engine.DueAfterBody || second.Ticket != "" {
+		g := newGate(t, thousandAnHour+`, "dry_run": true, "on_reply": {"reserve": 1000}`)
+		if first, second := g.expect(0), g.expect(0, "outcome=dry_run"); first.Due != engine.DueAtHead || second.Ticket != "" {
 			t.Errorf("got %+v and %+v", first, second)
 		}
 	})
@@ -168,8 +184,58 @@ func TestADamagedTicketChargesNothing(t *testing.T) {
 			t.Errorf("the first %d bytes were settled", i)
 		}
 	}
-	if err := newGate(t, thousandAnHour).Finish(ticket, replyOf("200")); err == nil {
-		t.Error("a config without on_reply settled it")
+	if len(g.settled) > 0 {
+		t.Errorf("settled %+v", g.settled)
+	}
+}
+
+func TestAGRPCCallIsSettledAfterItsTrailers(t *testing.T) {
+	g := newGate(t, thousandAnHour+`, "on_reply": {"statuses": ["2xx"]}`)
+	if a := g.send(facts.Map{facts.ContentType: "application/grpc+proto"}); a.Due != engine.DueAtEnd || a.Ticket == "" {
+		t.Errorf("got %+v", a)
+	}
+}
+
+func TestALimitBelowTheReserveAdmitsWhileAnythingIsLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, `"limit": [9000], "window_size": [3600], "on_reply": {"reserve": 2000, "cost_header": "X-Cost"}`)
+		for _, status := range []int{0, 0, 0, 429} {
+			a := g.send(facts.Map{facts.ConsumerID: "trial", facts.ConsumerTags: "limit:api:3600=1500"})
+			if a.Status != status {
+				t.Fatalf("got %+v, want %d", a, status)
+			}
+			if status == 0 {
+				g.finish(a, replyOf("200", costHeader("500")))
+			}
+		}
+	})
+}
+
+func TestAnExpressionHasTheLastWordOnAReplyThatCounts(t *testing.T) {
+	const fields = thousandAnHour + `, "on_reply": {"statuses": ["2xx", "404"], "cost_header": "X-Cost"},
+		"expressions": {"reply_cost":
+			"reply.status == 404 ? 2 : reply.headers.x_cache == 'Hit' ? 0 : cost + 9 / (cost - 7) * 0"}`
+	hit := facts.Map{facts.ReplyHeader("X-Cache"): "Hit"}
+	for _, c := range []struct {
+		reply facts.Map
+		cost  int64
+		basis ratelimit.Basis
+		fails bool
+	}{
+		{replyOf("200", costHeader("150")), 150, ratelimit.Reported, false},
+		{replyOf("200", costHeader("150"), hit), 0, ratelimit.Computed, false},
+		{replyOf("200", grpcStatus("5")), 2, ratelimit.Computed, false},
+		{replyOf("200", costHeader("7")), 7, ratelimit.Reported, true},
+		{replyOf("500", costHeader("7")), 0, ratelimit.Free, false},
+		{replyOf("499", hit), 1, ratelimit.NoReply, false},
+	} {
+		g := newGate(t, fields)
+		for _, settler := range []*gate{g, newGate(t, thousandAnHour)} {
+			settler.finish(g.expect(0), c.reply)
+			if s := settler.settled[0]; s.Cost != c.cost || s.Basis != c.basis || (s.Failure != nil) != c.fails {
+				t.Errorf("%v: settled %+v, want %d %s", c.reply, s, c.cost, c.basis)
+			}
+		}
 	}
 }
 
@@ -180,7 +246,7 @@ func TestFailuresStartABanThatIsNotThrottled(t *testing.T) {
 		for _, status := range []string{"200", "401", "200", "200", "401"} {
 			g.finish(g.expect(0), replyOf(status))
 		}
-		g.expect(429, "ban=started", "Retry-After=300")
+		g.expect(429, "ban=active", "Retry-After=300")
 		time.Sleep(299 * time.Second)
 		g.expect(429, "ban=active", "Retry-After=1")
 		time.Sleep(time.Second)

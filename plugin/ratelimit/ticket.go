@@ -3,80 +3,173 @@ package ratelimit
 import (
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/llm"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
-// A reservation is a charge that the reply will correct. A ticket holds a request's reservations whole,
-// so the server keeps nothing meanwhile, and its successor can settle them after a restart.
-type reservation struct {
-	limit int // its index in [config.Config.Limits]
-	at    time.Time
-	check limiter.Check
+// A bill is a charge that the reply will correct. A ticket holds a request's bills whole, with the terms and
+// the prices that applied. So the server keeps nothing meanwhile, and any server settles them alike, whatever
+// has become of the config.
+type bill struct {
+	limiter.Reservation
+	onReply   config.OnReply // without what only a request needs
+	usual     int64          // the cost of a reply that counts and names none
+	replyCost string         // the source of expressions.reply_cost
+
+	// With onReply.Tokens:
+	request llm.Request
+	isFree  bool
 }
 
-func (r *reservation) appendTo(ticket []byte) []byte {
-	c, zone := &r.check, ""
-	if c.Zone != nil {
-		zone = c.Zone.String()
+// ticketFormat is a ticket's first byte.
+const ticketFormat = 2
+
+var errTicket = errors.New("a ticket is damaged, or comes from another release")
+
+// code writes or reads all of a bill but its reservation.
+func (b *bill) code(c *ticketCodec) {
+	o := &b.onReply
+	number(c, &b.usual)
+	c.text(&b.replyCost)
+	c.flag(&o.HasReserve)
+	list(c, &o.Statuses, c.text)
+	c.text(&o.CostHeader)
+	c.text(&o.CostEntry)
+
+	hasTokens := o.Tokens != nil
+	c.flag(&hasTokens)
+	if !hasTokens {
+		return
 	}
-	for _, text := range [...]string{c.Key.Namespace, c.Key.Rule, c.Key.Kind, c.Key.Value, zone} {
-		ticket = append(appendNumbers(ticket, int64(len(text))), text...)
+	if o.Tokens == nil {
+		o.Tokens = &config.LLMTokens{}
 	}
-	ticket = appendNumbers(ticket, int64(r.limit), r.at.UnixNano(), c.Units(), int64(c.BillingDay), int64(len(c.Windows)))
-	for _, w := range c.Windows {
-		ticket = appendNumbers(ticket, int64(w.Algorithm), int64(w.Size), w.Limit, w.Burst)
-	}
-	return ticket
+	c.price(&o.Tokens.Default)
+	list(c, &o.Tokens.Models, func(model *llm.ModelPrice) {
+		c.text(&model.Match)
+		c.price(&model.Price)
+	})
+	c.flag(&b.isFree)
+	c.text(&b.request.Model)
+	c.flag(&b.request.IsStream)
+	number(c, &b.request.Prompt)
+	number(c, &b.request.Items)
 }
 
-func appendNumbers(ticket []byte, numbers ...int64) []byte {
-	for _, n := range numbers {
-		ticket = binary.AppendUvarint(ticket, uint64(n))
+// appendTo adds the bill to a ticket, which may be empty.
+func (b *bill) appendTo(ticket []byte) []byte {
+	c := ticketCodec{written: ticket}
+	if len(ticket) == 0 {
+		c.written = append(c.written, ticketFormat)
 	}
-	return ticket
+	var room [160]byte
+	marshalled, _ := b.AppendBinary(room[:0]) // it cannot fail
+	c.written = binary.AppendUvarint(c.written, uint64(len(marshalled)))
+	c.written = append(c.written, marshalled...)
+	b.code(&c)
+	return c.written
 }
 
-var errTicket = errors.New("a ticket is damaged, or belongs to another config")
-
-// A ticketReader reads what is left of a ticket. After an error it reads only zeros.
-type ticketReader struct {
-	rest string
-	err  error
-}
-
-// next overwrites r, whose memory it reuses.
-func (t *ticketReader) next(r *reservation) {
-	c := &r.check
-	c.Key = limiter.Key{Namespace: t.text(), Rule: t.text(), Kind: t.text(), Value: t.text()}
-	c.Zone = config.Zone(t.text())
-	r.limit, r.at = int(t.number()), time.Unix(0, t.number())
-	c.Cost, c.BillingDay = t.number(), int(t.number())
-	c.NoReserve, c.Windows = c.Cost == 0, c.Windows[:0]
-	for range min(t.number(), limiter.MaxWindows) {
-		c.Windows = append(c.Windows, limiter.Window{
-			Algorithm: limiter.Algorithm(t.number()), Size: time.Duration(t.number()), Limit: t.number(), Burst: t.number(),
-		})
+// readTicket returns a ticket's bills.
+func readTicket(ticket string) ([]bill, error) {
+	if len(ticket) < 2 || ticket[0] != ticketFormat {
+		return nil, errTicket
 	}
+	var bills []bill
+	c := ticketCodec{isReading: true, unread: ticket[1:]}
+	for c.unread != "" {
+		var b bill
+		var marshalled string
+		c.text(&marshalled)
+		b.code(&c)
+		if c.isDamaged {
+			return nil, errTicket
+		}
+		err := b.UnmarshalBinary([]byte(marshalled))
+		if err != nil {
+			return nil, errors.Join(errTicket, err)
+		}
+		bills = append(bills, b)
+	}
+	return bills, nil
 }
 
-func (t *ticketReader) number() int64 {
-	n, length := binary.Uvarint([]byte(t.rest[:min(len(t.rest), binary.MaxVarintLen64)]))
-	if length <= 0 || int64(n) < 0 {
-		t.rest, t.err = "", errTicket
+// A ticketCodec either writes the values that it is pointed to, or reads into them. So one function lays out
+// a bill for both. Once a ticket proves damaged, it reads zeros.
+type ticketCodec struct {
+	written []byte
+
+	isReading bool
+	unread    string
+	isDamaged bool
+}
+
+func (c *ticketCodec) fail() {
+	c.unread = ""
+	c.isDamaged = true
+}
+
+// number codes one that is not negative.
+func number[N int | int64 | llm.Weight](c *ticketCodec, n *N) {
+	if !c.isReading {
+		c.written = binary.AppendUvarint(c.written, uint64(*n))
+		return
+	}
+	value, length := binary.Uvarint([]byte(c.unread[:min(len(c.unread), binary.MaxVarintLen64)]))
+	if length <= 0 || int64(value) < 0 {
+		c.fail()
+		return
+	}
+	c.unread = c.unread[length:]
+	*n = N(value)
+}
+
+// length codes the length of something that takes at least a byte for each of its parts.
+func (c *ticketCodec) length(n int) int {
+	number(c, &n)
+	if c.isReading && n > len(c.unread) {
+		c.fail()
 		return 0
 	}
-	t.rest = t.rest[length:]
-	return int64(n)
+	return n
 }
 
-func (t *ticketReader) text() (text string) {
-	if length := t.number(); length > int64(len(t.rest)) {
-		t.rest, t.err = "", errTicket
-	} else {
-		text, t.rest = t.rest[:length], t.rest[length:]
+func (c *ticketCodec) text(text *string) {
+	length := c.length(len(*text))
+	if !c.isReading {
+		c.written = append(c.written, *text...)
+		return
 	}
-	return text
+	*text = c.unread[:length]
+	c.unread = c.unread[length:]
+}
+
+func (c *ticketCodec) flag(flag *bool) {
+	n := 0
+	if *flag {
+		n = 1
+	}
+	number(c, &n)
+	if c.isReading {
+		*flag = n == 1
+	}
+}
+
+func list[T any](c *ticketCodec, entries *[]T, code func(*T)) {
+	length := c.length(len(*entries))
+	if c.isReading {
+		*entries = make([]T, length)
+	}
+	for i := range *entries {
+		code(&(*entries)[i])
+	}
+}
+
+func (c *ticketCodec) price(p *llm.Price) {
+	number(c, &p.Input)
+	number(c, &p.CachedInput)
+	number(c, &p.CacheWrite)
+	number(c, &p.Output)
 }

@@ -67,7 +67,8 @@ func chatChunk(choices, usage string) string {
 	return data(
 		`{"id":"chatcmpl-7f3a9c1e5b2d4f6a8c0e1b3d5","object":"chat.completion.chunk","created":1767225600,` +
 			`"model":"chat-large-2026",` +
-			`"service_tier":"default","system_fingerprint":"fp_0a1b2c3d4e","choices":[` + choices + `],` +
+			`"service_tier":"default",` +
+			`"system_fingerprint":"fp_0a1b2c3d4e","choices":[` + choices + `],` +
 			`"usage":` + usage + `}`,
 	)
 }
@@ -107,8 +108,10 @@ var (
 // Replies has a reply in each format.
 var Replies = []Reply{
 	whole("openai-chat", 31, 87, `{"id":"chatcmpl-1","object":"chat.completion",
-  "usage": {"prompt_tokens": 31, "completion_tokens": 87, "total_tokens": 118, "prompt_tokens_details": {"cached_tokens": 16}},
-  "choices": [{"index":0,"message":{"role":"assistant","content":`+forgedText+`,"tool_calls":[{"function":{"arguments":`+forgedText+`}}]},"finish_reason":"stop"}]
+  "usage": {"prompt_tokens": 31, "completion_tokens": 87, "total_tokens": 118,
+    "prompt_tokens_details": {"cached_tokens": 16}},
+  "choices": [{"index":0,"message":{"role":"assistant","content":`+forgedText+`,
+    "tool_calls":[{"function":{"arguments":`+forgedText+`}}]},"finish_reason":"stop"}]
 }`),
 	stream(
 		"openai-chat-stream",

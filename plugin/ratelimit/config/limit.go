@@ -70,7 +70,7 @@ func (c *Config) addLimit(v schema.Values, parent *Limit) {
 		widen(l.Windows, l.Cost)
 	}
 	if v.Has("on_reply") && written.algorithm.CanAdjust() {
-		l.OnReply = resolveOnReply(v.Record("on_reply"), l.Cost)
+		l.OnReply = resolveOnReply(v.Record("on_reply"))
 	}
 	c.Mistakes = append(c.Mistakes, l.compileExpressions(v, written)...)
 	c.Limits = append(c.Limits, l)

@@ -17,6 +17,7 @@ import (
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
+	"rate-limiting-go/plugin/llm"
 	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/ratelimit/config/configtest"
 	"rate-limiting-go/plugin/schema"
@@ -114,7 +115,9 @@ func TestEveryField(t *testing.T) {
 				Headers:   []config.HeaderCondition{{Header: facts.Header("X-A"), Values: []string{"1", "2"}}, {Header: facts.Header("X-B")}},
 			},
 			Cost: 20, ErrorCode: 402, ErrorMessage: "later",
-			OnReply:  &config.OnReply{Reserve: 20, Statuses: []string{"401", "2xx"}, Tokens: &config.TokenWeights{Input: 0.5, Output: 1}},
+			OnReply: &config.OnReply{Statuses: []string{"401", "2xx"}, Tokens: &config.LLMTokens{Prices: llm.Prices{
+				Default: llm.Price{Input: llm.One / 2, CachedInput: llm.One / 2, CacheWrite: llm.One / 2, Output: llm.One},
+			}}},
 			Identity: fields.Identity{By: []fields.Identifier{fields.ByPath}, CounterKey: fields.ConsumerID, Path: "/~x"},
 			Windows:  []limiter.Window{{Algorithm: limiter.TokenBucket, Size: time.Minute, Limit: 9, Burst: 20}},
 		}},
@@ -179,13 +182,12 @@ func TestAFixedDayFollowsTheTimeZone(t *testing.T) {
 	expect(t, "rule", c.Rules()[0].Windows[0].Algorithm, limiter.Calendar)
 }
 
-func TestOnReplyCountsItsStatuses(t *testing.T) {
+func TestOnReplyNamesItsStatuses(t *testing.T) {
 	c := parse(t, `"on_reply": {"statuses": ["401", "5xx"], "reserve": 0}`, "")
 	expect(t, "reserve", c.Main().OnReply.Reserve, 0)
 	for status, want := range map[int]bool{401: true, 500: true, 599: true, 200: false, 403: false, 0: false} {
-		expect(t, fmt.Sprint(status), c.Main().OnReply.Counts(status), want)
+		expect(t, fmt.Sprint(status), c.Main().OnReply.Names(status), want)
 	}
-	expect(t, "by default", parse(t, `"on_reply": {}`, "").Main().OnReply.Counts(404), true)
 }
 
 func TestPolicy(t *testing.T) {

@@ -143,16 +143,28 @@ local config = { entity_checks = {
     { conditional = { if_field = "cost_header", if_match = { required = true }, then_err = "a limit takes cost_header or llm_tokens, not both: add a rule for the other", then_field = "llm_tokens", then_match = { eq = null } } },
   }, fields = {
     { reserve = { between = { 0, 1000000000000 }, description = "What a request is charged when it arrives. The reply then corrects the charge. It must fit in each window. With 0, a request passes while any room is left.", type = "integer" } },
-    { statuses = { description = "The replies that count. Any other reply costs nothing.", elements = { match_any = { err = "must be a status such as \"401\", or a class such as \"2xx\"", patterns = { "^[1-5][0-9][0-9]$", "^[1-5]xx$" } }, type = "string" }, len_max = 64, len_min = 0, type = "array" } },
+    { statuses = { description = "The replies that count. Any other reply costs nothing. A gRPC status counts as the HTTP status that it stands for, and a WebSocket's 101 as a 2xx.", elements = { match_any = { err = "must be a status such as \"401\", or a class such as \"2xx\"", patterns = { "^[1-5][0-9][0-9]$", "^[1-5]xx$" } }, type = "string" }, len_max = 64, len_min = 0, type = "array" } },
     { cost_header = { description = "The response header in which the upstream states the cost, as a whole number. The client never sees it. If it is missing or malformed, the request costs `reserve`.", len_max = 256, len_min = 1, match_any = { err = "must be a header name", patterns = { "^[A-Za-z0-9%%!#$&'*+.^_`|~-]+$" } }, match_none = {
       { err = "must be a header name with no underscore, which nginx would read as a dash", pattern = "[_]" },
     }, type = "string" } },
     { cost_entry = { description = "The entry to read if `cost_header` holds a list. With `videos`, the header `videos=2, images=1` costs 2.", len_max = 256, len_min = 1, match_none = {
       { err = "must be a name with no comma or equals sign", pattern = "[,=]" },
     }, type = "string" } },
-    { llm_tokens = { description = "Charges the tokens that an LLM's reply reports. `{}` charges 1 for each.", fields = {
-      { input = { between = { 0, 1000000 }, default = 1, description = "What each token of the prompt costs.", type = "number" } },
-      { output = { between = { 0, 1000000 }, default = 1, description = "What each token of the answer costs.", type = "number" } },
+    { llm_tokens = { description = "Charges the tokens that a call to an LLM uses. `{}` charges 1 for each.", fields = {
+      { currency = { description = "Says that the weights are prices for a million tokens. The limit is then in millionths of this currency, and the tools show it as money.", match_any = { err = "must be a code of three capitals, such as USD", patterns = { "^[A-Z][A-Z][A-Z]$" } }, type = "string" } },
+      { input = { between = { 0, 1000000 }, description = "What each token of the prompt costs.", type = "number" } },
+      { cached_input = { between = { 0, 1000000 }, description = "What each token that the provider reads from its cache costs.", type = "number" } },
+      { cache_write = { between = { 0, 1000000 }, description = "What each token that the provider writes to its cache costs.", type = "number" } },
+      { output = { between = { 0, 1000000 }, description = "What each token of the answer or of reasoning costs.", type = "number" } },
+      { models = { description = "Weights by model. The first entry that matches applies, and a model that matches none has the weights above. The model is the one that the reply names, or else the request.", elements = { fields = {
+        { match = { description = "The model's name, in either case. `*` stands for any text.", len_max = 256, len_min = 1, required = true, type = "string" } },
+        { input = { between = { 0, 1000000 }, description = "What each token of the prompt costs.", type = "number" } },
+        { cached_input = { between = { 0, 1000000 }, description = "What each token that the provider reads from its cache costs.", type = "number" } },
+        { cache_write = { between = { 0, 1000000 }, description = "What each token that the provider writes to its cache costs.", type = "number" } },
+        { output = { between = { 0, 1000000 }, description = "What each token of the answer or of reasoning costs.", type = "number" } },
+      }, required = false, type = "record" }, len_max = 256, len_min = 0, type = "array" } },
+      { ask_for_usage = { description = "Adds `stream_options.include_usage` to a streamed OpenAI request, so that it is charged exactly. A client that did not ask for usage does not get it. Some upstreams refuse that field.", type = "boolean" } },
+      { allow_websocket = { description = "Lets a WebSocket session through, at the cost of `reserve`. Otherwise it gets 426, since its tokens cannot be counted.", type = "boolean" } },
     }, required = false, type = "record" } },
   }, required = false, type = "record" } },
   { ban_seconds = { between = { 0, 31536000 }, description = "The request that finds this limit used up bans its client for this many seconds, on all nodes. Requests during a ban do not lengthen it.", type = "integer" } },
@@ -301,16 +313,28 @@ local config = { entity_checks = {
       { conditional = { if_field = "cost_header", if_match = { required = true }, then_err = "a limit takes cost_header or llm_tokens, not both: add a rule for the other", then_field = "llm_tokens", then_match = { eq = null } } },
     }, fields = {
       { reserve = { between = { 0, 1000000000000 }, description = "What a request is charged when it arrives. The reply then corrects the charge. It must fit in each window. With 0, a request passes while any room is left.", type = "integer" } },
-      { statuses = { description = "The replies that count. Any other reply costs nothing.", elements = { match_any = { err = "must be a status such as \"401\", or a class such as \"2xx\"", patterns = { "^[1-5][0-9][0-9]$", "^[1-5]xx$" } }, type = "string" }, len_max = 64, len_min = 0, type = "array" } },
+      { statuses = { description = "The replies that count. Any other reply costs nothing. A gRPC status counts as the HTTP status that it stands for, and a WebSocket's 101 as a 2xx.", elements = { match_any = { err = "must be a status such as \"401\", or a class such as \"2xx\"", patterns = { "^[1-5][0-9][0-9]$", "^[1-5]xx$" } }, type = "string" }, len_max = 64, len_min = 0, type = "array" } },
       { cost_header = { description = "The response header in which the upstream states the cost, as a whole number. The client never sees it. If it is missing or malformed, the request costs `reserve`.", len_max = 256, len_min = 1, match_any = { err = "must be a header name", patterns = { "^[A-Za-z0-9%%!#$&'*+.^_`|~-]+$" } }, match_none = {
         { err = "must be a header name with no underscore, which nginx would read as a dash", pattern = "[_]" },
       }, type = "string" } },
       { cost_entry = { description = "The entry to read if `cost_header` holds a list. With `videos`, the header `videos=2, images=1` costs 2.", len_max = 256, len_min = 1, match_none = {
         { err = "must be a name with no comma or equals sign", pattern = "[,=]" },
       }, type = "string" } },
-      { llm_tokens = { description = "Charges the tokens that an LLM's reply reports. `{}` charges 1 for each.", fields = {
-        { input = { between = { 0, 1000000 }, default = 1, description = "What each token of the prompt costs.", type = "number" } },
-        { output = { between = { 0, 1000000 }, default = 1, description = "What each token of the answer costs.", type = "number" } },
+      { llm_tokens = { description = "Charges the tokens that a call to an LLM uses. `{}` charges 1 for each.", fields = {
+        { currency = { description = "Says that the weights are prices for a million tokens. The limit is then in millionths of this currency, and the tools show it as money.", match_any = { err = "must be a code of three capitals, such as USD", patterns = { "^[A-Z][A-Z][A-Z]$" } }, type = "string" } },
+        { input = { between = { 0, 1000000 }, description = "What each token of the prompt costs.", type = "number" } },
+        { cached_input = { between = { 0, 1000000 }, description = "What each token that the provider reads from its cache costs.", type = "number" } },
+        { cache_write = { between = { 0, 1000000 }, description = "What each token that the provider writes to its cache costs.", type = "number" } },
+        { output = { between = { 0, 1000000 }, description = "What each token of the answer or of reasoning costs.", type = "number" } },
+        { models = { description = "Weights by model. The first entry that matches applies, and a model that matches none has the weights above. The model is the one that the reply names, or else the request.", elements = { fields = {
+          { match = { description = "The model's name, in either case. `*` stands for any text.", len_max = 256, len_min = 1, required = true, type = "string" } },
+          { input = { between = { 0, 1000000 }, description = "What each token of the prompt costs.", type = "number" } },
+          { cached_input = { between = { 0, 1000000 }, description = "What each token that the provider reads from its cache costs.", type = "number" } },
+          { cache_write = { between = { 0, 1000000 }, description = "What each token that the provider writes to its cache costs.", type = "number" } },
+          { output = { between = { 0, 1000000 }, description = "What each token of the answer or of reasoning costs.", type = "number" } },
+        }, required = false, type = "record" }, len_max = 256, len_min = 0, type = "array" } },
+        { ask_for_usage = { description = "Adds `stream_options.include_usage` to a streamed OpenAI request, so that it is charged exactly. A client that did not ask for usage does not get it. Some upstreams refuse that field.", type = "boolean" } },
+        { allow_websocket = { description = "Lets a WebSocket session through, at the cost of `reserve`. Otherwise it gets 426, since its tokens cannot be counted.", type = "boolean" } },
       }, required = false, type = "record" } },
     }, required = false, type = "record" } },
     { ban_seconds = { between = { 0, 31536000 }, description = "The request that finds this limit used up bans its client for this many seconds, on all nodes. Requests during a ban do not lengthen it.", type = "integer" } },
