@@ -1,7 +1,12 @@
 package spec
 
 import (
+	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"path"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -107,4 +112,126 @@ func TestABanHoldsOnEveryNodeUntilItEnds(t *testing.T) {
 	time.Sleep(time.Until(answeredAt(first.Response).Add(3 * time.Second))) // the refusals have not lengthened it
 	gw.Get("/a").Expect(200)
 	gw.Get("/a").Expect(200)
+}
+
+func TestAClientThatStopsAtTheLimitIsBanned(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode string) {
+		gw := loadWithUpstream(t, answerAsAsked, openAPI(
+			`limit: [3], window_size: [2], window_type: fixed, ban_seconds: 3600, `+
+				`on_reply: {statuses: ["401"], reserve: 0}`+mode))
+		harness.NextWindow(2 * time.Second)
+		expectStatuses(t, gw.On(0).Send(3, "/a", wantStatus(401)), harness.Tally{401: 3})
+		awaitSettled(gw, 3, "fixed")
+		harness.NextWindow(2 * time.Second) // the limit has room again
+		for range gw.Nodes {
+			gw.Get("/a").Expect(429).ExpectBetween("Retry-After", 3500, 3600)
+		}
+	})
+}
+
+func TestAReplyThatIsSettledDuringABanLeavesIt(t *testing.T) {
+	inEachMode(t, func(t *testing.T, mode string) {
+		arrived, release := make(chan struct{}), make(chan struct{})
+		gw := loadWithUpstream(t, func(w http.ResponseWriter, r *http.Request) {
+			close(arrived)
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+			answerAsAsked(w, r)
+		}, openAPI(hourly(1)+`, ban_seconds: 7200, on_reply: {statuses: ["401"]}`+mode)).On(0)
+
+		slow := together(gw.Nodes[:1], 1, get("/a"))
+		<-arrived
+		gw.Get("/a").Expect(429)
+		close(release)
+		slow()
+		awaitSettled(gw, 1, "free") // the refund has reached Redis
+		expectStatuses(t, gw.Send(10, "/a"), harness.Tally{429: 10})
+	})
+}
+
+func TestWhatKongRefusesCostsNothingUnlessStatusesNamesIt(t *testing.T) {
+	for statuses, want := range map[string]int{"": 0, `, statuses: ["503"]`: 900} {
+		t.Run(statuses, func(t *testing.T) {
+			gatewaytest.NeedBridge(t)
+			limit := hourly(1000) + ", on_reply: {cost_header: X-Cost, reserve: 900" + statuses + "}, usage_path: /a/usage"
+			shedding := "\nplugins:\n  - {name: request-termination, config: {status_code: 503}}\n"
+			gw := gatewaytest.Load(t, strings.Replace(openAPI(limit), "\nplugins:\n", shedding, 1))
+			gw.Get("/a").Expect(503)
+			awaitSettled(gw, 1, map[int]string{0: "free", 900: "reserve"}[want])
+			if usage := gw.Get("/a/usage").Body; !strings.Contains(usage, fmt.Sprintf(`"used":%d,`, want)) {
+				t.Errorf("got %s, want %d used", usage, want)
+			}
+		})
+	}
+}
+
+func TestAWebSocketSessionCostsTheReserve(t *testing.T) {
+	accept := func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err == nil {
+			fmt.Fprint(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+			conn.Close()
+		}
+	}
+	for basis, fields := range map[string]string{
+		"fixed":   `cost: 2000, on_reply: {statuses: ["2xx"]}`,
+		"reserve": `on_reply: {statuses: ["2xx"], reserve: 2000, llm_tokens: {allow_websocket: true}}`,
+	} {
+		t.Run(basis, func(t *testing.T) {
+			m := newMeter(t, accept, 5000, fields)
+			for _, status := range []int{101, 101, 429} {
+				m.Get("/metered", "Client: alice", "Connection: Upgrade", "Upgrade: websocket").Expect(status)
+			}
+			awaitSettled(m.Gateway, 2, basis)
+			m.expectUsed("alice", 4000)
+		})
+	}
+}
+
+func TestAGRPCStatusCountsAsItsHTTPStatus(t *testing.T) {
+	gatewaytest.NeedBridge(t)
+	var h2c http.Protocols
+	h2c.SetUnencryptedHTTP2(true)
+	upstream := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/grpc")
+		place, code, _ := strings.Cut(path.Base(r.URL.Path), "-")
+		if place == "header" {
+			w.Header().Set("Grpc-Status", code)
+			return
+		}
+		w.Header().Set("Trailer", "Grpc-Status")
+		fmt.Fprint(w, "\x00\x00\x00\x00\x00")
+		w.Header().Set("Grpc-Status", code)
+	}))
+	upstream.Config.Protocols = &h2c
+	upstream.Start()
+	defer upstream.Close()
+	gw := gatewaytest.Start(t, harness.Options{KongEnv: []string{"KONG_NGINX_PROXY_HTTP2=on"}, Config: `
+services: [{url: "grpc://` + upstream.Listener.Addr().String() + `", routes: [{protocols: [grpc], paths: [/Login/]}]}]
+plugins:
+  - name: rate-limiting-go
+    config: {identifier: ip, ban_seconds: 900, on_reply: {statuses: ["401"], reserve: 0}, ` + hourly(2) + `}
+`})
+
+	client := http.Client{Transport: &http.Transport{Protocols: &h2c}}
+	defer client.CloseIdleConnections()
+	expect := func(method, want string) {
+		t.Helper()
+		response, err := client.Post(gw.Nodes[0].URL+"/Login/"+method, "application/grpc", nil)
+		gw.Must(err)
+		defer response.Body.Close()
+		_, err = io.Copy(io.Discard, response.Body)
+		gw.Must(err)
+		if got := response.Header.Get("Grpc-Status") + response.Trailer.Get("Grpc-Status"); got != want {
+			t.Fatalf("%s has the status %s, want %s", method, got, want)
+		}
+	}
+	const ok, unauthenticated, resourceExhausted = "0", "16", "8"
+	expect("trailer-0", ok)
+	expect("header-16", unauthenticated)
+	expect("trailer-16", unauthenticated)
+	awaitSettled(gw, 2, "fixed")
+	expect("trailer-0", resourceExhausted)
 }

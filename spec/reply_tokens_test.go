@@ -2,7 +2,11 @@ package spec
 
 import (
 	"bufio"
+	"encoding/json"
+	"fmt"
 	"io"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,14 +15,30 @@ import (
 	"github.com/prometheus/procfs"
 
 	"rate-limiting-go/plugin/llm/llmtest"
+	"rate-limiting-go/test/harness"
 )
 
-const countTokens = "on_reply: {reserve: 10, llm_tokens: {input: 1, output: 1}}"
+const countTokens = "on_reply: {llm_tokens: {}}"
 
-// openStream starts a request to /metered on the first node, and returns the body as it comes.
+// promptOf returns the body of a streamed call whose prompt has so many tokens, at least 3.
+func promptOf(tokens int) string {
+	return `{"stream":true,"prompt":[` + strings.TrimSuffix(strings.Repeat("7,", tokens-3), ",") + `]}`
+}
+
+func chatBy(client, body string, headers ...string) harness.Request {
+	return harness.Request{
+		Method:  http.MethodPost,
+		Path:    "/metered/chat/completions",
+		Headers: append(headers, "Client: "+client, "Content-Type: application/json"),
+		Body:    body,
+	}
+}
+
+// openStream starts a call with a prompt of 30 tokens on the first node, and returns the body as it comes.
 func (m meter) openStream(client string) io.ReadCloser {
 	m.t.Helper()
-	request, err := http.NewRequestWithContext(m.t.Context(), http.MethodGet, m.Nodes[0].URL+"/metered", nil)
+	url := m.Nodes[0].URL + "/metered/chat/completions"
+	request, err := http.NewRequestWithContext(m.t.Context(), http.MethodPost, url, strings.NewReader(promptOf(30)))
 	m.Must(err)
 	request.Header.Set("Client", client)
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
@@ -26,56 +46,156 @@ func (m meter) openStream(client string) io.ReadCloser {
 	return response.Body
 }
 
-func TestEachLLMFormatIsChargedWhatItReports(t *testing.T) {
-	replies := map[string]llmtest.Reply{}
-	for _, reply := range llmtest.Replies {
-		replies[reply.Name] = reply
-		compressed := llmtest.Gzip(reply)
-		replies[compressed.Name] = compressed
+// expectEachCharged serves each reply to a client of its name, which must get it unchanged and pay its cost.
+func expectEachCharged(t *testing.T, replies []llmtest.Reply, weights string, cost func(llmtest.Reply) int64) {
+	upstream := func(w http.ResponseWriter, r *http.Request) {
+		i := slices.IndexFunc(replies, func(reply llmtest.Reply) bool { return reply.Name == r.Header.Get("Client") })
+		serveReply(w, replies[i])
 	}
-	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) { serveReply(w, replies[r.Header.Get("Client")]) },
-		1_000_000, "on_reply: {reserve: 100, llm_tokens: {input: 1, output: 1000}}")
-
-	for name, reply := range replies {
-		if got := m.Get("/metered", "Client: "+name).Expect(200); got.Body != string(reply.Body()) {
-			t.Errorf("%s reached the client as %q", name, got.Body)
+	m := newMeter(t, upstream, 100_000_000, "on_reply: {llm_tokens: {"+weights+"}}")
+	for _, reply := range replies {
+		if got := m.Do(chatBy(reply.Name, promptOf(30))).Expect(200); got.Body != string(reply.Body()) {
+			t.Errorf("%s reached the client changed", reply.Name)
 		}
 	}
 	awaitSettled(m.Gateway, len(replies), "reported")
-	for name, reply := range replies {
-		m.expectUsed(name, int(reply.Input+1000*reply.Output))
+	for _, reply := range replies {
+		m.expectUsed(reply.Name, int(cost(reply)))
 	}
 }
 
-func TestAStreamThatIsCutOffOrHasNoUsageIsNotFree(t *testing.T) {
-	events := slices.Repeat([]string{llmtest.ChatText(`"word"`)}, 200)
+func TestEachLLMFormatIsChargedWhatItReports(t *testing.T) {
+	var replies []llmtest.Reply
+	for _, reply := range llmtest.Replies {
+		replies = append(replies, reply, llmtest.Gzip(reply))
+	}
+	expectEachCharged(t, replies, "output: 1000", func(r llmtest.Reply) int64 { return r.Input + 1000*r.Output })
+}
+
+func TestEveryRecordingIsChargedExactlyWholeAndInOddChunks(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var replies []llmtest.Reply
+	for _, r := range llmtest.Recordings(t) {
+		whole := llmtest.Reply{Name: r.Name, Header: r.Header, Chunks: []string{r.Body}, Input: r.Tokens}
+		odd := llmtest.Reply{Name: "odd-" + r.Name, Header: r.Header, Input: r.Tokens}
+		for rest := r.Body; rest != ""; {
+			size := min(1+random.IntN(7+len(rest)/8), len(rest)) // the last, which hold the usage, are tiny
+			odd.Chunks = append(odd.Chunks, rest[:size])
+			rest = rest[size:]
+		}
+		replies = append(replies, whole, odd)
+	}
+	expectEachCharged(t, replies, "", func(r llmtest.Reply) int64 { return r.Input })
+}
+
+func TestAStreamThatIsCutOffOrHasNoUsageCostsItsPromptAndText(t *testing.T) {
+	events := slices.Repeat([]string{llmtest.ChatText(`" word"`)}, 100)
 	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) {
+		serveReply(w, eventStream(events...))
 		switch r.Header.Get("Client") {
-		case "short":
-			serveReply(w, eventStream(events[0]))
-		case "no-usage":
-			serveReply(w, eventStream(append(events[:200:200], "data: [DONE]\n\n")...))
 		case "upstream-dies":
-			serveReply(w, eventStream(events...))
 			panic(http.ErrAbortHandler)
 		case "hangs-up":
-			serveReply(w, eventStream(events...))
+			_, _ = io.Copy(io.Discard, r.Body) // only then does the server notice that its client leaves
 			<-r.Context().Done()
 		}
-	}, 1000, countTokens)
+	}, 1_000_000, "on_reply: {reserve: 2000, llm_tokens: {}}")
 
-	for _, client := range []string{"short", "no-usage", "upstream-dies"} {
-		m.Nodes[0].Get("/metered", "Client: "+client)
-	}
+	m.Do(chatBy("long-prompt", promptOf(100_000))).Expect(200)
+	m.Nodes[0].Do(chatBy("upstream-dies", promptOf(30)))
 	body := m.openStream("hangs-up")
-	_, err := io.CopyN(io.Discard, body, int64(200*len(events[0])))
+	_, err := io.CopyN(io.Discard, body, int64(len(events)*len(events[0])))
 	m.Must(err)
 	body.Close()
 
-	awaitSettled(m.Gateway, 4, "estimated")
-	m.expectUsed("short", 10) // the reserve is more than the estimate
-	for _, client := range []string{"no-usage", "upstream-dies", "hangs-up"} {
-		m.expectUsed(client, 200)
+	awaitSettled(m.Gateway, 3, "estimated")
+	m.expectUsed("long-prompt", 100_100)
+	m.expectUsed("upstream-dies", 130)
+	m.expectUsed("hangs-up", 130)
+	if got := m.Metric("rate_limiting_estimated_cost_total"); got != 100_360 {
+		t.Errorf("estimated_cost_total is %v", got)
+	}
+}
+
+// likeOpenAI streams two words, and its usage only on request. It compresses if it may.
+func likeOpenAI(w http.ResponseWriter, r *http.Request) {
+	var call struct {
+		Options struct {
+			IncludeUsage bool `json:"include_usage"`
+		} `json:"stream_options"`
+	}
+	reply := eventStream(llmtest.ChatText(`"two"`), llmtest.ChatText(`" words"`))
+	if json.NewDecoder(r.Body).Decode(&call) == nil && call.Options.IncludeUsage {
+		reply.Chunks = append(reply.Chunks, llmtest.ChatEnd(700, 70))
+	}
+	if r.Header.Get("Accept-Encoding") != "identity" {
+		reply.Header["content-encoding"] = "br"
+	}
+	serveReply(w, reply)
+}
+
+func TestAStreamIsAskedForItsUsageHoweverTheRequestIsWritten(t *testing.T) {
+	m := newMeter(t, likeOpenAI, 1_000_000, "on_reply: {llm_tokens: {ask_for_usage: true}}")
+	const asked = `{"stream":true,"stream_options":{"include_usage":true}}`
+	gzipped := string(llmtest.Gzip(llmtest.Reply{Chunks: []string{promptOf(30)}}).Body())
+	image := `{"stream":true,"images":["` + strings.Repeat("AAAA", 5<<20) + `"]}`
+	calls := map[string]harness.Request{
+		"silent":  chatBy("silent", promptOf(30), "Accept-Encoding: br, zstd"),
+		"asks":    chatBy("asks", asked),
+		"escaped": chatBy("escaped", `{"\u0073tream":true,"stream_option\u0073":{"include_usage":false}}`),
+		"twice":   chatBy("twice", asked[:len(asked)-1]+`,"stream_options":{"include_usage":false}}`),
+		"gzipped": chatBy("gzipped", gzipped, "Content-Encoding: gzip"),
+		"bom":     chatBy("bom", "\uFEFF"+promptOf(30)),
+		"20MiB":   chatBy("20MiB", image),
+	}
+	for client, call := range calls {
+		body := m.Do(call).Expect(200).Body
+		if strings.Contains(body, "prompt_tokens") != (client == "asks") || !strings.HasSuffix(body, "[DONE]\n\n") {
+			t.Errorf("%s got %s", client, body)
+		}
+	}
+	awaitSettled(m.Gateway, len(calls), "reported")
+	for client := range calls {
+		m.expectUsed(client, 770)
+	}
+}
+
+func TestACallThatCannotBeCountedIsRefusedAndCostsNothing(t *testing.T) {
+	m := newMeter(t, likeOpenAI, 1_000_000, countTokens)
+	m.Get("/metered", "Client: alice", "Connection: Upgrade", "Upgrade: websocket").Expect(426)
+	m.Do(chatBy("alice", "(", "Content-Encoding: zstd")).Expect(415)
+
+	// The answer comes although the body never does.
+	conn, err := net.Dial("tcp", strings.TrimPrefix(m.Nodes[0].URL, "http://"))
+	m.Must(err)
+	defer conn.Close()
+	_, err = fmt.Fprintf(conn, "POST /metered HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n", 32<<20+1)
+	m.Must(err)
+	if line, err := bufio.NewReader(conn).ReadString('\n'); !strings.Contains(line, " 413 ") {
+		t.Errorf("a body that is too long got %q, %v", line, err)
+	}
+	m.expectUsed("alice", 0)
+}
+
+func TestAPromptReachesNoLogAndTheAuditRecordNamesItsModel(t *testing.T) {
+	log := newAuditFile()
+	config := log.addedTo(openAPI("window_type: fixed, " + hourly(1) + ", " + countTokens))
+	gw := loadWithUpstream(t, likeOpenAI, config)
+	call := chatBy("", `{"model":"large-1","messages":[{"content":"confidential"}]}`)
+	call.Path = "/a"
+	gw.Do(call).Expect(200)
+	gw.Do(call).Expect(429)
+	log.await(t, gw, 1)
+	records := log.text(gw)
+	if !strings.Contains(records, `"model":"large-1"`) {
+		t.Errorf("the audit record names no model: %s", records)
+	}
+	metrics := fmt.Sprint(gw.Scrape())
+	if strings.Contains(records+gw.KongLog()+gw.ServerLog()+metrics, "confidential") {
+		t.Error("the prompt is in a log or a metric")
+	}
+	if strings.Contains(metrics, "large-1") {
+		t.Error("the model is in a metric")
 	}
 }
 

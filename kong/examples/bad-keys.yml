@@ -1,7 +1,8 @@
-# Bad keys: an address that sends ten wrong API keys in ten minutes is banned for an hour, even if it
-# then finds a valid key. Each consumer also has an ordinary limit.
+# Bad keys: the tenth wrong API key from an address in ten minutes bans it for an hour, even if it then
+# finds a valid key. Of guesses that are sent all at once, at most 50 are tried. Each consumer also has an
+# ordinary limit.
 #
-# It needs the bridge, and rate-limiting-go-preauth in Kong's plugins setting; see docs/replies.md.
+# It needs rate-limiting-go-preauth in Kong's plugins setting; see docs/replies.md.
 # Behind a load balancer, set Kong's trusted_ips and real_ip_header.
 _format_version: "3.0"
 
@@ -22,6 +23,14 @@ services:
               window_size: [600]
               ban_seconds: 3600
               on_reply: {statuses: ["401"], reserve: 0}
+              # The limit above learns of a wrong key only from its reply. This rule also counts the requests
+              # in flight, with valid keys too: an address may have 50 that began in the last few seconds.
+              rules:
+                - name: parallel-guesses
+                  identifier: ip
+                  limit: [50]
+                  window_size: [5]
+                  on_reply: {statuses: ["401"], reserve: 1}
               hide_client_headers: true
           - name: key-auth
           - name: rate-limiting-go

@@ -1,5 +1,4 @@
-# Errors cost nothing: a quota of 100 calls a day counts only the calls that succeed. It needs the
-# bridge; see docs/replies.md.
+# Errors cost nothing: a quota of 100 calls a day counts only the calls that succeed. See docs/replies.md.
 _format_version: "3.0"
 
 services:

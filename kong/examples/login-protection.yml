@@ -1,5 +1,5 @@
-# Login protection: five failed logins in 15 minutes ban an address for 15 minutes. Correct logins
-# cost nothing. It needs the bridge; see docs/replies.md.
+# Login protection: the fifth failed login from an address in 15 minutes bans it for 15 minutes. Of guesses
+# that are sent all at once, at most 50 are tried. Correct logins cost nothing. See docs/replies.md.
 #
 # Behind a load balancer, set Kong's trusted_ips and real_ip_header. Otherwise every client has the
 # balancer's address, and one client's failures ban them all.
