@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,7 +27,8 @@ services:
         headers: {x-version: ["1"]}
         plugins:
           - {name: key-auth}
-          - {name: rate-limiting-go, config: {` + hourly(100) + `, compound_identifier: [credential, route, service], redis: {timeout: 20000}}}
+          - name: rate-limiting-go
+            config: {` + hourly(100) + `, compound_identifier: [credential, route, service], redis: {timeout: 20000}}
 ` + customers},
 	)
 	got := gw.Flood(400, 40, harness.Request{Path: "/a", Headers: []string{"apikey: alice", "X-Version: 1"}})
@@ -51,7 +53,10 @@ func TestACredentialOfAnyShapeIsLimited(t *testing.T) {
         - |
           local id = kong.request.get_header("id")
           local entity = { id = tonumber(id) or id, password = "caf\233", expires = ngx.null }
-          if kong.request.get_header("consumer") then kong.client.authenticate(entity) else kong.client.authenticate(nil, entity) end`)
+          if kong.request.get_header("consumer") then
+            return kong.client.authenticate(entity)
+          end
+          kong.client.authenticate(nil, entity)`)
 	for _, id := range []string{"42", "1234567890123456", "1234567890123457", "caf\xe9", "caf\xe8"} {
 		gw.ExpectAdmitted(2, "/a", "Id: "+id)
 	}
@@ -117,4 +122,22 @@ func TestAConfigWithAMistakeStillLimitsAndSaysSo(t *testing.T) {
 	gw.Eventually("its requests are counted", func() bool {
 		return gw.Metric("rate_limiting_misconfigured_requests_total") == 3
 	})
+}
+
+func TestNoSpellingOfTheBypassHeaderReachesTheUpstream(t *testing.T) {
+	gw := gatewaytest.Load(t, openAPI(hourly(100)+", bypass: {header_name: X-Internal-Caller, header_value: s3cret}"))
+	spellings := []string{"X-Internal-Caller", "X_Internal-Caller", "x-internal_caller", "X_INTERNAL_CALLER"}
+	var all, padding []string
+	for i := range 200 {
+		padding = append(padding, fmt.Sprintf("A-%d: x", i))
+	}
+	for _, name := range spellings {
+		all = append(all, name+": s3cret")
+	}
+	for _, headers := range append(slices.Collect(slices.Chunk(all, 1)), all, append(padding, all...)) {
+		r := gw.Get("/a", append(headers, "X-Internal: kept")...).Expect(200)
+		if strings.Contains(r.Body, "s3cret") || !strings.Contains(r.Body, "kept") {
+			t.Errorf("with %q the upstream got %.500s", headers[len(headers)-1], r.Body)
+		}
+	}
 }

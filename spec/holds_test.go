@@ -128,10 +128,12 @@ func TestAHoldOutlastsKongsSocketTimeout(t *testing.T) {
 	gw := gatewaytest.Load(t, openAPI("limit: [1], window_size: [64], window_type: leaky_bucket, burst_size: [1]")+`
   - name: rate-limiting-go
     route: b
-    config: {limit: [1], window_size: [62], window_type: token_bucket, throttling: {enabled: true, interval: 63, retry_times: 1}}
+    config: {limit: [1], window_size: [62], window_type: token_bucket,
+      throttling: {enabled: true, interval: 63, retry_times: 1}}
   - name: rate-limiting-go
     route: c
-    config: {limit: [1], window_size: [3600], window_type: token_bucket, throttling: {enabled: true, interval: 9, retry_times: 7}}
+    config: {limit: [1], window_size: [3600], window_type: token_bucket,
+      throttling: {enabled: true, interval: 9, retry_times: 7}}
 `)
 	want := map[string]int{"/a": 200, "/b": 200, "/c": 429}
 	held := map[string]func() []harness.Response{}

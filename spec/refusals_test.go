@@ -25,7 +25,9 @@ services:
 	for _, path := range []string{"/ours", "/kongs"} {
 		gw.Eventually(path+" refuses", func() bool { return gw.Get(path).Status == 429 })
 	}
-	for _, accept := range []string{"*/*", "application/json", "text/html", "text/plain", "application/xml;q=0.9, text/html;q=0.1", "image/png"} {
+	for _, accept := range []string{
+		"*/*", "application/json", "text/html", "text/plain", "application/xml;q=0.9, text/html;q=0.1", "image/png",
+	} {
 		var seen [2]string
 		for i, path := range []string{"/ours", "/kongs"} {
 			r := gw.Get(path, "Accept: "+accept).Expect(429)

@@ -87,7 +87,9 @@ func TestAGRPCCallIsRefusedWithResourceExhausted(t *testing.T) {
 	defer upstream.Close()
 
 	gw := gatewaytest.Start(t, harness.Options{KongEnv: []string{"KONG_NGINX_PROXY_HTTP2=on"}, Config: `
-services: [{url: "grpc://` + upstream.Listener.Addr().String() + `", routes: [{protocols: [grpc], paths: [/bank.Payments/]}]}]
+services:
+  - url: grpc://` + upstream.Listener.Addr().String() + `
+    routes: [{protocols: [grpc], paths: [/bank.Payments/]}]
 plugins: [{name: rate-limiting-go, config: {` + hourly(1) + `, identifier: ip}}]`})
 	client := &http.Client{Transport: &http.Transport{Protocols: &h2c}}
 	defer client.CloseIdleConnections()
@@ -105,7 +107,8 @@ plugins: [{name: rate-limiting-go, config: {` + hourly(1) + `, identifier: ip}}]
 		t.Errorf("the first call got %v and %q", header, body)
 	}
 	const resourceExhausted = "8"
-	if header, body := call(); header.Get("Grpc-Status") != resourceExhausted || header.Get("Grpc-Message") != "API rate limit exceeded" ||
+	header, body := call()
+	if header.Get("Grpc-Status") != resourceExhausted || header.Get("Grpc-Message") != "API rate limit exceeded" ||
 		header.Get("Content-Type") != "application/grpc" || header.Get("Retry-After") == "" ||
 		body != "" {
 		t.Errorf("the second call got %v and %q", header, body)

@@ -210,7 +210,8 @@ func TestAnIdleConnectionHearsHeartbeats(t *testing.T) {
 func TestTextOfAnyLengthSurvivesTheWire(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var values []string
-		for _, n := range rapid.SliceOfN(rapid.OneOf(rapid.IntRange(0, 300), rapid.IntRange(twoBytes-40, twoBytes)), 0, 4).Draw(t, "lengths") {
+		length := rapid.OneOf(rapid.IntRange(0, 300), rapid.IntRange(twoBytes-40, twoBytes))
+		for _, n := range rapid.SliceOfN(length, 0, 4).Draw(t, "lengths") {
 			values = append(values, strings.Repeat("\xff", n))
 		}
 		d, m := decoder{rest: encode("decide", 1<<50, 7, values...)}, message{}
@@ -231,33 +232,9 @@ func FuzzServe(f *testing.F) {
 	} {
 		f.Add([]byte(slices.Concat(configure, slices.Concat(messages...))))
 	}
-	f.Add(
-		[]byte{
-			tagList,
-			6,
-			tagTrue,
-			tagInt,
-			1,
-			0,
-			0,
-			0,
-			tagNumber,
-			0,
-			0,
-			0,
-			0,
-			0,
-			0,
-			0xf8,
-			0x7f,
-			tagFalse,
-			0xff,
-			0xff,
-			0xff,
-			0xff,
-			0xff,
-		},
-	)
+	nan := []byte{tagNumber, 0, 0, 0, 0, 0, 0, 0xf8, 0x7f}
+	longest := []byte{0xff, 0xff, 0xff, 0xff, 0xff}
+	f.Add(slices.Concat([]byte{tagList, 6, tagTrue, tagInt, 1, 0, 0, 0}, nan, []byte{tagFalse}, longest))
 	f.Fuzz(func(t *testing.T, messages []byte) {
 		c := newConn(newFrontEnd(&ticketer{}, io.Discard), io.Discard, io.NopCloser(nil))
 		err := c.serve(bufio.NewReader(strings.NewReader(frame(messages))))

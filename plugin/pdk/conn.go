@@ -125,8 +125,9 @@ func (c *conn) readFrame(size int, decode func([]byte) error) error {
 	if size > c.in.Size() {
 		frame = make([]byte, size)
 		_, c.err = io.ReadFull(c.in, frame)
-	} else if frame, c.err = c.in.Peek(size); c.err == nil {
-		_, _ = c.in.Discard(size) // it is buffered, and stays in place until the next read
+	} else {
+		frame, c.err = c.in.Peek(size)
+		_, _ = c.in.Discard(len(frame)) // it is buffered, and stays in place until the next read
 	}
 	if c.err != nil {
 		return c.err

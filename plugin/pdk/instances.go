@@ -36,7 +36,8 @@ func (all *instances) add(in *engine.Instance) int32 {
 	defer all.mu.Unlock()
 	if all.Len() >= all.kept+fewInstances || time.Since(all.sweptAt) > sweepInterval {
 		all.Sweep(nil)
-		all.sweptAt, all.kept = time.Now(), all.Len()
+		all.sweptAt = time.Now()
+		all.kept = all.Len()
 	}
 	all.lastID = all.lastID%math.MaxInt32 + 1
 	all.GetOrMake(all.lastID, func() *engine.Instance { return in })

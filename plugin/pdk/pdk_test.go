@@ -133,7 +133,9 @@ func TestARefusalIsOneWriteInGoPDKsTypes(t *testing.T) {
 	for method, want := range map[string]*pb.KV{
 		"log.set_serialize_value": {K: "audit", V: value(t, map[string]any{"limit": 5})},
 		"nginx.set_ctx": {K: "delayed_response", V: value(t, map[string]any{
-			"status_code": 429, "content": map[string]any{"message": "no"}, "headers": map[string]any{"Retry-After": "12", "Long": long},
+			"status_code": 429,
+			"content":     map[string]any{"message": "no"},
+			"headers":     map[string]any{"Retry-After": "12", "Long": long},
 		})},
 	} {
 		var got pb.KV
@@ -210,7 +212,8 @@ func FuzzReplies(f *testing.F) {
 	f.Add([]byte(marshal(f, &pb.UriCapturesResult{Unnamed: [][]byte{{1}}, Named: map[string][]byte{"a": {2}}})))
 	f.Fuzz(func(t *testing.T, reply []byte) {
 		for _, fact := range []facts.Fact{
-			facts.ConsumerID, facts.RouteID, facts.RouteEntity, facts.Token, facts.IP, facts.HeaderLines("x"), facts.Capture("1"), facts.ReplyStatus,
+			facts.ConsumerID, facts.RouteID, facts.RouteEntity, facts.Token, facts.IP,
+			facts.Shared("x"), facts.HeaderLines("x"), facts.Capture("1"), facts.ReplyStatus,
 		} {
 			e := newEvent(bytes.NewReader(slices.Concat(frame(reply), frame(marshal(t, text("/a"))))), io.Discard)
 			e.Prefetch([]facts.Fact{fact, facts.Path})

@@ -20,7 +20,8 @@ const outageConfigs = `
 /strict: {limit: [1000000], window_size: [3600], identifier: ip, fault_tolerant: false}
 /dry: {limit: [5], window_size: [3600], fault_tolerant: false, dry_run: true}
 /identified: {limit: [5], window_size: [3600], on_missing_identifier: reject}
-/verified: {limit: [5], window_size: [3600], rules: [{name: r, limit: [5], window_size: [60], identifier: header, header_name: X-Id, verify_header: true}]}`
+/verified: {limit: [5], window_size: [3600], rules: [
+  {name: r, limit: [5], window_size: [60], identifier: header, header_name: X-Id, verify_header: true}]}`
 
 func (r *rig) awaitLimiting() {
 	r.t.Helper()
@@ -127,8 +128,9 @@ func TestReplacingTheServerAndReloadingNginxFailNoRequest(t *testing.T) {
 }
 
 func TestAServerThatBreaksTheProtocolIsAnOutage(t *testing.T) {
+	nextRelease := fmt.Sprintf("BRDG %s protocol %d\n", limiter, bridge.Protocol+1)
 	for name, c := range map[string]struct{ sends, logged string }{
-		"another version":    {fmt.Sprintf("BRDG %s protocol %d\n", limiter, bridge.Protocol+1), "install both from one release"},
+		"another version":    {nextRelease, "install both from one release"},
 		"no greeting":        {"", "hung up without a greeting"},
 		"an oversized frame": {bridge.Greeting(limiter) + "ffffffff", "malformed frame"},
 		"a malformed frame":  {bridge.Greeting(limiter) + "00000002\x09\x05", "is unavailable"},

@@ -15,7 +15,8 @@ const (
 	replies   = "rate_limiting_replies_total"
 	replyCost = "rate_limiting_reply_cost_total"
 
-	tokenLimit = `/a: {limit: [1000000000], window_size: [3600], identifier: ip, on_reply: {reserve: 5, llm_tokens: {}}}`
+	tokenLimit = `/a: {limit: [1000000000], window_size: [3600], identifier: ip,
+  on_reply: {reserve: 5, llm_tokens: {}}}`
 )
 
 func flush(w http.ResponseWriter, chunks ...string) {
@@ -39,7 +40,8 @@ func TestACostHeaderIsChargedAndHiddenEvenWithoutAServer(t *testing.T) {
 	r := start(t, limiter, `
 /a:
   {limit: [100], window_size: [3600], identifier: ip, rules: [
-    {name: videos, identifier: ip, limit: [50], window_size: [3600], on_reply: {cost_header: X-Cost, cost_entry: videos, reserve: 0}}]}`,
+    {name: videos, identifier: ip, limit: [50], window_size: [3600],
+     on_reply: {cost_header: X-Cost, cost_entry: videos, reserve: 0}}]}`,
 		func(w http.ResponseWriter, _ *http.Request) { w.Header()["X-Cost"] = []string{"images=3", "videos=20"} })
 	r.expect(r.Get("/a"), 200, "X-Cost:", "RateLimit-Remaining: 50")
 	r.expect(r.Get("/a"), 200, "X-Cost:", "RateLimit-Remaining: 30")

@@ -51,7 +51,8 @@ func TestARareFactTakesASecondTripAndIsChargedOnce(t *testing.T) {
 func TestConcurrentRequestsShareOneConnectionAndEachGetsItsOwnVerdict(t *testing.T) {
 	r := start(t, limiter, `
 /a: {limit: [100], window_size: [3600], identifier: ip}
-/held: {limit: [100], window_size: [3600], identifier: ip, throttling: {enabled: true, interval: 0.01, retry_times: 1}}`, nil)
+/held: {limit: [100], window_size: [3600], identifier: ip,
+  throttling: {enabled: true, interval: 0.01, retry_times: 1}}`, nil)
 	for _, path := range []string{"/a", "/held"} {
 		if got := r.Flood(300, 50, harness.Request{Path: path}); !maps.Equal(got, harness.Tally{200: 100, 429: 200}) {
 			t.Errorf("%s: statuses %v", path, got)

@@ -172,7 +172,9 @@ func TestAKilledWorkersPermitsComeBackAtOnce(t *testing.T) {
 				<-r.Context().Done()
 			}
 		}),
-		Config: `services: [{url: "http://upstream:8080", routes: [{name: a, paths: [/a], plugins: [{name: backpressure-go, config: {max_concurrent: 3, max_hold: 3600000, max_wait: 500}}]}]}]`,
+		Config: `
+services: [{url: "http://upstream:8080", routes: [{name: a, paths: [/a]}]}]
+plugins: [{name: backpressure-go, route: a, config: {max_concurrent: 3, max_hold: 3600000, max_wait: 500}}]`,
 	})
 	workers, err := gw.Nodes[0].WorkerPIDs()
 	gw.Must(err)

@@ -175,7 +175,8 @@ func (s *service) expandURL() error {
 		s.Path = u.Path
 		s.Port, _ = strconv.Atoi(u.Port()) // 0 if there is none
 	}
-	s.Protocol, s.Port = cmp.Or(s.Protocol, "http"), cmp.Or(s.Port, 80)
+	s.Protocol = cmp.Or(s.Protocol, "http")
+	s.Port = cmp.Or(s.Port, 80)
 	s.ReadTimeout = cmp.Or(s.ReadTimeout, 60_000)
 	return nil
 }

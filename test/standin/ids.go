@@ -30,7 +30,8 @@ func (t idTable) assign(id *string, entity, name string) {
 		}
 		t.random[*id] = name == ""
 	}
-	t.byReference[[2]string{entity, name}], t.byReference[[2]string{entity, *id}] = *id, *id
+	t.byReference[[2]string{entity, name}] = *id
+	t.byReference[[2]string{entity, *id}] = *id
 }
 
 // assignPlugin names a plugin after its scope, unless part of that has a random id.

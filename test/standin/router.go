@@ -30,7 +30,9 @@ func newMatchers(routes []*route) ([]matcher, error) {
 			expr, isRegex := strings.CutPrefix(p, "~")
 			rank := []int{conditions, min(len(r.Hosts), 1), len(r.Headers), 1, 0}
 			if !isRegex {
-				expr, rank[3], rank[4] = regexp.QuoteMeta(p), 0, len(p)
+				expr = regexp.QuoteMeta(p)
+				rank[3] = 0
+				rank[4] = len(p)
 			}
 			pattern, err := regexp.Compile("^(?:" + expr + ")")
 			if err != nil {
