@@ -15,7 +15,7 @@ end
 local configuration = {}
 
 _G.kong = {
-  version = "3.9.3",
+  version = os.getenv("KONG_VERSION") or "3.9.3",
   configuration = configuration,
   ctx = { shared = {} },
   log = { set_serialize_value = function(key, value) ngx.header["Audit"] = cjson.encode({ [key] = value }) end },

@@ -53,12 +53,17 @@ type rig struct {
 	nginx, server *exec.Cmd
 }
 
-// start returns a rig. configs is a YAML mapping from paths to configs. A nil upstream echoes.
-func start(t *testing.T, plugin, configs string, upstream http.HandlerFunc) *rig {
+func needNginx(t *testing.T) {
 	t.Helper()
 	if _, err := os.Stat(modules + "/ngx_http_lua_module.so"); err != nil {
 		t.Skip("needs Debian's libnginx-mod-http-lua")
 	}
+}
+
+// start returns a rig. configs is a YAML mapping from paths to configs. A nil upstream echoes.
+func start(t *testing.T, plugin, configs string, upstream http.HandlerFunc) *rig {
+	t.Helper()
+	needNginx(t)
 	t.Parallel()
 	harness.AvoidEdge(time.Hour, 30*time.Second)
 	dir, err := os.MkdirTemp("/tmp", "rl") // a socket's path must be short

@@ -187,6 +187,7 @@ func TestRepliesThatCannotBeSettledAreLoggedAndExported(t *testing.T) {
 				return strings.Contains(gw.KongLog(), "3 replies could not be settled")
 			})
 			gw.Must(gw.Nodes[0].Limiter.Start())
+			gw.Do(postJSON("/a?0", "{}")) // the new worker connects with its first request
 		},
 		"worker_gone": func(_ *testing.T, gw *gatewaytest.Gateway, _ *streams) {
 			workers, err := gw.Nodes[0].WorkerPIDs()
