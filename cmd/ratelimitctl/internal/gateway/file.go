@@ -32,11 +32,14 @@ func read(f *kongfile.File, entities *Catalog, redisURL string) (*Gateway, error
 		if !slices.Contains(Names, p.Name) || !p.Enabled {
 			continue
 		}
+		consumer, route, service := entities.ScopeOf(f, p)
+		if IsID(p.Scope.Consumer) {
+			p.Scope.Consumer = cmp.Or(consumer.Username, p.Scope.Consumer)
+		}
 		in, err := readInstance(f, p, redisURL)
 		if err != nil {
 			return nil, err
 		}
-		consumer, route, service := entities.ScopeOf(f, p)
 		place := placeOf[route.ID]
 		if place == nil {
 			place = NewPlace(route, Entity{})

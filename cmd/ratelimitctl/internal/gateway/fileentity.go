@@ -36,6 +36,9 @@ func (c *Catalog) addFile(f *kongfile.File) {
 }
 
 func (c *Catalog) addConsumer(f *kongfile.File, n *yaml.Node) {
+	if !kongfile.IsMapping(n) {
+		return
+	}
 	consumer := entity(f, Consumers, n)
 	c.add(Consumers, consumer)
 	c.addCredentials(f, n, consumer.ID)
@@ -54,6 +57,9 @@ var credentialLists = []struct {
 func (c *Catalog) addCredentials(f *kongfile.File, parent *yaml.Node, consumerID string) {
 	for _, list := range credentialLists {
 		for _, n := range kongfile.Items(parent, list.name) {
+			if !kongfile.IsMapping(n) {
+				continue
+			}
 			id := cmp.Or(strings.ToLower(text(f, kongfile.Get(n, "id"))), position(n))
 			consumer := cmp.Or(consumerID, referenceIn(f, n, "consumer"))
 			c.addCredential(Entity{ID: id, JSON: asKongHolds(f, n, list.defaults)}, consumer)
