@@ -2,7 +2,9 @@ package spec
 
 import (
 	"encoding/csv"
+	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -12,6 +14,7 @@ import (
 
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
+	"rate-limiting-go/test/redistest"
 )
 
 func TestAGrantAddsToTheLongestWindow(t *testing.T) {
@@ -82,4 +85,83 @@ plugins: [{name: key-auth}]` + customers
 	if !maps.Equal(billed, served) || len(served) != 4 {
 		t.Errorf("billed %v, and the upstream served %v", billed, served)
 	}
+}
+
+func TestClosedPeriodsOutlastAResetAndKeepTheirNames(t *testing.T) {
+	gatewaytest.SkipOnCompose(t, "connects to Redis")
+	inRedisModes(t, func(t *testing.T, mode string) {
+		gw := gatewaytest.Load(t, keyedAPI(hourly(1)))
+		clock := newRedisClock(t, gw.RedisAddr)
+		redis := fmt.Sprintf(", redis: {host: 127.0.0.1, port: %d, timeout: 20000}", clock.Addr().(*net.TCPAddr).Port)
+		const id = "username: bob, id: 22222222-2222-4222-8222-222222222222, tags: ['tz:Asia:Tokyo'],"
+		config := keyedAPI("namespace: plans, limit: [3], period: month, overage: -1" + mode + redis)
+		config = strings.Replace(config, "username: bob,", id, 1)
+
+		// Redis expires keys by its true time, so the months lie ahead.
+		now := time.Now().UTC()
+		month := func(n int) time.Time { return time.Date(now.Year(), now.Month()+time.Month(n), 10, 0, 0, 0, 0, time.UTC) }
+		for n, name := range []string{"bob", "robert", "rob"} {
+			clock.set(month(n))
+			gw.Load(strings.Replace(config, "username: bob,", "username: "+name+",", 1))
+			gw.Eventually("the node is in the new month", func() bool {
+				return gw.On(0).Get("/a", "apikey: alice").Int("RateLimit-Remaining") > 0
+			})
+			gw.On(0).Send(5-n, "/a", "apikey: bob")
+			awaitSync(gw)
+		}
+
+		op := operateWith(t, gw, strings.Replace(config, "username: bob,", "username: rob,", 1))
+		op.once(0, "reset rob")
+		op.expect(0, "usage --csv --period "+month(0).Format("2006-01"), "\nbob,consumer,", ",3,5,2,\n")
+		op.expect(0, "usage --csv --period "+month(1).Format("2006-01"), "\nrobert,consumer,", ",3,4,1,\n")
+		op.expect(0, "usage rob --csv --previous", "\nrobert,consumer,", "T15:00:00Z,3,4,1,\n")
+		op.expect(0, "inspect rob", "EARLIER", month(0).Format("2006-01")+"-01")
+		op.fails("usage --period "+month(5).Format("2006-01"), "has not begun")
+		op.fails("usage --period "+month(-20).Format("2006-01"), "keeps the last 13 periods")
+	})
+}
+
+func TestRowsThatRedisCannotHaveAreSaidToBeMissing(t *testing.T) {
+	const rule = ", rules: [{name: exports, limit: [9], window_size: [2592000], window_type: fixed}]"
+	inEachShop(t, "limit: [3], period: month"+rule, func(_ *testing.T, s shop) {
+		lastMonth := time.Now().AddDate(0, 0, -time.Now().Day()).Format("2006-01")
+		for _, line := range []string{"usage --previous", "usage --previous --json", "usage --csv --period " + lastMonth} {
+			s.op.fails(line, "The rows of the rule exports in namespace shop, per month, are incomplete")
+		}
+		s.Get("/a", "apikey: alice").Expect(200)
+		awaitSync(s.Gateway)
+		s.op.expect(0, "usage --previous --rule=")
+		s.op.expect(0, "usage", "exports")
+		s.op.fails("usage --namespace shopp", "has no such limit")
+	})
+}
+
+func TestAGrantGoesOnlyToALimitThatTheConfigHas(t *testing.T) {
+	gw, _ := loadToOperate(t, keyedAPI("namespace: old, limit: [3], period: month"))
+	gw.Get("/a", "apikey: alice").Expect(200)
+	config := keyedAPI("namespace: new, limit: [2], period: month")
+	gw.Load(config)
+	gw.ExpectAdmitted(2, "/a", "apikey: alice")
+	op := operate(t, gw, config)
+	op.fails("grant alice 1 --namespace old", "has no namespace old")
+	op.once(0, "grant alice 1", "namespace new")
+	gw.ExpectAdmitted(1, "/a", "apikey: alice")
+}
+
+func TestUsageAndTopScanThroughAProxyThatLetsThem(t *testing.T) {
+	gatewaytest.SkipOnCompose(t, "connects to Redis")
+	proxy := redistest.NewProxy(t, redistest.New(t, redistest.Options{}))
+	proxy.Refuse("hello", "client", "select", "script", "command", "info")
+	host, port, _ := net.SplitHostPort(proxy.Addr())
+	config := keyedAPI(hourly(5) + ", redis: {connection_is_proxied: true, host: " + host + ", port: " + port + "}")
+	gw := gatewaytest.Load(t, config)
+	gw.Send(2, "/a", "apikey: alice")
+	op := operateWith(t, gw, config)
+	op.expect(0, "usage --csv", "\nalice,", ",5,2,0,\n")
+	op.expect(0, "top", "alice", "40%")
+
+	proxy.Refuse("hello", "client", "select", "script", "command", "info", "scan")
+	op.fails("usage", "Name each server behind the proxy")
+	op.expect(0, "inspect alice", "within its limits")
+	op.once(0, "reset alice", "Cleared 1 counter")
 }

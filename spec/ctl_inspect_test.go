@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,32 +16,49 @@ type operator struct {
 }
 
 func operate(t *testing.T, gw *gatewaytest.Gateway, config string) operator {
-	redis := "--redis=redis://" + gw.RedisAddr
-	o := operator{t, [][]string{{redis, "--file", kongFile(t, strings.ReplaceAll(config, "upstream:8080", gw.UpstreamAddr))}}}
+	return operateWith(t, gw, config, "--redis=redis://"+gw.RedisAddr)
+}
+
+// operateWith is operate with these flags in place of the one that names the gateway's Redis.
+func operateWith(t *testing.T, gw *gatewaytest.Gateway, config string, flags ...string) operator {
+	file := kongFile(t, strings.ReplaceAll(config, "upstream:8080", gw.UpstreamAddr))
+	o := operator{t: t, sources: [][]string{slices.Concat(flags, []string{"--file", file})}}
 	if gw.Gateway == harness.Kong {
-		o.sources = append(o.sources, []string{redis, "--admin", gw.Nodes[0].AdminURL})
+		o.sources = append(o.sources, slices.Concat(flags, []string{"--admin", gw.Nodes[0].AdminURL}))
 	}
 	return o
 }
 
-// expect runs a command line with each source of the config. Its output must hold each of the texts.
+// expect runs a command line with each source of the config. What it prints must hold each of the texts.
 func (o operator) expect(exit int, line string, texts ...string) {
 	o.t.Helper()
 	for _, source := range o.sources {
-		operator{o.t, [][]string{source}}.once(exit, line, texts...)
+		operator{t: o.t, sources: [][]string{source}}.once(exit, line, texts...)
 	}
+}
+
+// fails is expect for a command that cannot do, or cannot find out, all that it is asked.
+func (o operator) fails(line string, texts ...string) {
+	o.t.Helper()
+	o.expect(2, line, texts...)
 }
 
 // once is expect for a command that changes something.
 func (o operator) once(exit int, line string, texts ...string) {
 	o.t.Helper()
-	source := o.sources[len(o.sources)-1]
-	output := ctl(o.t, exit, append(strings.Fields(line), source...)...)
+	output := o.output(exit, line)
 	for _, text := range texts {
 		if !strings.Contains(output, text) {
-			o.t.Errorf("%s %s does not say %q:\n%s", line, source[1], text, output)
+			o.t.Errorf("%s %q does not say %q:\n%s", line, o.sources[len(o.sources)-1], text, output)
 		}
 	}
+}
+
+// output runs a command line once, and returns its standard output and then its standard error.
+func (o operator) output(exit int, line string) string {
+	o.t.Helper()
+	stdout, stderr := runCtl(o.t, exit, append(strings.Fields(line), o.sources[len(o.sources)-1]...)...)
+	return stdout + stderr
 }
 
 func loadToOperate(t *testing.T, config string) (*gatewaytest.Gateway, operator) {
@@ -57,7 +75,7 @@ func TestInspectKnowsWhatARequestCosts(t *testing.T) {
 	gw.ExpectAdmitted(1, "/a/exports", "apikey: alice")
 	op.expect(1, "inspect alice", "is being refused", "rule exports", "a request costs 400")
 
-	if text := ctl(t, 0, "inspect", "alice", "--redis", "redis://"+gw.RedisAddr); strings.Contains(text, "within its limits") || !strings.Contains(text, "pass --admin or --file") {
+	if text := ctl(t, 2, "inspect", "alice", "--redis", "redis://"+gw.RedisAddr); strings.Contains(text, "within its limits") || !strings.Contains(text, "pass --admin or --file") {
 		t.Errorf("without the config, inspect says:\n%s", text)
 	}
 }
@@ -96,7 +114,7 @@ func TestInspectGoesByThePresentPlan(t *testing.T) {
 func TestInspectSaysWhatItCouldNotCheck(t *testing.T) {
 	gw, op := loadToOperate(t, keyedAPI(hourly(50)+", rules: [{name: addresses, identifier: ip, "+hourly(1)+"}]"))
 	gw.ExpectAdmitted(1, "/a", "apikey: alice", fromIP("192.0.2.1"))
-	op.expect(0, "inspect alice", "not every limit could be checked", "The rule addresses (global) counts by ip: give --ip.")
+	op.fails("inspect alice", "not every limit could be checked", "The rule addresses (global) counts by ip: give --ip.")
 	op.expect(1, "inspect alice --ip 192.0.2.1", "is being refused")
 	op.expect(0, "inspect alice --ip 192.0.2.2", "is within its limits")
 }
@@ -144,7 +162,7 @@ func TestInspectKnowsTheLimitBeforeAuthentication(t *testing.T) {
 	gw, op := loadToOperate(t, openAPI(hourly(50))+"  - {name: key-auth}\n  - {name: rate-limiting-go-preauth, config: {identifier: ip, "+hourly(2)+"}}\n"+customers)
 	gw.Send(2, "/a", "apikey: guess", fromIP("192.0.2.1"))
 	gw.Get("/a", "apikey: alice", fromIP("192.0.2.1")).Expect(429)
-	op.expect(0, "inspect alice", "before authentication) counts by ip")
+	op.fails("inspect alice", "before authentication) counts by ip")
 	op.expect(1, "inspect alice --ip 192.0.2.1", "before authentication")
 	op.once(0, "reset --ip 192.0.2.1")
 	gw.Get("/a", "apikey: alice", fromIP("192.0.2.1")).Expect(200)
@@ -182,5 +200,37 @@ func TestInspectAndResetNameAClientByEachIdentifier(t *testing.T) {
 			ctl(t, 0, append(append([]string{"reset"}, flags...), op.sources[0]...)...)
 			gw.Do(request).Expect(200)
 		})
+	}
+}
+
+func TestInspectEvaluatesExpressionsOrSaysWhatTheyLack(t *testing.T) {
+	const expressions = `expressions: {custom_key: "http.headers.x_tenant", ` +
+		`limit: ["'group:premium' in consumer.tags ? 4 : 2"]}`
+	gw, op := loadToOperate(t, keyedAPI(hourly(50)+", namespace: tenants, "+expressions))
+	gw.ExpectAdmitted(2, "/a", "apikey: alice", "X-Tenant: acme")
+	op.fails("inspect alice", "takes its key from http.headers.x_tenant: give --header")
+	op.expect(1, "inspect alice --header X-Tenant:acme", "is being refused")
+	op.expect(0, "inspect pam --header X-Tenant:acme", "is within its limits")
+	op.expect(1, "inspect --header X-Tenant:acme", "takes its limit from consumer.tags: give a consumer")
+
+	type usage struct{ Usage []struct{ Identifier, Identity string } }
+	row := ctlJSON[usage](t, 0, append([]string{"usage"}, op.sources[0]...)...).Usage[0]
+	op.expect(1, "inspect --identity "+row.Identifier+"="+row.Identity, "is being refused")
+	op.once(0, "grant --header X-Tenant:acme 1")
+	gw.ExpectAdmitted(1, "/a", "apikey: alice", "X-Tenant: acme")
+	op.once(0, "reset --header X-Tenant:acme")
+	gw.ExpectAdmitted(2, "/a", "apikey: alice", "X-Tenant: acme")
+}
+
+func TestInspectScansNothing(t *testing.T) {
+	const rules = ", rules: [{name: paired, compound_identifier: [consumer, route], limit: [9], period: month}]"
+	gw, op := loadToOperate(t, keyedAPI(hourly(1)+rules))
+	gw.ExpectAdmitted(1, "/a", "apikey: alice")
+	redis := gw.Redis.Client()
+	gw.Must(redis.ConfigResetStat(t.Context()).Err())
+	op.expect(1, "inspect alice", "rule paired, on route a")
+	op.once(0, "grant alice 5 --route a")
+	if stats := redis.Info(t.Context(), "commandstats").Val(); strings.Contains(stats, "cmdstat_scan") {
+		t.Errorf("Redis was scanned:\n%s", stats)
 	}
 }

@@ -11,21 +11,28 @@ import (
 	"rate-limiting-go/test/harness"
 )
 
-// ctl runs ratelimitctl in an empty environment, checks its exit code and returns what it printed.
+// ctl runs ratelimitctl in an empty environment, checks its exit code and returns its standard output.
 func ctl(t *testing.T, exit int, args ...string) string {
+	t.Helper()
+	stdout, _ := runCtl(t, exit, args...)
+	return stdout
+}
+
+func runCtl(t *testing.T, exit int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	binary, err := harness.Build("cmd/ratelimitctl")
 	if err != nil {
 		t.Fatal(err)
 	}
-	var stderr strings.Builder
+	var complaints strings.Builder
 	cmd := exec.CommandContext(t.Context(), binary, args...)
-	cmd.Env, cmd.Stderr = []string{"GORACE=atexit_sleep_ms=0"}, &stderr
-	stdout, err := cmd.Output()
+	cmd.Env = []string{"GORACE=atexit_sleep_ms=0"}
+	cmd.Stderr = &complaints
+	printed, err := cmd.Output()
 	if cmd.ProcessState.ExitCode() != exit {
-		t.Fatalf("ratelimitctl %q: want exit code %d, got %v\n%s%s", args, exit, err, stdout, &stderr)
+		t.Fatalf("ratelimitctl %q: want exit code %d, got %v\n%s%s", args, exit, err, printed, &complaints)
 	}
-	return string(stdout)
+	return string(printed), complaints.String()
 }
 
 // ctlJSON is ctl with --json.

@@ -1,11 +1,15 @@
 package spec
 
 import (
+	"fmt"
+	"net"
+	"os/exec"
 	"strings"
 	"testing"
 
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
+	"rate-limiting-go/test/redistest"
 )
 
 const liveMonthlyLimit = `
@@ -117,4 +121,50 @@ func TestCountsByCredentialMoveOnDBLessKong(t *testing.T) {
 	ctl(t, 0, "import", "--file", g.DeckFile(after), "--admin", g.Nodes[0].AdminURL)
 	g.Load(after)
 	g.ExpectAdmitted(5, "/a", "apikey: ada")
+}
+
+// startTwemproxy puts twemproxy in front of a new Redis, and returns its port.
+func startTwemproxy(t *testing.T, g *gatewaytest.Gateway) int {
+	program, err := exec.LookPath("nutcracker")
+	if err != nil {
+		t.Skip("needs twemproxy's nutcracker on PATH")
+	}
+	port := redistest.FreePort()
+	pool := fmt.Sprintf("limits:\n  listen: 127.0.0.1:%d\n  redis: true\n  hash_tag: \"{}\"\n  servers: [\"%s:1\"]\n",
+		port, redistest.New(t, redistest.Options{}).Addr())
+	statsPort := fmt.Sprint(redistest.FreePort())
+	cmd := exec.CommandContext(t.Context(), program, "-c", kongFile(t, pool), "-a", "127.0.0.1", "-s", statsPort)
+	redistest.DieWithParent(cmd)
+	g.Must(cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // it was killed
+	g.Eventually("twemproxy listens", func() bool {
+		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+		return err == nil && conn.Close() == nil
+	})
+	return port
+}
+
+func TestCountsMoveIntoTwemproxy(t *testing.T) {
+	gatewaytest.NeedKong(t)
+	g := gatewaytest.Load(t, liveMonthlyLimit)
+	use(g, 15, "ada")
+	after := strings.NewReplacer(
+		"name: rate-limiting\n", "name: rate-limiting-go\n",
+		"month: 20, policy: redis", "namespace: plans, limit: [20], period: month",
+		`"${REDIS_HOST}"`, "127.0.0.1, connection_is_proxied: true",
+		"${REDIS_PORT}", fmt.Sprint(startTwemproxy(t, g)),
+	).Replace(liveMonthlyLimit)
+	op := operator{t: t, sources: [][]string{{"--file", g.DeckFile(after)}}}
+	op.fails("import", "name the server that holds the old counters with --from")
+	op.once(0, "import --from redis://"+g.RedisAddr, "Added 15 requests")
+	g.Load(after)
+	g.ExpectAdmitted(5, "/a", "apikey: ada")
+
+	op.once(0, "grant ada 2 --keep")
+	g.ExpectAdmitted(2, "/a", "apikey: ada")
+	op.once(0, "ban ada --for 1h")
+	op.once(0, "unban ada")
+	op.once(0, "usage ada --csv", ",22,22,0,")
+	op.once(0, "reset ada")
+	op.fails("usage", "Name each server behind the proxy")
 }

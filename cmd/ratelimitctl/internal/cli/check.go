@@ -13,6 +13,7 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/check"
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/cmd/ratelimitctl/internal/plaintext"
 )
 
 func newCheck() *cobra.Command {
@@ -84,8 +85,8 @@ func printFindings(out io.Writer, findings []finding.Finding, summary string) {
 	buffered := bufio.NewWriter(out)
 	defer buffered.Flush()
 	for _, f := range findings {
-		f.File, f.Field, f.Message = escape(f.File, ""), escape(f.Field, ""), escape(f.Message, "")
-		fmt.Fprintln(buffered, escape(f.String(), "\n"))
+		f.File, f.Field, f.Message = plaintext.Escape(f.File, ""), plaintext.Escape(f.Field, ""), plaintext.Escape(f.Message, "")
+		fmt.Fprintln(buffered, plaintext.Escape(f.String(), "\n"))
 	}
 	fmt.Fprintf(buffered, "%s: %s, %s\n", summary,
 		plural(finding.Count(findings, finding.Error), "error"), plural(finding.Count(findings, finding.Warning), "warning"))

@@ -41,7 +41,7 @@ func TestRedisIsReachedWithTheServersFiles(t *testing.T) {
 	for line, want := range map[string]int{
 		"doctor --only redis":          0,
 		"doctor --only redis --file -": 0,
-		"inspect alice --file -":       0,
+		"top --file -":                 0,
 		"doctor --only redis --redis rediss://" + server.Addr() + "/1": 1, // the files are not sent to another URL
 	} {
 		var out strings.Builder

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
@@ -45,7 +47,8 @@ type deployment struct {
 	fileName, adminURL, redisURL, sentinelMaster, keyPrefix string
 	cluster, proxied                                        bool
 
-	file *gateway.Gateway // set by load, if there is a file
+	file     *gateway.Gateway // set by load, if there is a file
+	modified time.Time        // of the file when it was read; zero for a pipe
 }
 
 func (d *deployment) addFlags(cmd *cobra.Command) {
@@ -62,7 +65,7 @@ func (d *deployment) addFlags(cmd *cobra.Command) {
 }
 
 // load checks the flags, and reads the plugin server's environment and the file, if there is one.
-func (d *deployment) load(cmd *cobra.Command) (err error) {
+func (d *deployment) load(cmd *cobra.Command) error {
 	if d.keyPrefix == "" || strings.ContainsAny(d.keyPrefix, "{}") {
 		return errors.New("--key-prefix must not be empty or contain braces")
 	}
@@ -70,9 +73,40 @@ func (d *deployment) load(cmd *cobra.Command) (err error) {
 		return err
 	}
 	if d.fileName != "" {
-		_, d.file, err = loadGateway(cmd, d.fileName)
+		return d.readFile(cmd.InOrStdin())
 	}
-	return err
+	return nil
+}
+
+// readFile reads the file, unless it is as it was at the last reading.
+func (d *deployment) readFile(stdin io.Reader) error {
+	name, in := "stdin", stdin
+	var modified time.Time
+	if d.fileName != "-" {
+		file, err := os.Open(d.fileName)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() { // a pipe can be read only once
+			modified = info.ModTime()
+		}
+		name, in = d.fileName, file
+	}
+	if d.file != nil && modified.Equal(d.modified) {
+		return nil
+	}
+	kong, err := gateway.Parse(name, in, os.LookupEnv, os.Getenv(fields.RedisURLEnv))
+	if err != nil {
+		return err
+	}
+	err = requireInstances(kong)
+	if err != nil {
+		return err
+	}
+	d.file = kong
+	d.modified = modified
+	return nil
 }
 
 // instances returns those of the file, if there is one.
@@ -83,6 +117,8 @@ func (d *deployment) instances() []*gateway.Instance {
 	return d.file.Instances
 }
 
+func (d *deployment) hasAdmin() bool { return cmp.Or(d.adminURL, os.Getenv(kongadmin.URLEnv)) != "" }
+
 // admin returns the Admin API, which is nil if nothing names one.
 func (d *deployment) admin(byDefault string) (*kongadmin.Client, error) {
 	address := cmp.Or(d.adminURL, os.Getenv(kongadmin.URLEnv), byDefault)
@@ -92,23 +128,34 @@ func (d *deployment) admin(byDefault string) (*kongadmin.Client, error) {
 	return kongadmin.New(address, os.Getenv(kongadmin.HeaderEnv))
 }
 
-// directory returns what knows Kong's entities and config: the Admin API, or else the file.
-func (d *deployment) directory(ctx context.Context, admin *kongadmin.Client) (*quota.Directory, error) {
-	directory := &quota.Directory{Admin: admin, Entities: &gateway.Catalog{}}
-	if d.file != nil {
-		directory.Gateway, directory.Source, directory.Entities = d.file, d.file.Source, d.file
+// open loads the flags, and returns the Kong and the Redis that they name. Kong's config comes from the
+// Admin API, or else from the file. The caller closes the result.
+func (d *deployment) open(cmd *cobra.Command) (*quota.Deployment, error) {
+	err := d.load(cmd)
+	if err != nil {
+		return nil, err
 	}
-	if admin == nil {
-		return directory, nil
+	admin, err := d.admin("")
+	if err != nil {
+		return nil, err
 	}
-	directory.Entities = gateway.AdminDirectory(admin)
-	running, err := gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
-	if err == nil {
-		directory.Gateway, directory.Source = running, "Kong"
-	} else if !kongadmin.IsNotFound(err) { // a gateway in front of the API may expose only some of it
-		return nil, fmt.Errorf("asking the Admin API at %s: %w", admin, err)
+	readGateway := func(ctx context.Context) (*gateway.Gateway, error) {
+		if !d.modified.IsZero() {
+			err := d.readFile(nil)
+			if err != nil {
+				return nil, err
+			}
+		}
+		if admin == nil {
+			return d.file, nil
+		}
+		running, err := gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+		if err != nil {
+			return nil, fmt.Errorf("the Admin API at %s: %w", admin, err)
+		}
+		return running, nil
 	}
-	return directory, nil
+	return quota.New(quota.Options{Gateway: readGateway, Servers: d.servers, KeyPrefix: d.keyPrefix}), nil
 }
 
 // servers returns each Redis that holds counters, with the gateway's instances that count in it. The

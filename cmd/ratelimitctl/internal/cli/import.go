@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/importer"
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
+	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/plugin/fields"
 )
 
@@ -27,8 +29,8 @@ again just after: a second run adds only what the old plugin has counted since t
 
 --file is the migrated file. Add --admin if Kong has a database, or if a limit counts by credential,
 as the old counters go by ids that only Kong knows. With --admin alone, the counts go to the
-instances that Kong runs now. The exit code is 1 if an instance was skipped, or if counters were
-left over that --admin might have placed.
+instances that Kong runs now. The exit code is 1 if an instance was skipped, if counters were left
+over, or if none was found.
 
 ` + deploymentHelp,
 		Example: `  ratelimitctl import --file kong.new.yml --admin http://127.0.0.1:8001
@@ -60,6 +62,12 @@ func (f *importFlags) run(cmd *cobra.Command) error {
 		return err
 	}
 	report := importer.NewReport()
+	for _, in := range migrated.Instances {
+		counts := func(server quota.Server) bool { return slices.Contains(server.Instances, in) }
+		if !slices.ContainsFunc(servers, counts) {
+			report.Skipped = append(report.Skipped, in.Where+" ("+in.Label+") counts in each node's memory")
+		}
+	}
 	for _, server := range servers {
 		job := importer.Job{KeyPrefix: f.keyPrefix, Instances: server.Instances, Kong: running}
 		if err := f.runOn(cmd.Context(), server, job, report); err != nil {
@@ -69,7 +77,7 @@ func (f *importFlags) run(cmd *cobra.Command) error {
 	if err := show(cmd, report, func(p page) { printImport(p, report, running.Live) }); err != nil {
 		return err
 	}
-	if len(report.Skipped) > 0 || report.Unmatched > 0 && !running.Live {
+	if len(report.Skipped) > 0 || report.Unmatched > 0 || report.Counters == 0 {
 		return errFindings
 	}
 	return nil
@@ -98,25 +106,38 @@ func (f *importFlags) gateways(ctx context.Context) (migrated, running *gateway.
 	return migrated, running, nil
 }
 
-func (f *importFlags) runOn(ctx context.Context, server quota.Server, job importer.Job, report *importer.Report) (err error) {
-	if server.Proxied && f.from == "" {
-		return errors.New("a proxy cannot list keys: name the server that holds the old counters with --from")
-	}
-	if job.To, err = quota.Open(ctx, server.Options); err != nil {
+func (f *importFlags) runOn(ctx context.Context, to quota.Server, job importer.Job, report *importer.Report) error {
+	client, err := quota.Open(ctx, to.Options)
+	if err != nil {
 		return err
 	}
-	defer job.To.Close()
-	if job.From = job.To; f.from != "" {
-		opts, err := fields.ParseRedisURL(f.from)
+	defer client.Close()
+	job.To = client
+	job.From = client
+	if f.from != "" {
+		job.From, err = f.openOld(ctx)
 		if err != nil {
-			return errors.New(strings.Replace(err.Error(), fields.RedisURLEnv, "--from", 1))
-		}
-		if job.From, err = quota.Open(ctx, opts); err != nil {
-			return fmt.Errorf("--from %s: %w", opts, err)
+			return err
 		}
 		defer job.From.Close()
 	}
-	return job.Run(ctx, report)
+	err = job.Run(ctx, report)
+	if err != nil && to.Proxied && f.from == "" {
+		return fmt.Errorf("%w\nIf the proxy cannot list keys, name the server that holds the old counters with --from", err)
+	}
+	return err
+}
+
+func (f *importFlags) openOld(ctx context.Context) (*redisconn.Client, error) {
+	opts, err := fields.ParseRedisURL(f.from)
+	if err != nil {
+		return nil, errors.New(strings.Replace(err.Error(), fields.RedisURLEnv, "--from", 1))
+	}
+	client, err := quota.Open(ctx, opts)
+	if err != nil {
+		return nil, fmt.Errorf("--from %s: %w", opts, err)
+	}
+	return client, nil
 }
 
 func printImport(p page, r *importer.Report, live bool) {

@@ -8,30 +8,11 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
-)
 
-// escape spells each character that a terminal might act on, or hide, as JSON would. Those in keep
-// stay as they are.
-func escape(text, keep string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return text
-	}
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) || strings.ContainsRune(keep, r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	return safe.String()
-}
+	"rate-limiting-go/cmd/ratelimitctl/internal/plaintext"
+)
 
 // A page prints text that may come from clients, by way of a log or Redis.
 type page struct {
@@ -40,7 +21,7 @@ type page struct {
 
 // line prints one line, whatever its arguments hold.
 func (p page) line(format string, args ...any) {
-	fmt.Fprintln(p.out, escape(fmt.Sprintf(format, args...), ""))
+	fmt.Fprintln(p.out, plaintext.Escape(fmt.Sprintf(format, args...), ""))
 }
 
 // table prints indented rows in aligned columns.
@@ -49,7 +30,7 @@ func (p page) table(rows [][]string) {
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, cell := range row {
-			fmt.Fprint(columns, "\t", escape(cell, ""))
+			fmt.Fprint(columns, "\t", plaintext.Escape(cell, ""))
 		}
 		fmt.Fprintln(columns)
 	}
@@ -66,6 +47,17 @@ func (p page) notes(notes []string) {
 	}
 	for _, note := range notes {
 		p.line("%s", note)
+	}
+}
+
+// list prints a heading and indented lines, if there are any.
+func (p page) list(heading string, lines []string) {
+	if len(lines) > 0 {
+		p.line("")
+		p.line("%s", heading)
+	}
+	for _, line := range lines {
+		p.line("  %s", line)
 	}
 }
 
@@ -86,7 +78,7 @@ func printJSON(cmd *cobra.Command, result any) error {
 	if err := encoder.Encode(result); err != nil {
 		return err
 	}
-	_, err := io.WriteString(cmd.OutOrStdout(), escape(encoded.String(), "\n")) // encoding/json lets C1 controls through
+	_, err := io.WriteString(cmd.OutOrStdout(), plaintext.Escape(encoded.String(), "\n")) // encoding/json lets C1 controls through
 	return err
 }
 

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
+	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 	"rate-limiting-go/cmd/ratelimitctl/internal/replay"
 )
 
@@ -157,7 +158,7 @@ func printReplayedLimit(p page, l replay.Limit) {
 	p.line("%s: refuses %d of %s", joinSet(l.Scope, labelled("group", l.Group), labelled("rule", l.Rule)), l.ClientsRefused, plural(l.ClientsSeen, "client"))
 	headings := []string{"CLIENT", "REQUESTS", "REFUSED"}
 	for _, w := range l.Windows {
-		headings = append(headings, "P99/"+windowName(w.Size), "PEAK")
+		headings = append(headings, "P99/"+quota.WindowName(w.Size), "PEAK")
 	}
 	rows := [][]string{append(headings, "FIRST SEEN")}
 	for _, c := range l.Clients {
@@ -172,7 +173,7 @@ func printReplayedLimit(p page, l replay.Limit) {
 		p.line("  and %d more; --top 0 lists all", more)
 	}
 	for _, w := range l.Windows {
-		p.line("  Suggested limit per %s: %d (the file has %d; 99%% of clients have a p99 of at most %d)", windowName(w.Size), w.Suggested, w.Limit, w.P99)
+		p.line("  Suggested limit per %s: %d (the file has %d; 99%% of clients have a p99 of at most %d)", quota.WindowName(w.Size), w.Suggested, w.Limit, w.P99)
 		if w.Outliers > 0 {
 			p.line("    That leaves out %s far above the rest.", plural(w.Outliers, "client"))
 		}

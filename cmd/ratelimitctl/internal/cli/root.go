@@ -14,6 +14,7 @@ import (
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/cmd/ratelimitctl/internal/plaintext"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/server"
@@ -23,12 +24,23 @@ import (
 const (
 	exitOK       = 0
 	exitFindings = 1 // the command ran and found something wrong
-	exitTrouble  = 2 // it could not run: bad usage, an unreadable file, an unreachable server
+	exitTrouble  = 2 // it could not do, or could not find out, all that was asked
 )
 
 // errFindings ends a command that has printed what it found wrong. Any other error is printed and
 // gives exitTrouble.
 var errFindings = errors.New("found problems")
+
+// errIncomplete ends a command that has printed what it could not do or find out.
+var errIncomplete = errors.New("did only a part")
+
+// incompleteIf returns errIncomplete if anything was left undone.
+func incompleteIf(undone []string) error {
+	if len(undone) > 0 {
+		return errIncomplete
+	}
+	return nil
+}
 
 // urlLogin finds the login of a URL that an error quotes, as one does that was put in the wrong place.
 var urlLogin = regexp.MustCompile(`://\S*:\S*@`)
@@ -49,8 +61,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitOK
 	case errors.Is(err, errFindings):
 		return exitFindings
+	case errors.Is(err, errIncomplete):
+		return exitTrouble
 	default:
-		fmt.Fprintln(stderr, "ratelimitctl:", escape(urlLogin.ReplaceAllString(err.Error(), "://xxxxx@"), "\n\t"))
+		fmt.Fprintln(stderr, "ratelimitctl:", plaintext.Escape(urlLogin.ReplaceAllString(err.Error(), "://xxxxx@"), "\n\t"))
 		return exitTrouble
 	}
 }
@@ -61,12 +75,13 @@ func newRoot() *cobra.Command {
 		Short: "Operate the rate-limiting-go plugin for Kong",
 		Long: `Operate the rate-limiting-go plugin for Kong.
 
-The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it could not run.`,
+The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it could not do, or
+could not find out, all that was asked.`,
 		Example: `  ratelimitctl migrate kong.yml > kong.new.yml
   ratelimitctl check kong.new.yml
   ratelimitctl replay --file kong.new.yml kong.log
   ratelimitctl inspect alice --file kong.new.yml
-  ratelimitctl usage --previous --csv --file kong.new.yml > last-month.csv
+  ratelimitctl usage --period 2026-11 --csv --admin http://127.0.0.1:8001 > november.csv
   source <(ratelimitctl completion bash)`,
 		Version:       server.Version,
 		SilenceErrors: true,
@@ -81,6 +96,9 @@ The exit code is 0 if all is well, 1 if the command found a problem, and 2 if it
 		newInspect(),
 		newReset(),
 		newGrant(),
+		newBan(),
+		newUnban(),
+		newBans(),
 		newUsage(),
 		newTop(),
 		newReplay(),

@@ -92,9 +92,11 @@ func TestBillingOnEachTopology(t *testing.T) {
 		for line, want := range map[string][]string{
 			"usage --file -":            {"alice shop 150 30", "gone shop 100 0", "new other 4 2", "new shop 100 90"},
 			"usage --file - --previous": {"alice shop 100 70", "gone shop 100 5"},
-			"usage --file - alice":      {"alice shop 150 30"},
-			"usage --window hour":       {"new other 4 2"},
-			"usage --namespace none":    nil,
+			"usage --file - --period " + lastMonth.Format("2006-01"): {"alice shop 100 70", "gone shop 100 5"},
+			"usage --file - --period " + now.Format("2006-01"):       {"alice shop 150 30", "new shop 100 90"},
+			"usage --file - alice":                                   {"alice shop 150 30"},
+			"usage --window hour":                                    {"new other 4 2"},
+			"usage --namespace none":                                 nil,
 		} {
 			if got := csvOf(t, line+redis, file, "client", "namespace", "limit", "used"); !slices.Equal(got, want) {
 				t.Errorf("%s lists %q, want %q", line+redis, got, want)
@@ -143,15 +145,28 @@ func TestAGrantThatCouldMeanSeveralThingsChangesNothing(t *testing.T) {
 	till.charge(time.Now(), "bank", alice, 1, monthly)
 	till.charge(time.Now(), "burst", alice, 1, limiter.Window{Algorithm: limiter.TokenBucket, Size: time.Hour, Limit: 1})
 	for line, want := range map[string]string{
-		"grant alice 5":                   "choose one with --namespace",
-		"grant alice 5 --window day":      "found no such limit",
-		"grant alice 5 --namespace burst": "has no end",
-		"grant bob 5":                     "found no such limit",
-		"grant alice 0":                   "a whole number from 1",
-		"grant alice":                     "a whole number from 1",
-		"grant 5":                         "name a client",
-		"grant alice 5 --window 0":        "give a window_size",
-		"usage --proxied":                 "a proxy cannot list keys",
+		"grant alice 5":                            "choose one with --namespace",
+		"grant alice 5 --window day":               "found no such limit",
+		"grant alice 5 --namespace burst":          "has no end",
+		"grant bob 5":                              "found no such limit",
+		"grant alice 0":                            "a whole number from 1",
+		"grant alice":                              "a whole number from 1",
+		"grant 5":                                  "name a client",
+		"grant alice 5 --window 0":                 "give a window_size",
+		"grant alice 5 --id=":                      "--id is empty",
+		"grant alice 5 --namespace shop --id \x7f": "a grant's id is text",
+		"grant alice 5 --revoke a":                 "give no amount",
+		"grant alice 1.5":                          "a whole number from 1",
+		"grant alice 5USD":                         "found no such limit",
+		"ban alice":                                "say how long",
+		"ban alice --for 0s":                       "from a second to a year",
+		"ban alice --for 366d":                     "from a second to a year",
+		"ban alice --for 5":                        "with its unit",
+		"usage --period 2026-13":                   "a month such as",
+		"usage --period=":                          "it is empty",
+		"usage --period 2999-01":                   "has not begun",
+		"top --by size":                            "rate, refusals or fullness",
+		"top --by rate":                            "no running node reports",
 	} {
 		if exit, _, stderr := run(t, line+redis, ""); exit != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("%s: exit %d, %s", line, exit, stderr)
@@ -159,5 +174,36 @@ func TestAGrantThatCouldMeanSeveralThingsChangesNothing(t *testing.T) {
 	}
 	if got := csvOf(t, "usage --window month"+redis, "", "limit"); !slices.Equal(got, []string{"100", "100"}) {
 		t.Errorf("the limits are %q", got)
+	}
+}
+
+func TestADamagedCounterIsSaidToBeMissing(t *testing.T) {
+	server := redistest.New(t, redistest.Options{})
+	till := newTill(t, redisconn.Options{Addr: server.Addr()})
+	till.charge(time.Now(), "shop", alice, 1, monthly)
+	key := server.Client().Keys(t.Context(), "rl:v1:{*").Val()[0]
+	server.Client().HSet(t.Context(), key, "calendar:2592000", "torn")
+	till.charge(time.Now(), "shop", username("bob"), 1, monthly)
+	for _, line := range []string{"usage --csv", "top", "inspect alice"} {
+		exit, stdout, stderr := run(t, line+" --redis redis://"+server.Addr(), "")
+		if exit != 2 || !strings.Contains(stdout+stderr, "damaged") {
+			t.Errorf("%s: exit %d\n%s%s", line, exit, stdout, stderr)
+		}
+	}
+}
+
+func TestANameNeverActsOnATerminal(t *testing.T) {
+	server := redistest.New(t, redistest.Options{})
+	const name = "a\x1b[2J\u009b\u202e"
+	newTill(t, redisconn.Options{Addr: server.Addr()}).charge(time.Now(), name, username(name), 1, monthly)
+	for _, line := range []string{
+		"usage", "usage --csv", "usage --json", "top", "grant NAME 1 --id \u202e", "inspect NAME", "inspect NAME --json",
+		"ban NAME --for 1h", "bans", "unban NAME", "unban NAME", "reset NAME",
+	} {
+		_, stdout, stderr := run(t, strings.Replace(line, "NAME", name, 1)+" --redis redis://"+server.Addr(), "")
+		printed := stdout + stderr
+		if strings.ContainsAny(printed, "\x1b\u009b\u202e") || !strings.Contains(printed, `a\u001b[2J\u009b\u202e`) {
+			t.Errorf("%s prints %q", line, printed)
+		}
 	}
 }

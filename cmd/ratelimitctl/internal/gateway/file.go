@@ -45,6 +45,8 @@ func read(f *kongfile.File, entities *Catalog, redisURL string) (*Gateway, error
 			place = NewPlace(route, Entity{})
 		}
 		in.attach(pluginID(f, p), consumer, place, service, true)
+		statedID := strings.ToLower(kongfile.Text(p.Entity, "id"))
+		in.AssumedNamespace = in.Config.Namespace == "" && in.Namespace() != statedID
 		g.add(in)
 	}
 	g.addPlacesOfOtherFiles(entities)

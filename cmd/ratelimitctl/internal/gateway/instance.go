@@ -31,6 +31,10 @@ type Instance struct {
 	// Target is what the instance is attached to, as the entities of a request that it applies to.
 	Target Target
 
+	// AssumedNamespace says that the namespace is the one that DB-less Kong would give it. Kong with a
+	// database would give it another.
+	AssumedNamespace bool
+
 	scope     scope
 	namespace string
 }

@@ -95,6 +95,10 @@ func (t Target) Lookup(f facts.Fact) (value string, ok bool) {
 		return t.Route.ID, true
 	case facts.RouteName:
 		return t.Route.Name, true
+	case facts.RouteTags:
+		return strings.Join(t.Route.Tags, ","), true
+	case facts.ServiceTags:
+		return strings.Join(t.Service.Tags, ","), true
 	case facts.RouteEntity:
 		return t.Route.JSON, true
 	case facts.ServiceID:

@@ -87,23 +87,14 @@ func (j Job) Run(ctx context.Context, report *Report) error {
 			all.add(in, report)
 		}
 	}
-	now, err := j.To.Redis().Time(ctx).Result()
+	now, err := j.From.Redis().Time(ctx).Result() // To may be a proxy that has no TIME
 	if err != nil {
-		return err
+		return fmt.Errorf("reading the old plugin's Redis: %w", err)
 	}
 
-	run := run{successors: all, report: report, now: now, store: redisstore.New(j.To, redisstore.Options{Prefix: j.KeyPrefix})}
-	err = redisstore.EachPrimary(ctx, j.From, func(ctx context.Context, server *redis.Client) error {
-		for cursor := uint64(0); ; {
-			names, next, err := server.Scan(ctx, cursor, keyPattern, pageSize).Result()
-			if err == nil {
-				err = run.importPage(ctx, server, names)
-			}
-			if cursor = next; err != nil || cursor == 0 {
-				return err
-			}
-		}
-	})
+	store := redisstore.New(j.To, redisstore.Options{Prefix: j.KeyPrefix})
+	run := &run{successors: all, report: report, now: now, store: store}
+	err = redisstore.EachPrimary(ctx, j.From, run.importServer)
 	slices.SortFunc(report.Limits, func(a, b *Limit) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Rule, b.Rule))
 	})
@@ -118,8 +109,9 @@ func (j Job) obstacle(in *gateway.Instance) string {
 	case in.Entity == nil: // it is running, so Kong has told its ids
 	case in.Scope.Resource != "":
 		return "is attached by other resources: apply it, and then import with --admin and no --file"
-	case in.Config.Namespace == "" && !j.Kong.DBLess:
-		return "has no namespace, so its counters go by an id that Kong picks: give it one, or apply it and then import with --admin and no --file"
+	case in.AssumedNamespace && (!j.Kong.Live || !j.Kong.DBLess):
+		return "has no namespace, so its counters go by an id that Kong picks: " +
+			"give it one, or apply it and then import with --admin and no --file"
 	}
 	return ""
 }
@@ -133,34 +125,59 @@ type run struct {
 	store  *redisstore.Backend
 }
 
-func (r *run) importPage(ctx context.Context, server *redis.Client, names []string) error {
-	r.Lock()
-	defer r.Unlock()
-	type source struct {
-		name  string
-		count *redis.StringCmd
-		to    []destination
+func (r *run) importServer(ctx context.Context, server *redis.Client) error {
+	var cursor uint64
+	for {
+		names, next, err := server.Scan(ctx, cursor, keyPattern, pageSize).Result()
+		if err != nil {
+			return fmt.Errorf("listing the old plugin's counters: %w", err)
+		}
+		err = r.importPage(ctx, server, names)
+		if err != nil || next == 0 {
+			return err
+		}
+		cursor = next
 	}
+}
+
+// A source is a counter of the old plugin, and where its count goes.
+type source struct {
+	name  string
+	count *redis.StringCmd
+	to    []destination
+}
+
+// readSources reads those of the named counters that are running and have a successor.
+func (r *run) readSources(ctx context.Context, server *redis.Client, names []string) []source {
 	var sources []source
 	pipe := server.Pipeline()
 	for _, name := range names {
-		if k, running := parseKey(name, r.now); !running {
+		k, running := parseKey(name, r.now)
+		if !running {
 			continue
-		} else if to := r.destinations(k); len(to) > 0 {
-			sources = append(sources, source{name, pipe.Get(ctx, name), to})
-		} else {
-			r.report.Unmatched++
 		}
+		to := r.destinations(k)
+		if len(to) == 0 {
+			r.report.Unmatched++
+			continue
+		}
+		sources = append(sources, source{name: name, count: pipe.Get(ctx, name), to: to})
 	}
 	_, _ = pipe.Exec(ctx) // each command has its own error
+	return sources
+}
 
+func (r *run) importPage(ctx context.Context, server *redis.Client, names []string) error {
+	r.Lock()
+	defer r.Unlock()
 	var imports []redisstore.Import
 	var summaries []*Limit
-	for _, s := range sources {
+	for _, s := range r.readSources(ctx, server, names) {
 		text, err := s.count.Result()
 		if errors.Is(err, redis.Nil) { // it has just expired
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("reading a counter of the old plugin: %w", err)
 		}
 		total, err := strconv.ParseInt(text, 10, 64)
@@ -170,9 +187,14 @@ func (r *run) importPage(ctx context.Context, server *redis.Client, names []stri
 		}
 		r.report.Counters++
 		for _, to := range s.to {
-			imports, summaries = append(imports, redisstore.Import{
-				Check: to.check, Source: s.name, At: r.now, Total: total, AtLeast: strings.HasPrefix(to.namespace, migrate.ShadowPrefix),
-			}), append(summaries, to.summary)
+			imports = append(imports, redisstore.Import{
+				Check:   to.check,
+				Source:  s.name,
+				At:      r.now,
+				Total:   total,
+				AtLeast: strings.HasPrefix(to.namespace, migrate.ShadowPrefix),
+			})
+			summaries = append(summaries, to.summary)
 		}
 	}
 	err := r.store.Import(ctx, imports)
@@ -180,7 +202,9 @@ func (r *run) importPage(ctx context.Context, server *redis.Client, names []stri
 		if summary.Counters == 0 {
 			r.report.Limits = append(r.report.Limits, summary)
 		}
-		summary.Counters, summary.Added, r.report.Added = summary.Counters+1, summary.Added+imports[i].Added, r.report.Added+imports[i].Added
+		summary.Counters++
+		summary.Added += imports[i].Added
+		r.report.Added += imports[i].Added
 	}
 	return err
 }

@@ -5,10 +5,15 @@ import (
 	"context"
 	"slices"
 
-	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/redisstore"
 )
+
+// A Ranking is the clients that are nearest their limits, nearest first.
+type Ranking struct {
+	Clients []Standing `json:"clients"`
+	Missing Missing    `json:"missing"`
+}
 
 // A Standing is a client's fullest window under one limit.
 type Standing struct {
@@ -17,51 +22,96 @@ type Standing struct {
 	Identity   string  `json:"identity"`
 	Namespace  string  `json:"namespace"`
 	Rule       string  `json:"rule"`
-	Percent    float64 `json:"percent"` // of what the window holds; over 100 after a late cost or an overshoot
-	Window
-}
+	Currency   string  `json:"currency,omitempty"`
+	Percent    float64 `json:"percent"` // of what the window holds; over 100 with overage or after a late cost
 
-// nearer orders standings: the banned first, then the fullest, and then the busiest.
-func nearer(a, b Standing) int {
-	if order := cmp.Or(cmp.Compare(min(b.Ban, 1), min(a.Ban, 1)), cmp.Compare(b.Percent, a.Percent), cmp.Compare(b.Used, a.Used)); order != 0 {
-		return order
-	}
-	return compareKeys(a.key(), b.key())
+	// Configured says that the config has the limit. Otherwise nobody knows whether it refuses anything.
+	Configured bool `json:"configured"`
+
+	Window
 }
 
 func (s *Standing) key() limiter.Key {
 	return limiter.Key{Namespace: s.Namespace, Rule: s.Rule, Kind: s.Identifier, Value: s.Identity}
 }
 
-// Top returns the count clients that are nearest their limits, nearest first. It holds no more than twice
-// that many at a time.
-func Top(ctx context.Context, q Query, scan Scan, count int) ([]Standing, error) {
+// nearer orders standings: the banned first, then the fullest, and then the busiest.
+func nearer(a, b Standing) int {
+	order := cmp.Or(trueFirst(a.Ban > 0, b.Ban > 0), cmp.Compare(b.Percent, a.Percent), cmp.Compare(b.Used, a.Used))
+	if order != 0 {
+		return order
+	}
+	return compareKeys(a.key(), b.key())
+}
+
+// Top scans Redis for the count clients that are nearest their limits. It holds no more than twice that
+// many at a time.
+func (d *Deployment) Top(ctx context.Context, q Query, count int) (*Ranking, error) {
+	if count < 1 {
+		return nil, invalid("count", "the count must be at least 1")
+	}
+	l, err := d.list(ctx, &q)
+	if err != nil {
+		return nil, err
+	}
 	top := []Standing{}
 	trim := func() {
 		slices.SortFunc(top, nearer)
 		top = top[:min(len(top), count)]
 	}
-	err := q.scan(ctx, scan, func(key limiter.Key, windows []redisstore.WindowUsage) error {
-		var fullest Standing
-		for _, w := range windows {
-			s := Standing{"", key.Kind, key.Value, key.Namespace, key.Rule, 100 * float64(w.Used) / float64(max(w.Capacity(), 1)), windowOf(w.Status)}
-			if (w.Used > 0 || w.Ban > 0) && (fullest.Size == 0 || nearer(s, fullest) < 0) && !q.Directory.dropped(key, w.Window) {
-				fullest = s
-			}
+	err = l.all(ctx, redisstore.ScanOptions{}, func(u *limiter.Usage) error {
+		if fullest, found := l.fullest(u); found {
+			top = append(top, fullest)
 		}
-		if fullest.Size != 0 {
-			if top = append(top, fullest); len(top)/2 >= count {
-				trim()
-			}
+		if len(top)/2 >= count {
+			trim()
 		}
 		return nil
 	})
-	trim()
-	for i := range top {
-		top[i].Client = q.Directory.client(top[i].key(), func(id string) string {
-			e, _, _ := q.Directory.lookUp(ctx, gateway.Consumers, id) // a name is only a courtesy
-			return cmp.Or(e.Username, e.CustomID, id)
-		})
+	if err != nil {
+		return nil, err
 	}
-	return top, err
+	trim()
+
+	for i := range top {
+		s := &top[i]
+		limit := l.limitOf(s.key())
+		s.Client = l.name(s.key(), s.Client, l.lookUpConsumer(ctx))
+		s.Currency = limit.currency()
+		s.Configured = limit.known()
+		s.DryRun = limit.isDryRun()
+	}
+	for _, limit := range l.limits() {
+		if l.countsIn[limit.instance] == nil {
+			l.missing.about(limit, inMemory)
+		}
+	}
+	if len(top) == 0 {
+		err = l.requireLimit(&q)
+	}
+	return &Ranking{Clients: top, Missing: l.missing.sentences()}, err
+}
+
+// fullest returns a key's standing, with the name that Redis has as its Client.
+func (l *listing) fullest(u *limiter.Usage) (fullest Standing, found bool) {
+	for i := range u.Windows {
+		w := &u.Windows[i]
+		if w.Used == 0 && w.Ban == 0 || !l.query.coversWindow(w.Size) || l.dropped(u.Key, w.Window) {
+			continue
+		}
+		s := Standing{
+			Client:     u.Name,
+			Identifier: u.Key.Kind,
+			Identity:   u.Key.Value,
+			Namespace:  u.Key.Namespace,
+			Rule:       u.Key.Rule,
+			Percent:    100 * float64(w.Used) / float64(max(w.Capacity(), 1)),
+			Window:     windowOf(w.Status, false),
+		}
+		if !found || nearer(s, fullest) < 0 {
+			fullest = s
+			found = true
+		}
+	}
+	return fullest, found
 }

@@ -1,0 +1,236 @@
+package quota
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
+	"rate-limiting-go/limiter"
+)
+
+// An account is all the counters that bear on one client, as Redis has them now.
+type account struct {
+	*view
+	query    *Query
+	client   *subject
+	counters []*counter
+
+	refused  bool // by a limit that answers without counting
+	bypasses bool
+	trustIDs bool // the ids that a file implies are known to be Kong's
+
+	unchecked remarks // what else may refuse the client
+	unreached remarks // where it may have counters of its own that were not found
+	notes     remarks
+}
+
+// A counter is a key, with the limit that applies to it.
+type counter struct {
+	limiter.Check // without windows if it was found by a search
+	redis         *Connection
+	limit         configured
+	instances     []*gateway.Instance
+	group         string
+
+	own             bool // no other client is charged to it
+	fallback        bool // it counts only those of the client's requests that lack the limit's identifier
+	guessed         bool // its key holds an id that a file only implies
+	goesByLastLimit bool // its limit depends on something that is not known
+
+	stored limiter.Usage
+	next   []limiter.Status // what the next request would be told
+}
+
+func (c *counter) isStored() bool { return len(c.stored.Windows) > 0 || !c.stored.BannedUntil.IsZero() }
+
+// inUse reports whether the counter has anything to show.
+func (c *counter) inUse() bool {
+	return c.hasCounted() || len(c.stored.Grants) > 0 || !c.stored.BannedUntil.IsZero() ||
+		slices.ContainsFunc(c.next, func(s limiter.Status) bool { return s.Wait > 0 || s.Granted > 0 })
+}
+
+// hasCounted reports whether the plugin has charged the key, now or in a period that Redis keeps.
+func (c *counter) hasCounted() bool {
+	wasUsed := func(p limiter.Period) bool { return p.Used > 0 }
+	return slices.ContainsFunc(c.stored.Windows, func(w limiter.WindowUsage) bool {
+		return w.Used > 0 || wasUsed(w.Previous) || slices.ContainsFunc(w.History, wasUsed)
+	})
+}
+
+// isMeant reports whether an operator who names the client may mean this counter.
+func (c *counter) isMeant() bool { return !c.fallback || c.isStored() }
+
+// paysFor reports whether the counter is the client's own, or that of an organisation that it belongs to.
+func (c *counter) paysFor() bool {
+	sharedKey := c.Key.Kind == customKey && c.limit.known() && c.limit.Expressions.CustomKey != nil
+	return c.own || sharedKey || slices.Contains(strings.Split(c.Key.Kind, ","), "tag")
+}
+
+// A reach says which of a client's counters to find.
+type reach bool
+
+const (
+	// present is those that its next requests would be charged to. Given the config, that needs no search.
+	present reach = false
+
+	// everything adds those that an earlier config, or another gateway, has left in Redis.
+	everything reach = true
+)
+
+// open finds a client's counters and reads them.
+func (d *Deployment) open(ctx context.Context, q *Query, find reach) (*account, error) {
+	_, err := resolve(ctx, noGateway, q.Client) // a mistake in the name needs no server to be told
+	if err != nil {
+		return nil, err
+	}
+	v, err := d.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	client, err := resolve(ctx, v.kong, q.Client)
+	if err != nil {
+		return nil, err
+	}
+	a := &account{view: v, query: q, client: client}
+	a.plan()
+	if !v.hasConfig || find == everything {
+		err = a.search(ctx)
+	} else {
+		err = v.requireLimit(q)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = a.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range a.counters {
+		if c.stored.Damaged {
+			a.unchecked.add("A counter in namespace %s is damaged, and cannot be read.", c.Key.Namespace)
+		}
+	}
+	slices.SortStableFunc(a.counters, func(x, y *counter) int { return compareKeys(x.Key, y.Key) })
+	return a, a.checkNames(ctx)
+}
+
+func compareKeys(a, b limiter.Key) int {
+	return slices.Compare([]string{a.Namespace, a.Rule, a.Kind, a.Value}, []string{b.Namespace, b.Rule, b.Kind, b.Value})
+}
+
+// parallelReads is how many counters are read at once.
+const parallelReads = 16
+
+func (a *account) read(ctx context.Context) error {
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelReads)
+	for _, c := range a.counters {
+		reads.Go(func() error { return a.readCounter(ctx, c) })
+	}
+	return reads.Wait()
+}
+
+func (a *account) readCounter(ctx context.Context, c *counter) (err error) {
+	c.stored, err = c.redis.store.Usage(ctx, c.Key)
+	if err != nil {
+		return c.redis.failed(err)
+	}
+	c.next = nil
+	if c.Windows == nil || c.goesByLastLimit {
+		for _, w := range c.stored.Windows {
+			if !a.dropped(c.Key, w.Window) {
+				c.next = append(c.next, w.Status)
+			}
+		}
+	}
+	if c.Windows == nil || c.next != nil {
+		return nil
+	}
+	decision, err := c.redis.store.Peek(ctx, c.Check)
+	c.next = decision.Windows
+	return c.redis.failed(err)
+}
+
+// checkNames says if the client may have counters under other ids than those that were tried.
+func (a *account) checkNames(ctx context.Context) error {
+	stored := slices.ContainsFunc(a.counters, func(c *counter) bool { return c.own && c.isStored() })
+	if a.hasConfig && a.client.namesConsumer() && !a.client.listed {
+		absence := a.kong.Source + " has no consumer " + a.client.consumer.Label()
+		if !stored {
+			return &NotFoundError{Field: "client", Problem: absence + ", and Redis has no counter for it"}
+		}
+		a.notes.add("%s.", absence)
+	}
+
+	if !slices.ContainsFunc(a.counters, func(c *counter) bool { return c.guessed }) {
+		return nil
+	}
+	a.trustIDs = slices.ContainsFunc(a.counters, func(c *counter) bool { return c.guessed && c.hasCounted() })
+	if !a.trustIDs {
+		a.trustIDs = a.nodesAreDBLess(ctx)
+	}
+	if !a.trustIDs {
+		a.unchecked.add("%s", a.aboutGuessedIDs())
+		a.unreached.add("%s", a.aboutGuessedIDs())
+	}
+	return nil
+}
+
+func (a *account) aboutGuessedIDs() string {
+	return fmt.Sprintf("Counters go by ids, which %s does not state and Kong on Postgres makes up. Pass --admin.",
+		a.kong.Source)
+}
+
+// cannotReach notes a limit about which nothing can be said.
+func (a *account) cannotReach(l configured, predicate string) {
+	a.unchecked.about(l, predicate)
+	a.unreached.about(l, predicate)
+}
+
+// distinct returns the counters that pass a test, with each key once.
+func (a *account) distinct(test func(*counter) bool) []*counter {
+	type place struct {
+		redis *Connection
+		key   limiter.Key
+	}
+	var counters []*counter
+	seen := map[place]bool{}
+	for _, c := range a.counters {
+		if at := (place{redis: c.redis, key: c.Key}); test(c) && !seen[at] {
+			seen[at] = true
+			counters = append(counters, c)
+		}
+	}
+	return counters
+}
+
+// explainAbsence says why no counter of the client's might have been found.
+func (a *account) explainAbsence() {
+	for _, part := range a.client.identities {
+		if part.hint != "" {
+			a.notes.add("%s", part.hint)
+		}
+	}
+	if !a.hasConfig && a.client.namesConsumer() && a.client.consumer.Assumed {
+		a.unreached.add("Counters go by ids, which Kong on Postgres makes up. Pass --admin to look up %s.", a.client)
+	}
+	for _, c := range a.connections {
+		a.notes.add("This looked under the prefix %q in database %d of %s.", c.Prefix, c.Database, c.Options)
+	}
+}
+
+// notFound returns the error for a call that has nothing to act on, with all that may explain it.
+func (a *account) notFound(field, problem string) error {
+	a.explainAbsence()
+	lines := []string{problem}
+	for _, line := range slices.Concat(a.unreached.sentences(), a.unchecked.sentences(), a.notes.sentences()) {
+		if !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return &NotFoundError{Field: field, Problem: strings.Join(lines, "\n")}
+}

@@ -1,0 +1,29 @@
+package quota
+
+import (
+	"context"
+	"slices"
+)
+
+// Inspect reports on each limit that the client has used or is refused by. It uses no quota. Only if the
+// report is not Refused and has nothing Unchecked is the client known to be within its limits.
+func (d *Deployment) Inspect(ctx context.Context, q Query) (*Report, error) {
+	a, err := d.open(ctx, &q, present)
+	if err != nil {
+		return nil, err
+	}
+	inUse := slices.DeleteFunc(slices.Clone(a.counters), func(c *counter) bool { return !c.inUse() })
+	refusals := a.recentRefusals(ctx)
+	r := a.report(inUse, &a.unchecked)
+	r.Refusals = refusals
+	r.Refused = a.refused || slices.ContainsFunc(inUse, (*counter).refuses)
+	return r, nil
+}
+
+func (c *counter) refuses() bool {
+	refuses := !c.stored.BannedUntil.IsZero()
+	for _, status := range c.next {
+		refuses = refuses || status.Wait > 0
+	}
+	return refuses && !c.DryRun
+}
