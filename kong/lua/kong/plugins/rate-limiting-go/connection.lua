@@ -75,7 +75,7 @@ function Connection.open(name, path)
     queue = buffer.new(), -- the messages of the next frame
     frames = {}, -- full frames, which go before it
     uploads = {}, -- the calls whose bodies the server has pulled
-    work = semaphore.new(), -- is posted when any of the three has something to write
+    work = semaphore.new(), -- the writer waits on it while all three are empty
     calls = {}, -- by id, those that are unanswered
     last_id = 0,
     unanswered_bytes = 0, -- of the bodies that went with those calls
@@ -86,11 +86,21 @@ function Connection.open(name, path)
   }, Connection)
 end
 
+function Connection:wake_writer()
+  if self.work:count() < 0 then
+    self.work:post()
+  end
+end
+
+function Connection:has_unwritten()
+  return #self.queue > 0 or #self.frames > 0
+end
+
 -- Queues a message that gets no answer, in any phase.
 function Connection:send(message)
   local queued = #self.queue
   if queued == 0 then
-    self.work:post()
+    self:wake_writer()
   elseif queued > FULL_FRAME then
     self.frames[#self.frames + 1] = self.queue:get()
   end
@@ -168,7 +178,7 @@ function Connection:write()
     if #self.uploads > 0 then
       ngx.sleep(0) -- a long body must not keep the worker from its requests
       self:queue_piece()
-    elseif #self.frames == 0 then
+    elseif not self:has_unwritten() then
       self.work:wait(FOREVER)
     end
   until not self:write_frame()
@@ -180,7 +190,7 @@ function Connection:take(message, owner)
   local call = self.calls[message.id]
   if call and message.pull then
     self.uploads[#self.uploads + 1] = { id = message.id, offset = 0 }
-    self.work:post()
+    self:wake_writer()
   elseif call then
     self.calls[message.id] = nil
     self.unanswered_bytes = self.unanswered_bytes - call.bytes
@@ -219,7 +229,7 @@ function Connection:is_idle()
 end
 
 function Connection:is_done()
-  return self.leaving and self:is_idle() and #self.queue + #self.frames == 0 and not self.writing
+  return self.leaving and self:is_idle() and not self:has_unwritten() and not self.writing
 end
 
 -- Serves the connection until it ends. It calls owner:heartbeat at each of the server's. It calls
