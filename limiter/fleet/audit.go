@@ -15,43 +15,61 @@ func (n *Node) Audit(ctx context.Context) error {
 	if n.keeper == nil {
 		return nil
 	}
+	n.auditing.Lock()
+	defer n.auditing.Unlock()
 	n.keys.Lock()
 	n.watches.auditAll()
 	n.keys.Unlock()
 	return n.auditDue(ctx)
 }
 
-// keepWatch is the node's background work on its watches.
-func (n *Node) keepWatch() bool {
+// keepWatch is the node's background work on its watches. It pauses after a failure.
+func (n *Node) keepWatch() {
+	ticker := time.NewTicker(retryInterval)
+	defer ticker.Stop()
+	for {
+		var err error
+		select {
+		case <-n.ctx.Done():
+			return
+		case <-n.watches.wake:
+			err = n.whileAuditing(n.syncJournals)
+		case <-ticker.C:
+			err = n.whileAuditing(n.auditRound)
+		}
+		if err != nil {
+			select {
+			case <-n.ctx.Done():
+			case <-time.After(auditInterval):
+			}
+		}
+	}
+}
+
+func (n *Node) whileAuditing(work func(context.Context) error) error {
+	n.auditing.Lock()
+	defer n.auditing.Unlock()
+	return work(n.ctx)
+}
+
+// auditRound audits a sample if it is time for one, and then all that is due.
+func (n *Node) auditRound(ctx context.Context) error {
 	n.keys.Lock()
 	elapsed := n.elapsed()
 	n.noticeReconnect(elapsed)
-	pausing := elapsed < n.auditAt
-	samples := !pausing && elapsed >= n.sampleAt
 	var calls []*call
-	if samples {
+	if elapsed >= n.sampleAt {
 		n.sampleAt = elapsed + auditInterval
 		calls = n.auditCalls(n.watches.sample(), elapsed)
 	}
 	n.keys.Unlock()
-	if pausing {
-		return true
-	}
-
-	n.audit(n.ctx, calls)
-	if err := n.auditDue(n.ctx); err != nil {
-		n.keys.Lock()
-		defer n.keys.Unlock()
-		n.auditAt = n.elapsed() + auditInterval
-	}
-	return true
+	n.audit(ctx, calls)
+	return n.auditDue(ctx)
 }
 
 // auditDue audits the keys that are due, and syncs the journals that are stale. It leaves off when the backend
 // answers none of a batch.
 func (n *Node) auditDue(ctx context.Context) error {
-	n.auditing.Lock()
-	defer n.auditing.Unlock()
 	for calls := n.dueCalls(); len(calls) > 0; calls = n.dueCalls() {
 		answered := n.audit(ctx, calls)
 		if !answered {

@@ -34,11 +34,14 @@ type Keeper interface {
 
 	// SyncJournal returns the journal of a call's key. It first repeats the entries of an earlier copy that
 	// it has lost, once over all nodes.
-	SyncJournal(ctx context.Context, c *Call, earlier counter.Journal) (counter.Journal, error)
+	SyncJournal(ctx context.Context, c *Call, earlier Journal) (Journal, error)
 
 	// Reconnects returns a number that grows when a server may have been restarted or replaced.
 	Reconnects() int64
 }
+
+// A Journal lists what operators have done to a key's grants. A node only keeps a copy.
+type Journal = counter.Journal
 
 // A Call is one node's message about one key, and the backend's answer.
 type Call struct {

@@ -64,7 +64,7 @@ type Node struct {
 	lingerTimer *time.Timer
 	sharing     sync.Once
 	watching    sync.Once
-	auditing    sync.Mutex // held by who works through the audits that are due
+	auditing    sync.Mutex // held during audits, and taken before the lock of keys
 
 	// The lock of keys guards the rest, and every entry, call and group.
 	keys      table.Space[*entry]
@@ -83,7 +83,6 @@ type Node struct {
 	watches  watchList
 	audits   group         // of the keys whose only call is an audit, which keeps no namespace in use
 	sampleAt time.Duration // when to audit the next few
-	auditAt  time.Duration // none before this, since the backend was away
 
 	answer       counter.Set // for describeAnswers to work in
 	freeRequests freeList[request]
@@ -111,7 +110,7 @@ func NewNode(backend Backend, opts Options) *Node {
 		groups:      map[groupKey]*group{},
 	}
 	n.keeper, _ = backend.(Keeper)
-	n.watches.byEntry = map[*entry]*watch{}
+	n.watches = watchList{byEntry: map[*entry]*watch{}, wake: make(chan struct{}, 1)}
 	n.lingerTimer.Stop()
 	n.offset = time.Duration(n.start.UnixNano())
 	n.ctx, n.cancel = context.WithCancel(context.Background())

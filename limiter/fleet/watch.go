@@ -48,6 +48,8 @@ type watchList struct {
 	due     int      // how many to audit without a pause
 	stale   []*watch // whose journals wait to be synced
 
+	wake chan struct{} // a journal has become stale
+
 	reconnects    int64         // as the backend last reported
 	reconnectedAt time.Duration // when that changed
 }
@@ -112,7 +114,7 @@ func (n *Node) watch(c *call) {
 		w := n.watches.byEntry[e]
 		if w == nil {
 			w = n.watches.add(e, c.Key)
-			n.watching.Do(func() { n.every(retryInterval, n.keepWatch) })
+			n.watching.Do(func() { n.workers.Go(n.keepWatch) })
 		}
 		if c.Name != "" && c.Name != w.name {
 			w.name = strings.Clone(c.Name)
@@ -143,6 +145,10 @@ func (l *watchList) markStale(w *watch) {
 	if w.before == nil {
 		w.before = slices.Clone(w.seen)
 		l.stale = append(l.stale, w)
+		select {
+		case l.wake <- struct{}{}:
+		default:
+		}
 	}
 }
 

@@ -62,8 +62,8 @@ func (f *crashFixture) snapshot() { f.must(f.server.Client().Save(f.Context()).E
 
 func (f *crashFixture) crash() {
 	f.server.Kill()
-	f.must(f.server.Restart())
 	f.clock.Add(time.Second)
+	f.must(f.server.Restart())
 	for _, backend := range append(f.backends, f.backend) {
 		f.eventually(func() bool {
 			_, err := backend.Peek(f.Context(), checkOf("probe", month))
@@ -152,8 +152,7 @@ func TestCountsOfSilentClientsComeBackByThemselves(t *testing.T) {
 		f.spend(i%2, checkOf(fmt.Sprint(i), quota), 2)
 		f.spend(2, checkOf(fmt.Sprint(i), quota), 1)
 	}
-	f.server.Kill()
-	f.must(f.server.Restart())
+	f.crash()
 	f.eventually(func() bool {
 		f.clock.Add(100 * time.Millisecond)
 		return f.add(&f.restored, 0) >= 3*clients

@@ -24,16 +24,22 @@ type backend struct {
 	done  chan struct{}
 	now   atomic.Int64
 	flush func() // empties it, from outside the bubble
+
+	skipped    atomic.Int64 // how far its clock is ahead of the bubble's
+	reconnects func() int64
+	command    func(args ...any) error // runs one, from outside the bubble
 }
 
 func newBackend(t *testing.T) *backend {
 	b := &backend{calls: make(chan func(*redisstore.Backend)), done: make(chan struct{})}
 	// Keys expire by the real clock, which on a busy machine outruns the simulated one. With EXPIRE in the
 	// place of PEXPIRE they last a thousand times as long.
-	server := redistest.New(t, redistest.Options{Config: []string{`rename-command PEXPIRE ""`, "rename-command EXPIRE PEXPIRE"}})
+	server := redistest.New(t, redistest.Options{Config: []string{`rename-command PEXPIRE ""`, "rename-command EXPIRE PEXPIRE", "enable-debug-command local"}})
 	client := redisconn.New(redisconn.Options{Addr: server.Addr(), ReadTimeout: time.Minute}, nil)
 	backend := redisstore.New(client, redisstore.Options{Now: func() time.Time { return time.Unix(0, b.now.Load()) }})
 	b.flush = func() { client.Redis().FlushAll(t.Context()) }
+	b.reconnects = backend.Reconnects
+	b.command = func(args ...any) error { return server.Client().Do(t.Context(), args...).Err() }
 	go func() {
 		for call := range b.calls {
 			call(backend)
@@ -47,10 +53,12 @@ func newBackend(t *testing.T) *backend {
 	return b
 }
 
+func (b *backend) clock() time.Time { return time.Now().Add(time.Duration(b.skipped.Load())) }
+
 func (b *backend) do(call func(*redisstore.Backend)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.now.Store(time.Now().UnixNano())
+	b.now.Store(b.clock().UnixNano())
 	b.calls <- call
 	<-b.done
 }

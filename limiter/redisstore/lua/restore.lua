@@ -26,8 +26,10 @@ end
 local function restore_present(counter, seen, units)
   local ledger = counter.ledger
   counter.count = math.max(counter.count + units, 0)
-  local served = math.min(seen.count, seen.limit)
-  local covered = math.max(counter.covered, seen.covered, served > ledger.limit and served or 0)
+  local covered = seen.covered
+  if ledger.limit < seen.limit then -- a request has lowered it since
+    covered = math.max(covered, counter.covered, math.min(seen.count, seen.limit))
+  end
   counter.covered = math.min(covered, counter.count)
   ledger.restored = ledger.restored + units
 end
