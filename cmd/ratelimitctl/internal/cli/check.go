@@ -45,7 +45,8 @@ or a consumer's tag that matches no plan. Errors give exit code 1, and with --st
 				}
 				file.Env = os.LookupEnv
 				findings, instances := check.File(file)
-				result.Findings, result.Instances = append(result.Findings, findings...), result.Instances+instances
+				result.Findings = append(result.Findings, findings...)
+				result.Instances += instances
 			}
 			result.Valid = finding.Count(result.Findings, finding.Error) == 0
 
@@ -85,11 +86,14 @@ func printFindings(out io.Writer, findings []finding.Finding, summary string) {
 	buffered := bufio.NewWriter(out)
 	defer buffered.Flush()
 	for _, f := range findings {
-		f.File, f.Field, f.Message = plaintext.Escape(f.File, ""), plaintext.Escape(f.Field, ""), plaintext.Escape(f.Message, "")
+		f.File = plaintext.Escape(f.File, "")
+		f.Field = plaintext.Escape(f.Field, "")
+		f.Message = plaintext.Escape(f.Message, "")
 		fmt.Fprintln(buffered, plaintext.Escape(f.String(), "\n"))
 	}
 	fmt.Fprintf(buffered, "%s: %s, %s\n", summary,
-		plural(finding.Count(findings, finding.Error), "error"), plural(finding.Count(findings, finding.Warning), "warning"))
+		plural(finding.Count(findings, finding.Error), "error"),
+		plural(finding.Count(findings, finding.Warning), "warning"))
 }
 
 func verdict(findings []finding.Finding, strict bool) error {

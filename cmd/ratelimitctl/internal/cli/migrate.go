@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
+	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
 )
 
@@ -38,22 +39,34 @@ in Redis.`,
 				return err
 			}
 
-			if wantsJSON(cmd) {
-				err = printJSON(cmd, struct {
-					Converted int               `json:"converted"`
-					Findings  []finding.Finding `json:"findings"`
-					Output    string            `json:"output"`
-				}{converted, findings, output})
-			} else if err = file.Write(cmd.OutOrStdout(), output); err == nil {
-				printFindings(cmd.ErrOrStderr(), findings, plural(converted, "instance")+" converted")
-			}
+			err = printMigrated(cmd, file, migrated{Converted: converted, Findings: findings, Output: output})
 			if err != nil {
 				return err
 			}
 			return verdict(findings, strict)
 		},
 	}
-	cmd.Flags().BoolVar(&opts.Shadow, "shadow", false, "keep each old plugin, and add rate-limiting-go beside it as a dry run")
+	cmd.Flags().BoolVar(&opts.Shadow, "shadow", false,
+		"keep each old plugin, and add rate-limiting-go beside it as a dry run")
 	cmd.Flags().BoolVar(&strict, "strict", false, "exit with 1 on warnings too")
 	return cmd
+}
+
+// migrated is the result of migrate.
+type migrated struct {
+	Converted int               `json:"converted"`
+	Findings  []finding.Finding `json:"findings"`
+	Output    string            `json:"output"`
+}
+
+func printMigrated(cmd *cobra.Command, file *kongfile.File, result migrated) error {
+	if wantsJSON(cmd) {
+		return printJSON(cmd, result)
+	}
+	err := file.Write(cmd.OutOrStdout(), result.Output)
+	if err != nil {
+		return err
+	}
+	printFindings(cmd.ErrOrStderr(), result.Findings, plural(result.Converted, "instance")+" converted")
+	return nil
 }

@@ -57,10 +57,14 @@ time is tried again. The exit code is 1 if more than --max-refused percent would
 		},
 	}
 	cmd.Flags().SortFlags = false
-	cmd.Flags().StringVarP(&flags.fileName, "file", "f", "", "the decK, DB-less or KongPlugin `file` with the proposed limits")
-	cmd.Flags().IntVar(&flags.top, "top", 10, "list this `many` clients of each limit, or with 0 all; --json lists all by default")
-	cmd.Flags().Float64Var(&flags.maxRefused, "max-refused", 100, "exit with 1 if more than this `percent` of the requests would be refused")
-	cmd.Flags().IntVar(&flags.lookahead, "lookahead", replay.DefaultLookahead, "hold this `many` requests in memory, to sort them by when they began")
+	cmd.Flags().StringVarP(&flags.fileName, "file", "f", "",
+		"the decK, DB-less or KongPlugin `file` with the proposed limits")
+	cmd.Flags().IntVar(&flags.top, "top", 10,
+		"list this `many` clients of each limit, or with 0 all; --json lists all by default")
+	cmd.Flags().Float64Var(&flags.maxRefused, "max-refused", 100,
+		"exit with 1 if more than this `percent` of the requests would be refused")
+	cmd.Flags().IntVar(&flags.lookahead, "lookahead", replay.DefaultLookahead,
+		"hold this `many` requests in memory, to sort them by when they began")
 	_ = cmd.RegisterFlagCompletionFunc("file", completeKongFiles) // the flag exists
 	return cmd
 }
@@ -127,7 +131,8 @@ func (p *progress) print(records int) {
 func percent(part, whole int) float64 { return 100 * float64(part) / float64(whole) }
 
 func printReplay(p page, r *replay.Report) {
-	p.line("%s from %s to %s UTC", plural(r.Requests, "request"), r.From.Format(time.DateTime), r.To.Format(time.DateTime))
+	p.line("%s from %s to %s UTC",
+		plural(r.Requests, "request"), r.From.Format(time.DateTime), r.To.Format(time.DateTime))
 	var totals [][]string
 	for i, total := range []struct {
 		count int
@@ -140,7 +145,8 @@ func printReplay(p page, r *replay.Report) {
 		{r.RefusedInLog, "were refused by a limiter at the time"},
 	} {
 		if total.count > 0 || i == 0 {
-			totals = append(totals, []string{fmt.Sprint(total.count), fmt.Sprintf("%.2f%%", percent(total.count, r.Requests)), total.what})
+			totals = append(totals,
+				[]string{fmt.Sprint(total.count), fmt.Sprintf("%.2f%%", percent(total.count, r.Requests)), total.what})
 		}
 	}
 	p.table(totals)
@@ -155,7 +161,8 @@ func printReplay(p page, r *replay.Report) {
 }
 
 func printReplayedLimit(p page, l replay.Limit) {
-	p.line("%s: refuses %d of %s", joinSet(l.Scope, labelled("group", l.Group), labelled("rule", l.Rule)), l.ClientsRefused, plural(l.ClientsSeen, "client"))
+	p.line("%s: refuses %d of %s", joinSet(l.Scope, labelled("group", l.Group), labelled("rule", l.Rule)),
+		l.ClientsRefused, plural(l.ClientsSeen, "client"))
 	headings := []string{"CLIENT", "REQUESTS", "REFUSED"}
 	for _, w := range l.Windows {
 		headings = append(headings, "P99/"+quota.WindowName(w.Size), "PEAK")
@@ -173,7 +180,8 @@ func printReplayedLimit(p page, l replay.Limit) {
 		p.line("  and %d more; --top 0 lists all", more)
 	}
 	for _, w := range l.Windows {
-		p.line("  Suggested limit per %s: %d (the file has %d; 99%% of clients have a p99 of at most %d)", quota.WindowName(w.Size), w.Suggested, w.Limit, w.P99)
+		p.line("  Suggested limit per %s: %d (the file has %d; 99%% of clients have a p99 of at most %d)",
+			quota.WindowName(w.Size), w.Suggested, w.Limit, w.P99)
 		if w.Outliers > 0 {
 			p.line("    That leaves out %s far above the rest.", plural(w.Outliers, "client"))
 		}

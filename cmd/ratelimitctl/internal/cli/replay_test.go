@@ -10,14 +10,19 @@ import (
 )
 
 func requests(count int, username string) string {
-	return strings.Repeat(fmt.Sprintf(`{"started_at":1767225600000,"route":{},"consumer":{"id":"1","username":"%s"}}`+"\n", username), count)
+	return strings.Repeat(
+		fmt.Sprintf(`{"started_at":1767225600000,"route":{},"consumer":{"id":"1","username":"%s"}}`+"\n", username),
+		count,
+	)
 }
 
 // replayLine returns a command line that replays standard input through a limit of 4 a minute.
 func replayLine(t *testing.T) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kong.yml")
-	if err := os.WriteFile(path, []byte("plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [60]}}]"), 0o600); err != nil {
+	err := os.WriteFile(path, []byte("plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [60]}}]"),
+		0o600)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return "replay - --file " + path
@@ -36,7 +41,8 @@ stdin: skipped 1 of 6 lines as cut off or not Kong's (line 6: unexpected end of 
 Some windows are longer than the log, so their rates and suggested limits are too low.
 `
 	for flags, wantExit := range map[string]int{"": 0, " --max-refused 20": 0, " --max-refused 19.9": 1} {
-		if exit, stdout, stderr := run(t, replayLine(t)+flags, requests(5, "ada")+`{"start`); exit != wantExit || stdout != want || stderr != "" {
+		exit, stdout, stderr := run(t, replayLine(t)+flags, requests(5, "ada")+`{"start`)
+		if exit != wantExit || stdout != want || stderr != "" {
 			t.Errorf("with %q: exit %d\n%s%s", flags, exit, stdout, stderr)
 		}
 	}
@@ -58,7 +64,10 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 		"check a\x1b[2J":          "",
 	} {
 		_, stdout, stderr := run(t, line, stdin)
-		if all := stdout + stderr; !strings.Contains(all, `a\u001b[2J`) || strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+		all := stdout + stderr
+		if !strings.Contains(all, `a\u001b[2J`) || strings.ContainsFunc(all, func(r rune) bool {
+			return r != '\n' && !unicode.IsPrint(r)
+		}) {
 			t.Errorf("%q prints %q", line, all)
 		}
 	}

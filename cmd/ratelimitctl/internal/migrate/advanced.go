@@ -10,26 +10,41 @@ import (
 
 var (
 	penaltyKept = &wording{
-		finding.Note, "disable_penalty", "is now false, so refused requests still count",
-		"remove it to stop locking out a client that stays slightly over its limit",
+		severity:   finding.Note,
+		field:      "disable_penalty",
+		message:    "is now false, so refused requests still count",
+		suggestion: "remove it to stop locking out a client that stays slightly over its limit",
 	}
 	certificateVerified = &wording{
-		finding.Warning, "redis", "ssl_verify is unset, so the certificate is now verified; older versions of Kong Enterprise did not verify it",
-		"make the plugin server trust its issuer, or set ssl_verify: false",
+		severity: finding.Warning,
+		field:    "redis",
+		message: "ssl_verify is unset, so the certificate is now verified; " +
+			"older versions of Kong Enterprise did not verify it",
+		suggestion: "make the plugin server trust its issuer, or set ssl_verify: false",
 	}
 	strategyUnset = &wording{
-		finding.Warning, "strategy", "was unset, and is now local, so each node counts by itself. Up to Kong Enterprise 3.2, unset meant cluster",
-		"if the nodes shared one count, set strategy: redis",
+		severity: finding.Warning,
+		field:    "strategy",
+		message: "was unset, and is now local, so each node counts by itself. " +
+			"Up to Kong Enterprise 3.2, unset meant cluster",
+		suggestion: "if the nodes shared one count, set strategy: redis",
 	}
 	neverSynced = &wording{
-		finding.Warning, "sync_rate", "-1 meant never to sync, so each node counted by itself; strategy is now local, to match",
-		"set strategy: redis to share one count: here -1 is synchronous",
+		severity:   finding.Warning,
+		field:      "sync_rate",
+		message:    "-1 meant never to sync, so each node counted by itself; strategy is now local, to match",
+		suggestion: "set strategy: redis to share one count: here -1 is synchronous",
 	}
 	syncUnknown = &wording{
-		finding.Warning, "sync_rate", "a template decides how this counts; with strategy redis, -1 meant never to sync and now means synchronous", "",
+		severity: finding.Warning,
+		field:    "sync_rate",
+		message: "a template decides how this counts; with strategy redis, " +
+			"-1 meant never to sync and now means synchronous",
 	}
 	defaultRedis = &wording{
-		finding.Note, "redis", "names no address, so it is the plugin server's " + fields.RedisURLEnv + ", or else 127.0.0.1", "",
+		severity: finding.Note,
+		field:    "redis",
+		message:  "names no address, so it is the plugin server's " + fields.RedisURLEnv + ", or else 127.0.0.1",
 	}
 )
 
@@ -55,7 +70,8 @@ func (c *conversion) convertServiceProtection() {
 }
 
 func (c *conversion) keepPenalty() {
-	if setDefault(c.config, "disable_penalty", false) && c.value("window_type") != "fixed" {
+	wasUnset := setDefault(c.config, "disable_penalty", false)
+	if wasUnset && c.value("window_type") != "fixed" {
 		c.mention(penaltyKept)
 	}
 }
@@ -65,8 +81,8 @@ func (c *conversion) keepEnterpriseStore() {
 	rate, _ := c.value("sync_rate").(float64)
 	switch strategy := c.value("strategy"); {
 	case strategy == nil:
-		if c.plugin.Name == Advanced && rate != -1 && !c.refuseClusterByDefault("strategy") {
-			c.mention(strategyUnset)
+		if c.plugin.Name == Advanced && rate != -1 {
+			c.sayOfUnsetStore(strategyUnset)
 		}
 		setDefault(c.config, "strategy", "local")
 	case rate == -1 && (strategy == "redis" || strategy == "cluster"):
@@ -85,21 +101,25 @@ func (c *conversion) keepEnterpriseStore() {
 	}
 }
 
-// refuseClusterByDefault refuses an unset policy or strategy in a file for Kong 2, and reports
-// whether it did.
-func (c *conversion) refuseClusterByDefault(field string) bool {
+// sayOfUnsetStore mentions what an unset policy or strategy meant. In a file for Kong 2 nobody can tell, so
+// there it is an error.
+func (c *conversion) sayOfUnsetStore(w *wording) {
 	version := kongfile.Text(c.plugin.Root, "_format_version")
-	old := strings.HasPrefix(version, "1") || strings.HasPrefix(version, "2")
-	if old {
-		c.say(finding.Error, field, "is unset, and this file is for Kong 2, where that meant cluster with a database and local without one",
-			"set it to redis to keep one count for all nodes, or to local, and migrate again")
+	if !strings.HasPrefix(version, "1") && !strings.HasPrefix(version, "2") {
+		c.mention(w)
+		return
 	}
-	return old
+	c.say(finding.Error, w.field,
+		"is unset, and this file is for Kong 2, where that meant cluster with a database and local without one",
+		"set it to redis to keep one count for all nodes, or to local, and migrate again")
 }
 
 var loginNeedsCommands = &wording{
-	finding.Warning, "redis", "the Redis user needs other commands and keys than before, among them TIME and rl:*; without them each node counts by itself",
-	"grant what docs/redis.md lists under ACL, and test it with 'ratelimitctl doctor --only redis'",
+	severity: finding.Warning,
+	field:    "redis",
+	message: "the Redis user needs other commands and keys than before, among them TIME and rl:*; " +
+		"without them each node counts by itself",
+	suggestion: "grant what docs/redis.md lists under ACL, and test it with 'ratelimitctl doctor --only redis'",
 }
 
 func (c *conversion) mentionRedis() {
@@ -110,7 +130,8 @@ func (c *conversion) mentionRedis() {
 	if c.value("redis", "username") != nil {
 		c.mention(loginNeedsCommands)
 	}
-	for _, field := range []string{"host", "sentinel_nodes", "sentinel_addresses", "cluster_nodes", "cluster_addresses"} {
+	addresses := []string{"host", "sentinel_nodes", "sentinel_addresses", "cluster_nodes", "cluster_addresses"}
+	for _, field := range addresses {
 		if c.value("redis", field) != nil {
 			return
 		}

@@ -30,13 +30,17 @@ func expect(t *testing.T, got []string, want ...string) {
 }
 
 func says(findings []finding.Finding, severity finding.Severity, text string) bool {
-	return slices.ContainsFunc(findings, func(f finding.Finding) bool { return f.Severity == severity && strings.Contains(f.String(), text) })
+	return slices.ContainsFunc(findings, func(f finding.Finding) bool {
+		return f.Severity == severity && strings.Contains(f.String(), text)
+	})
 }
 
 func TestNamespacesShareExactlyWhatTheOldPluginShared(t *testing.T) {
+	const bundled = "{name: rate-limiting, config: {hour: 2}"
+	const advanced = "{name: rate-limiting-advanced, config: {limit: [2], window_size: [1]}"
 	for plugin, want := range map[string][]string{
-		"{name: rate-limiting, config: {hour: 2}":                               {"global-2", "global-2", "route.r", "service.s.route.r", "global"},
-		"{name: rate-limiting-advanced, config: {limit: [2], window_size: [1]}": {"global-2", "consumer.c", "route.r", "service.s.route.r", "global"},
+		bundled:  {"global-2", "global-2", "route.r", "service.s.route.r", "global"},
+		advanced: {"global-2", "consumer.c", "route.r", "service.s.route.r", "global"},
 	} {
 		text := kong3 + "plugins:\n"
 		for _, scope := range []string{"", "consumer: c", "route: r", "route: r, service: s"} {
@@ -48,8 +52,10 @@ func TestNamespacesShareExactlyWhatTheOldPluginShared(t *testing.T) {
 }
 
 func TestUnnamedServicesGetNamespacesOfTheirOwn(t *testing.T) {
-	output, _ := run(t, kong3+"services:\n"+strings.Repeat("- {url: 'http://a', plugins: [{name: rate-limiting, config: {hour: 2}}]}\n", 5))
-	if namespaces := each(t, output, "config", "namespace"); len(slices.Compact(slices.Sorted(slices.Values(namespaces)))) != 5 {
+	const service = "- {url: 'http://a', plugins: [{name: rate-limiting, config: {hour: 2}}]}\n"
+	output, _ := run(t, kong3+"services:\n"+strings.Repeat(service, 5))
+	namespaces := each(t, output, "config", "namespace")
+	if len(slices.Compact(slices.Sorted(slices.Values(namespaces)))) != 5 {
 		t.Errorf("got %q", namespaces)
 	}
 }
@@ -81,23 +87,31 @@ func TestInstancesThatOverrideEachOtherAreConvertedTogether(t *testing.T) {
 }
 
 func TestWhatChangesIsSaid(t *testing.T) {
-	const redis, advanced = "policy: redis, redis: {host: h", "{name: rate-limiting-advanced, config: {limit: [5], "
+	const (
+		redis    = "policy: redis, redis: {host: h"
+		bundled  = "{name: rate-limiting, config: {"
+		advanced = "{name: rate-limiting-advanced, config: {limit: [5], "
+		response = "{name: response-ratelimiting, config: {"
+	)
 	for _, tc := range []struct {
 		version, plugin string
 		severity        finding.Severity
 		want            string
 	}{
-		{"3.0", "{name: rate-limiting, config: {day: 5, " + redis + "}}}", finding.Warning, "ratelimitctl import --file"},
-		{"3.0", "{name: rate-limiting, config: {month: 5}}", finding.Warning, "its counts start at zero"},
+		{"3.0", bundled + "day: 5, " + redis + "}}}", finding.Warning, "ratelimitctl import --file"},
+		{"3.0", bundled + "month: 5}}", finding.Warning, "its counts start at zero"},
 		{"3.0", advanced + "window_size: [86400], strategy: redis}}", finding.Warning, "its counts start at zero"},
-		{"3.0", "{name: rate-limiting, config: {hour: 5, " + redis + ", username: u}}}", finding.Warning, "needs other commands"},
-		{"3.0", "{name: rate-limiting, config: {hour: 5, " + redis + "}, fault_tolerant: false}}", finding.Note, "503"},
-		{"3.0", "{name: rate-limiting, config: {hour: 5}}", finding.Note, "it meant cluster"},
-		{"1.1", "{name: rate-limiting, config: {hour: 5}}", finding.Error, "meant cluster with a database"},
+		{"3.0", bundled + "hour: 5, " + redis + ", username: u}}}", finding.Warning, "needs other commands"},
+		{"3.0", bundled + "hour: 5, " + redis + "}, fault_tolerant: false}}", finding.Note, "503"},
+		{"3.0", bundled + "hour: 5}}", finding.Note, "it meant cluster"},
+		{"1.1", bundled + "hour: 5}}", finding.Error, "meant cluster with a database"},
 		{"3.0", advanced + "window_size: [1], sync_rate: 1}}", finding.Warning, "unset meant cluster"},
 		{"1.1", advanced + "window_size: [1], sync_rate: 1}}", finding.Error, "meant cluster with a database"},
-		{"3.0", advanced + "window_size: [1], strategy: redis, redis: {port: '{vault://env/p}'}}}", finding.Error, "port is a vault reference"},
-		{"3.0", "{name: response-ratelimiting, config: {limits: {a: {hour: 1}}}}", finding.Warning, "refused before the upstream"},
+		{
+			"3.0", advanced + "window_size: [1], strategy: redis, redis: {port: '{vault://env/p}'}}}",
+			finding.Error, "port is a vault reference",
+		},
+		{"3.0", response + "limits: {a: {hour: 1}}}}", finding.Warning, "refused before the upstream"},
 	} {
 		output, findings := run(t, fmt.Sprintf("_format_version: %q\nplugins: [%s]", tc.version, tc.plugin))
 		if !says(findings, tc.severity, tc.want) || strings.Contains(output, "fallback") {
@@ -140,7 +154,8 @@ plugins:
 		t.Errorf("got\n%s", output)
 	}
 	output, findings := run(t, kong3+"_workspace: shop\n"+plugins)
-	if !strings.Contains(output, "_workspace: shop") || !says(findings, finding.Warning, "only Kong Enterprise has workspaces") {
+	if !strings.Contains(output, "_workspace: shop") ||
+		!says(findings, finding.Warning, "only Kong Enterprise has workspaces") {
 		t.Errorf("got\n%s%v", output, findings)
 	}
 }
@@ -200,8 +215,10 @@ func largeFile(services int, plugin, settings string) string {
 	var text strings.Builder
 	text.WriteString(kong3 + "services:\n")
 	for i := range services {
-		fmt.Fprintf(&text, "- name: s%d\n  url: http://s%[1]d.internal\n  routes:\n  - name: r%[1]d\n    paths: [/%[1]d]\n"+
-			"  plugins:\n  - name: key-auth\n  - name: %s\n    config:\n      "+settings+"\n", i, plugin, i+1)
+		fmt.Fprintf(&text, "- name: s%d\n  url: http://s%[1]d.internal\n", i)
+		fmt.Fprintf(&text, "  routes:\n  - name: r%d\n    paths: [/%[1]d]\n", i)
+		fmt.Fprintf(&text, "  plugins:\n  - name: key-auth\n  - name: %s\n", plugin)
+		fmt.Fprintf(&text, "    config:\n      "+settings+"\n", i+1)
 	}
 	return text.String()
 }

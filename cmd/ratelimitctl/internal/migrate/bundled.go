@@ -22,32 +22,58 @@ type Period struct {
 
 // Periods lists them, shortest first.
 var Periods = []Period{
-	{"second", time.Second}, {"minute", time.Minute}, {"hour", time.Hour},
-	{"day", 24 * time.Hour}, {"month", limiter.Month}, {"year", limiter.Year},
+	{Name: "second", Size: time.Second},
+	{Name: "minute", Size: time.Minute},
+	{Name: "hour", Size: time.Hour},
+	{Name: "day", Size: limiter.Day},
+	{Name: "month", Size: limiter.Month},
+	{Name: "year", Size: limiter.Year},
 }
 
 var (
 	policyUnset = &wording{
-		finding.Note, "policy", "was unset, which in Kong 3 means local, so each node still counts by itself",
-		"if this file ran on Kong 2 with a database, it meant cluster: set strategy: redis to share one count",
+		severity: finding.Note,
+		field:    "policy",
+		message:  "was unset, which in Kong 3 means local, so each node still counts by itself",
+		suggestion: "if this file ran on Kong 2 with a database, " +
+			"it meant cluster: set strategy: redis to share one count",
 	}
-	policyUnknown = &wording{finding.Warning, policyUnset.field, policyUnset.message, policyUnset.suggestion}
+	policyUnknown = &wording{
+		severity:   finding.Warning,
+		field:      policyUnset.field,
+		message:    policyUnset.message,
+		suggestion: policyUnset.suggestion,
+	}
 
 	outageLimited = &wording{
-		finding.Note, "fault_tolerant", "while Redis is down each node now goes on limiting by itself, where the old plugin let every request pass",
-		"set fallback: allow to let them pass",
+		severity: finding.Note,
+		field:    "fault_tolerant",
+		message: "while Redis is down each node now goes on limiting by itself, " +
+			"where the old plugin let every request pass",
+		suggestion: "set fallback: allow to let them pass",
 	}
-	outageRefused = &wording{finding.Note, "fault_tolerant", "while Redis is down, requests now get 503 with Retry-After in place of 500", ""}
-	refusalsFree  = &wording{finding.Note, "", "a request that one window refuses no longer uses up the other windows", ""}
+	outageRefused = &wording{
+		severity: finding.Note,
+		field:    "fault_tolerant",
+		message:  "while Redis is down, requests now get 503 with Retry-After in place of 500",
+	}
+	refusalsFree = &wording{
+		severity: finding.Note,
+		message:  "a request that one window refuses no longer uses up the other windows",
+	}
 
 	certificateUnverified = &wording{
-		finding.Warning, "redis", "ssl_verify is now false, as the old plugin did not verify the certificate either", "remove it to verify",
+		severity:   finding.Warning,
+		field:      "redis",
+		message:    "ssl_verify is now false, as the old plugin did not verify the certificate either",
+		suggestion: "remove it to verify",
 	}
 )
 
 // convertBundled rewrites a config of Kong's bundled rate-limiting.
 func (c *conversion) convertBundled() {
-	if c.refuseForeign("limit", "window_size", "window_type", "strategy", "identifier"); c.failed() {
+	c.refuseForeign("limit", "window_size", "window_type", "strategy", "identifier")
+	if c.failed() {
 		return
 	}
 	c.convertPeriods(c.config, "", "")
@@ -66,25 +92,29 @@ func (c *conversion) keepBundledStore() {
 	case policy == "cluster":
 		c.say(finding.Error, "policy", "cluster means counting in Kong's Postgres, which this plugin cannot do",
 			"set policy: redis and redis.host, then migrate again")
-	case policy != nil || c.refuseClusterByDefault("policy"):
+	case policy != nil:
 	case kongfile.Get(c.plugin.Root, "_format_version") == nil:
 		c.mention(policyUnknown)
 	default:
-		c.mention(policyUnset)
+		c.sayOfUnsetStore(policyUnset)
 	}
 	kongfile.Rename(c.config, "policy", "strategy")
-	c.spellings = append(c.spellings, spelling{"strategy", "policy"})
-	if setDefault(c.config, "strategy", "local"); c.value("strategy") == "local" {
+	c.spellings["strategy"] = "policy"
+	setDefault(c.config, "strategy", "local")
+	if c.value("strategy") == "local" {
 		return
 	}
 
 	c.importable = true
-	if c.mentionRedis(); c.value("fault_tolerant") == false {
+	c.mentionRedis()
+	if c.value("fault_tolerant") == false {
 		c.mention(outageRefused)
 	} else {
 		c.mention(outageLimited)
 	}
-	if ssl := c.value("redis", "ssl"); ssl != nil && ssl != false && setDefault(kongfile.Get(c.config, "redis"), "ssl_verify", false) {
+	ssl := c.value("redis", "ssl")
+	if ssl != nil && ssl != false && c.value("redis", "ssl_verify") == nil {
+		setDefault(kongfile.Get(c.config, "redis"), "ssl_verify", false)
 		c.mention(certificateUnverified)
 	}
 }
@@ -102,10 +132,11 @@ func (c *conversion) convertPeriods(limit *yaml.Node, ours, theirs string) {
 		}
 		if n, ok := c.file.Value(most).(float64); ok && n != math.Ceil(n) && n > 0 && n < limiter.MaxLimit {
 			// The bundled plugins admit a request as long as any fraction of one is left.
-			c.sayAt(most.Line, finding.Note, theirs+period.Name, "is rounded up to a whole number, which is what it admitted", "")
+			c.sayAt(most.Line, finding.Note, theirs+period.Name,
+				"is rounded up to a whole number, which is what it admitted", "")
 			most = kongfile.NewScalar(int64(math.Ceil(n)))
 		}
-		c.spellings = append(c.spellings, spelling{ours + "limit[" + strconv.Itoa(len(limits.Content)) + "]", theirs + period.Name})
+		c.spellings[ours+"limit["+strconv.Itoa(len(limits.Content))+"]"] = theirs + period.Name
 		limits.Content = append(limits.Content, most)
 		sizes.Content = append(sizes.Content, kongfile.Shared(int64(period.Size.Seconds())))
 		calendar = calendar || period.Size >= limiter.Month
@@ -117,7 +148,8 @@ func (c *conversion) convertPeriods(limit *yaml.Node, ours, theirs string) {
 		}
 	}
 	if first == "" {
-		c.say(finding.Error, cmp.Or(strings.TrimSuffix(theirs, "."), "config"), "has none of second, minute, hour, day, month and year", "")
+		c.say(finding.Error, cmp.Or(strings.TrimSuffix(theirs, "."), "config"),
+			"has none of second, minute, hour, day, month and year", "")
 		return
 	}
 
@@ -153,7 +185,7 @@ func (c *conversion) nestRedis() {
 				kongfile.SetAfter(c.config, key, "redis", kongfile.NewMapping())
 			}
 			kongfile.Set(kongfile.Get(c.config, "redis"), field, value)
-			c.spellings = append(c.spellings, spelling{"redis." + field, key})
+			c.spellings["redis."+field] = key
 		}
 		kongfile.Delete(c.config, key)
 	}

@@ -19,18 +19,18 @@ type setting struct {
 
 var (
 	ruleInherits = []setting{
-		{"sync_rate and fault_tolerant", func(c *config.Config) any { return c.Policy }},
-		{"disable_penalty", func(c *config.Config) any { return c.Penalty }},
-		{"throttling", func(c *config.Config) any { return c.Throttling }},
-		{"bypass", func(c *config.Config) any { return c.Bypass }},
-		{"dry_run", func(c *config.Config) any { return c.DryRun }},
-		{"hide_client_headers", func(c *config.Config) any { return c.HideClientHeaders }},
-		{"retry_after_jitter_max", func(c *config.Config) any { return c.RetryJitterMax }},
+		{fields: "sync_rate and fault_tolerant", of: func(c *config.Config) any { return c.Policy }},
+		{fields: "disable_penalty", of: func(c *config.Config) any { return c.Penalty }},
+		{fields: "throttling", of: func(c *config.Config) any { return c.Throttling }},
+		{fields: "bypass", of: func(c *config.Config) any { return c.Bypass }},
+		{fields: "dry_run", of: func(c *config.Config) any { return c.DryRun }},
+		{fields: "hide_client_headers", of: func(c *config.Config) any { return c.HideClientHeaders }},
+		{fields: "retry_after_jitter_max", of: func(c *config.Config) any { return c.RetryJitterMax }},
 	}
 	groupInherits = slices.Concat([]setting{
-		{"strategy and redis", func(c *config.Config) any { return c.Redis }},
-		{"error_code", func(c *config.Config) any { return c.Main().ErrorCode }},
-		{"error_message", func(c *config.Config) any { return c.Main().ErrorMessage }},
+		{fields: "strategy and redis", of: func(c *config.Config) any { return c.Redis }},
+		{fields: "error_code", of: func(c *config.Config) any { return c.Main().ErrorCode }},
+		{fields: "error_message", of: func(c *config.Config) any { return c.Main().ErrorMessage }},
 	}, ruleInherits)
 )
 
@@ -38,7 +38,8 @@ var (
 // line. Either config may be nil.
 func (c *conversion) warnOfInherited(line int, own, theirs *config.Config, subject string, settings []setting) {
 	if own == nil || theirs == nil {
-		c.sayAt(c.plugin.Line, finding.Warning, "", fmt.Sprintf("%s now takes its other settings from the instance on line %d", subject, line),
+		c.sayAt(c.plugin.Line, finding.Warning, "",
+			fmt.Sprintf("%s now takes its other settings from the instance on line %d", subject, line),
 			"templates hide their values, so compare the two yourself")
 		return
 	}
@@ -49,8 +50,8 @@ func (c *conversion) warnOfInherited(line int, own, theirs *config.Config, subje
 		}
 	}
 	if len(changed) > 0 {
-		c.sayAt(c.plugin.Line, finding.Warning, "", fmt.Sprintf("%s now takes these from the instance on line %d, where they differ: %s",
-			subject, line, strings.Join(changed, "; ")), "")
+		c.sayf(finding.Warning, "%s now takes these from the instance on line %d, where they differ: %s",
+			subject, line, strings.Join(changed, "; "))
 	}
 }
 

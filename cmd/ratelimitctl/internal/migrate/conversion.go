@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,7 +21,7 @@ type conversion struct {
 	config *yaml.Node
 
 	// spellings are the file's own names for the fields that the conversion made, for its errors.
-	spellings []spelling
+	spellings map[string]string
 
 	absorbed   bool              // its limit has gone into other instances, so it is to be removed
 	host       *kongfile.Plugin  // an instance to add for that
@@ -46,12 +47,11 @@ type wording struct {
 	field, message, suggestion string
 }
 
-type spelling struct{ ours, theirs string }
-
 // attempt converts p by the given steps.
 func (m *migration) attempt(p kongfile.Plugin, f *family, steps func(*conversion)) *conversion {
 	c := &conversion{migration: m, family: f, plugin: p, undo: []func(){kongfile.Snapshot(p.Entity)}}
-	if steps(c); c.failed() {
+	steps(c)
+	if c.failed() {
 		c.undoAll()
 	}
 	return c
@@ -84,18 +84,26 @@ func (c *conversion) report() {
 		}
 	}
 	if c.heldBy > 0 {
-		c.AddCommon(finding.Error, p.Line, "", fmt.Sprintf("this %s is left as it was, together with the one on line %d", p.Name, c.heldBy),
+		c.AddCommon(finding.Error, p.Line, "",
+			fmt.Sprintf("this %s is left as it was, together with the one on line %d", p.Name, c.heldBy),
 			"one of them overrides the other, and if only one were converted, both limits would apply")
 	} else if stays {
 		c.Add(finding.Note, p.Line, "", fmt.Sprintf("this %s (%s) is left as it was", p.Name, p.Scope), "")
 	}
 	if !stays {
-		c.remarks, c.undo = nil, nil
+		c.remarks = nil
+		c.undo = nil
 	}
 }
 
 func (c *conversion) sayAt(line int, severity finding.Severity, field, message, suggestion string) {
-	c.remarks = append(c.remarks, remark{wording: &wording{severity, field, message, suggestion}, line: line})
+	w := &wording{severity: severity, field: field, message: message, suggestion: suggestion}
+	c.remarks = append(c.remarks, remark{wording: w, line: line})
+}
+
+// sayf remarks on the instance as a whole.
+func (c *conversion) sayf(severity finding.Severity, format string, args ...any) {
+	c.sayAt(c.plugin.Line, severity, "", fmt.Sprintf(format, args...), "")
 }
 
 // say remarks on a field at the top of the instance's config.
@@ -119,7 +127,8 @@ func (c *conversion) lineOf(field string) int {
 
 // standAlone converts an instance that is on no consumer group.
 func (c *conversion) standAlone() {
-	if c.convertConfig(); c.failed() {
+	c.convertConfig()
+	if c.failed() {
 		return
 	}
 	if rival, ok := c.rival(); ok {
@@ -135,13 +144,17 @@ func (c *conversion) standAlone() {
 
 // convertConfig rewrites the instance's config and validates the result.
 func (c *conversion) convertConfig() {
-	if c.convertEntity(); c.failed() {
+	c.convertEntity()
+	if c.failed() {
 		return
 	}
-	if c.config = kongfile.Mapping(c.plugin.Entity, "config"); !kongfile.IsMapping(c.config) {
-		c.say(finding.Error, "config", "must be a mapping of fields", "if a template fills it in, render the file first")
+	c.config = kongfile.Mapping(c.plugin.Entity, "config")
+	if !kongfile.IsMapping(c.config) {
+		c.say(finding.Error, "config", "must be a mapping of fields",
+			"if a template fills it in, render the file first")
 		return
 	}
+	c.spellings = map[string]string{}
 	switch c.plugin.Name {
 	case Advanced:
 		c.convertAdvanced()
@@ -172,17 +185,14 @@ func (c *conversion) validate(p kongfile.Plugin) {
 		return
 	}
 	for _, problem := range finding.Problems(err) {
-		c.sayAt(c.file.LineOf(p, problem.Path), finding.Error, c.spell(problem.Path), problem.Message, problem.Suggestion)
+		line := c.file.LineOf(p, problem.Path)
+		c.sayAt(line, finding.Error, c.spell(problem.Path), problem.Message, problem.Suggestion)
 	}
 }
 
 // spell names a field as the file does.
 func (c *conversion) spell(path schema.Path) string {
-	name := path.String()
-	if i := slices.IndexFunc(c.spellings, func(s spelling) bool { return s.ours == name }); i >= 0 {
-		return c.spellings[i].theirs
-	}
-	return name
+	return cmp.Or(c.spellings[path.String()], path.String())
 }
 
 // setDefault gives a field a value unless it has one, and reports whether it did.

@@ -10,24 +10,38 @@ import (
 
 // These are the differences from all of Kong's limiters that no setting removes.
 var (
-	prefixCounted = &wording{finding.Note, "", "all IPv6 addresses in one /64 now count as one client", ""}
-	fallsBack     = &wording{
-		finding.Note, "", "a request without the header, or for another path, now counts by its credential if it has one, and only otherwise by its address", "",
+	prefixCounted = &wording{
+		severity: finding.Note,
+		message:  "all IPv6 addresses in one /64 now count as one client",
 	}
-	retryAfterSent = &wording{finding.Note, "hide_client_headers", "no longer hides Retry-After on a refusal", ""}
-	needsBridge    = &wording{
-		finding.Warning, "", "this limit is charged by the reply, which needs the bridge; without it Kong refuses on_reply",
-		"switch the bridge on first, as docs/install.md describes",
+	fallsBack = &wording{
+		severity: finding.Note,
+		message: "a request without the header, or for another path, " +
+			"now counts by its credential if it has one, and only otherwise by its address",
+	}
+	retryAfterSent = &wording{
+		severity: finding.Note,
+		field:    "hide_client_headers",
+		message:  "no longer hides Retry-After on a refusal",
+	}
+	needsBridge = &wording{
+		severity:   finding.Warning,
+		message:    "this limit is charged by the reply, which needs the bridge; without it Kong refuses on_reply",
+		suggestion: "switch the bridge on first, as docs/install.md describes",
 	}
 
 	countsImported = &wording{
-		finding.Warning, "", "a window is a day or longer, and its counts start at zero unless you carry them over",
-		"run 'ratelimitctl import --file NEW_FILE --admin URL' just before you apply the new file, and again just after",
+		severity: finding.Warning,
+		message:  "a window is a day or longer, and its counts start at zero unless you carry them over",
+		suggestion: "run 'ratelimitctl import --file NEW_FILE --admin URL' just before you apply the new file, " +
+			"and again just after",
 	}
 	countsLost = &wording{
-		finding.Warning, "", "a window is a day or longer, and its counts start at zero: 'ratelimitctl import' reads only what " +
+		severity: finding.Warning,
+		message: "a window is a day or longer, and its counts start at zero: 'ratelimitctl import' reads only what " +
 			Bundled + " and " + Response + " keep in Redis",
-		"switch when the window turns, or use --shadow to let " + config.Name + " count a whole window first",
+		suggestion: "switch when the window turns, " +
+			"or use --shadow to let " + config.Name + " count a whole window first",
 	}
 )
 

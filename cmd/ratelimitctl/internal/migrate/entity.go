@@ -31,7 +31,8 @@ func (c *conversion) convertEntity() {
 	}
 	for _, protocol := range kongfile.Items(entity, "protocols") {
 		if !slices.Contains(schema.Protocols, protocol.Value) && !c.file.IsTemplate(protocol) {
-			c.say(finding.Error, "protocols", config.Name+" runs only on "+strings.Join(schema.Protocols, ", "), "remove "+protocol.Value)
+			c.say(finding.Error, "protocols", config.Name+" runs only on "+strings.Join(schema.Protocols, ", "),
+				"remove "+protocol.Value)
 		}
 	}
 }
@@ -40,9 +41,16 @@ func (c *conversion) convertEntity() {
 const newSuffix = "-go"
 
 var (
-	idRemoved   = &wording{finding.Note, "id", "is removed, since the old plugin still has it when decK creates the new one", ""}
+	idRemoved = &wording{
+		severity: finding.Note,
+		field:    "id",
+		message:  "is removed, since the old plugin still has it when decK creates the new one",
+	}
 	nameChanged = &wording{
-		finding.Note, "instance_name", "now ends in " + newSuffix + ", since the old plugin still has its name when decK creates the new one", "",
+		severity: finding.Note,
+		field:    "instance_name",
+		message: "now ends in " + newSuffix +
+			", since the old plugin still has its name when decK creates the new one",
 	}
 )
 
@@ -67,11 +75,12 @@ func (m *migration) renameInOrderings() {
 	for _, c := range m.done {
 		converted[c.plugin.Name] = true
 	}
+	isOld := func(n *yaml.Node) bool { return converted[n.Value] }
 	for _, p := range m.plugins {
 		for _, phases := range kongfile.Pairs(kongfile.Get(p.Entity, "ordering")) {
 			names := kongfile.Items(phases, "access")
-			isOld, isNew := func(n *yaml.Node) bool { return converted[n.Value] }, func(n *yaml.Node) bool { return n.Value == config.Name }
-			if slices.ContainsFunc(names, isOld) && !slices.ContainsFunc(names, isNew) && !isOurs(p) {
+
+			if slices.ContainsFunc(names, isOld) && !lists(names, config.Name) && !isOurs(p) {
 				kongfile.Append(phases, "access", kongfile.NewScalar(config.Name))
 				m.Add(finding.Note, p.Line, "ordering", "now names "+config.Name+" too", "")
 			}
@@ -83,19 +92,27 @@ func (m *migration) renameInOrderings() {
 func (m *migration) checkDocuments() {
 	for _, root := range m.file.Configurations() {
 		if key := kongfile.Key(root, "_workspace"); kongfile.Text(root, "_workspace") == "default" && !m.Shadow {
-			m.Add(finding.Note, key.Line, key.Value, "is removed: it named the default, and open-source Kong has no workspaces", "")
+			m.Add(finding.Note, key.Line, key.Value,
+				"is removed: it named the default, and open-source Kong has no workspaces", "")
 			kongfile.Delete(root, key.Value)
 		} else if kongfile.Get(root, "_workspace") != nil {
-			m.Add(finding.Warning, key.Line, key.Value, "is kept, but only Kong Enterprise has workspaces", "remove it to apply the file to open-source Kong")
+			m.Add(finding.Warning, key.Line, key.Value, "is kept, but only Kong Enterprise has workspaces",
+				"remove it to apply the file to open-source Kong")
 		}
 		if tags := kongfile.Get(root, "_info", "select_tags"); tags != nil {
-			m.Add(finding.Note, tags.Line, "select_tags", "this file is one part of a gateway; an old limiter in another part no longer overrides those here, or gives way to them",
+			m.Add(finding.Note, tags.Line, "select_tags",
+				"this file is one part of a gateway; "+
+					"an old limiter in another part no longer overrides those here, or gives way to them",
 				"migrate all parts, and apply them together")
 		}
 	}
 }
 
-var sharedCopied = &wording{finding.Note, "_config", "is copied into config", ""}
+var sharedCopied = &wording{
+	severity: finding.Note,
+	field:    "_config",
+	message:  "is copied into config",
+}
 
 // inlineSharedConfig copies in an entry of decK's _plugin_configs, which other plugins may use too.
 func (c *conversion) inlineSharedConfig() {
@@ -158,14 +175,21 @@ func (m *migration) dropInlined() {
 			if unused[partial] {
 				m.removal.Add(root, "partials", partial)
 			} else {
-				m.Add(finding.Warning, partial.Line, "partials", kongfile.Reference(partial)+" is kept, but only Kong Enterprise accepts partials", "")
+				m.Add(finding.Warning, partial.Line, "partials",
+					kongfile.Reference(partial)+" is kept, but only Kong Enterprise accepts partials", "")
 			}
 		}
 		if configs := kongfile.Get(root, "_plugin_configs"); kongfile.IsMapping(configs) {
-			if kongfile.DeleteFunc(configs, func(shared *yaml.Node) bool { return unused[shared] }); len(configs.Content) == 0 {
+			kongfile.DeleteFunc(configs, func(shared *yaml.Node) bool { return unused[shared] })
+			if len(configs.Content) == 0 {
 				kongfile.Delete(root, "_plugin_configs")
 			}
 		}
 	}
 	m.removal.Apply()
+}
+
+// lists reports whether text is among the items of a list.
+func lists(items []*yaml.Node, text string) bool {
+	return slices.ContainsFunc(items, func(n *yaml.Node) bool { return kongfile.Text(n) == text })
 }

@@ -20,12 +20,14 @@ import (
 func (c *conversion) joinGroupLimits() {
 	p := c.plugin
 	if !p.Enabled {
-		c.say(finding.Error, "enabled", "an entry of group_limits cannot be disabled", "enable the instance or delete it")
+		c.say(finding.Error, "enabled", "an entry of group_limits cannot be disabled",
+			"enable the instance or delete it")
 	}
 	if rival, ok := c.ours.enabled.First(p.Scope); ok && rival.Name != config.Name {
 		c.refuseBeside(rival, "it is on a consumer group")
 	}
-	if c.convertConfig(); c.failed() {
+	c.convertConfig()
+	if c.failed() {
 		return
 	}
 
@@ -49,23 +51,26 @@ func (c *conversion) joinGroupLimits() {
 	}
 	if line := c.family.consumerLine; line > 0 && gateway.Precedence(p.Scope) > 0 {
 		// The one change in precedence: a group on a route or service went before a consumer alone.
-		c.say(finding.Warning, "", fmt.Sprintf("a member's own instance, such as that on line %d, now goes before the group's limit", line), "")
+		c.sayf(finding.Warning, "a member's own instance, such as that on line %d, now goes before the group's limit",
+			line)
 	}
 	if len(namespaces) > 1 {
-		c.say(finding.Warning, "", fmt.Sprintf("the group had one count, and now has one in each of the %d instances that it joins", len(hosts)), "")
+		c.sayf(finding.Warning, "the group had one count, and now has one in each of the %d instances that it joins",
+			len(hosts))
 	}
 	c.say(finding.Note, "", "the limit of group "+group+" is now in group_limits", "")
 	c.groups = []string{group}
-	if c.absorbed = true; c.host != nil {
+	c.absorbed = true
+	if c.host != nil {
 		c.candidates().add(c.host)
 	}
 }
 
 // candidates returns the instances that a group can join: those of the same plugin, and those that
 // were ours from the start.
-func (c *conversion) candidates() *roster {
+func (c *conversion) candidates() *instanceSet {
 	if c.family.hosts == nil {
-		c.family.hosts = newRoster()
+		c.family.hosts = newInstanceSet()
 		for i, p := range c.plugins {
 			if (p.Name == c.plugin.Name || p.Name == config.Name) && p.Scope.ConsumerGroup == "" {
 				c.family.hosts.add(&c.plugins[i])
@@ -79,7 +84,8 @@ func (c *conversion) candidates() *roster {
 func (c *conversion) hosts() (hosts []kongfile.Plugin) {
 	own := c.plugin.Scope
 	for h := range c.candidates().shared.Overlapping(own) {
-		if outranks := gateway.Precedence(own) == 0 && h.Scope.Route != "" && h.Scope.Service != ""; !outranks && own.Covers(h.Scope) {
+		outranks := gateway.Precedence(own) == 0 && h.Scope.Route != "" && h.Scope.Service != ""
+		if !outranks && own.Covers(h.Scope) {
 			hosts = append(hosts, h)
 		}
 	}
@@ -90,7 +96,9 @@ func (c *conversion) hosts() (hosts []kongfile.Plugin) {
 // consumers outside the group the limit that they had.
 func (c *conversion) newHost() *kongfile.Plugin {
 	host := c.plugin
-	host.Scope.ConsumerGroup, host.List, host.Entity = "", "plugins", kongfile.NewMapping()
+	host.Scope.ConsumerGroup = ""
+	host.List = "plugins"
+	host.Entity = kongfile.NewMapping()
 	kongfile.Set(host.Entity, "name", kongfile.NewScalar(config.Name))
 	for _, key := range []string{"service", "route", "protocols", "tags"} {
 		if value := kongfile.Get(c.plugin.Entity, key); value != nil {
@@ -101,16 +109,20 @@ func (c *conversion) newHost() *kongfile.Plugin {
 		host.Parent = host.Root
 	}
 	if disabled, taken := c.candidates().byScope[attachment(host.Scope)]; taken {
-		c.say(finding.Error, "", fmt.Sprintf("belongs in the group_limits of the instance on line %d, which is disabled", disabled.Line), "")
+		c.sayf(finding.Error, "belongs in the group_limits of the instance on line %d, which is disabled",
+			disabled.Line)
 	}
 
 	settings := c.unlimited()
-	if wider, ok := c.candidates().covering(host.Scope); !ok {
-		c.say(finding.Note, "", fmt.Sprintf("consumers outside the group had no limit, so the new instance (%s) gives them the largest", host.Scope), "")
-	} else if c.mayEdit(wider) {
-		settings = kongfile.Copy(kongfile.Get(wider.Entity, "config"))
-		c.say(finding.Warning, "", fmt.Sprintf("the new instance (%s) is a copy of that on line %d, "+
-			"so consumers outside the group keep their limit but have a separate count here", host.Scope, wider.Line), "")
+	wider, covered := c.candidates().covering(host.Scope)
+	if covered {
+		c.willEdit(wider)
+		settings = kongfile.Copy(cmp.Or(kongfile.Get(wider.Entity, "config"), settings))
+		c.sayf(finding.Warning, "the new instance (%s) is a copy of that on line %d, "+
+			"so consumers outside the group keep their limit but have a separate count here", host.Scope, wider.Line)
+	} else {
+		c.sayf(finding.Note, "consumers outside the group had no limit, "+
+			"so the new instance (%s) gives them the largest", host.Scope)
 	}
 	// In the wider one's namespace, a member's requests elsewhere would use up the group's limit here.
 	c.setNamespace(host, settings)
@@ -128,28 +140,35 @@ func (c *conversion) unlimited() *yaml.Node {
 
 // join adds the group's limit to host. own is the config of the group's instance, or nil.
 func (c *conversion) join(host kongfile.Plugin, own *config.Config) {
-	if c.failed() || !c.mayEdit(host) {
+	if c.failed() {
+		return
+	}
+	c.willEdit(host)
+	if c.failed() {
 		return
 	}
 	settings, group := kongfile.Get(host.Entity, "config"), c.plugin.Scope.ConsumerGroup
-	if kongfile.Get(c.config, "rules") != nil || !kongfile.Equal(kongfile.Get(c.config, "on_reply"), kongfile.Get(settings, "on_reply")) {
-		c.say(finding.Error, "", fmt.Sprintf("counts other things than the instance on line %d, and an entry of group_limits holds only windows", host.Line),
-			"write it as rules with groups")
+	sameReplies := kongfile.Equal(kongfile.Get(c.config, "on_reply"), kongfile.Get(settings, "on_reply"))
+	if kongfile.Get(c.config, "rules") != nil || !sameReplies {
+		c.say(finding.Error, "", fmt.Sprintf("counts other things than the instance on line %d, "+
+			"and an entry of group_limits holds only windows", host.Line), "write it as rules with groups")
 		return
 	}
-	if !slices.ContainsFunc(kongfile.Items(settings, "group_limits"), func(e *yaml.Node) bool { return kongfile.Text(e, "group") == group }) {
+	isOwn := func(entry *yaml.Node) bool { return kongfile.Text(entry, "group") == group }
+	if !slices.ContainsFunc(kongfile.Items(settings, "group_limits"), isOwn) {
 		kongfile.Append(settings, "group_limits", groupEntry(group, c.config, settings))
 	}
 	if c.value("calendar") == true {
 		setDefault(settings, "calendar", true)
 	}
-	if c.validate(host); c.failed() {
+	c.validate(host)
+	if c.failed() {
 		return
 	}
 	theirs := c.resolve(host)
 	if own != nil && theirs != nil && !reflect.DeepEqual(own.Main().Identity, theirs.Main().Identity) {
-		c.say(finding.Error, "identifier", fmt.Sprintf("differs from that of the instance on line %d, and an entry of group_limits has none of its own", host.Line),
-			"make the two agree")
+		c.say(finding.Error, "identifier", fmt.Sprintf("differs from that of the instance on line %d, "+
+			"and an entry of group_limits has none of its own", host.Line), "make the two agree")
 	}
 	c.warnOfInherited(host.Line, own, theirs, "the group", groupInherits)
 }

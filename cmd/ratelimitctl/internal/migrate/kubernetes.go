@@ -26,15 +26,19 @@ func (c *conversion) checkKubernetesSources() {
 			kongfile.SetText(patch, "path", "/redis/"+field)
 			kongfile.Mapping(kongfile.Mapping(entity, "config"), "redis") // a patch needs its parent
 		} else if !strings.HasPrefix(path, "/redis") {
-			c.say(finding.Error, "configPatches", "the value of "+path+" is in a Secret, so its meaning cannot be kept from here",
+			c.say(finding.Error, "configPatches",
+				"the value of "+path+" is in a Secret, so its meaning cannot be kept from here",
 				"write it under config")
 		}
 	}
 }
 
 var unseenRivals = &wording{
-	finding.Warning, "plugin", "the file has other limiters, and where two apply to one request, only the more specific one now runs",
-	"if a route or its service names both, move one limit into the rules of the other",
+	severity: finding.Warning,
+	field:    "plugin",
+	message: "the file has other limiters, and where two apply to one request, " +
+		"only the more specific one now runs",
+	suggestion: "if a route or its service names both, move one limit into the rules of the other",
 }
 
 // warnOfUnseenRivals covers the overlaps that only the resources in a cluster could show.
@@ -77,7 +81,8 @@ func (m *migration) references() map[*yaml.Node][]reference {
 		for _, rule := range kongfile.Items(resource, "spec", "rules") {
 			for _, filter := range kongfile.Items(rule, "filters") {
 				if kongfile.Text(filter, "extensionRef", "kind") == "KongPlugin" {
-					add(kongfile.Text(filter, "extensionRef", "name"), reference{resource, filter, rule})
+					name := kongfile.Text(filter, "extensionRef", "name")
+					add(name, reference{resource: resource, filter: filter, rule: rule})
 				}
 			}
 		}
@@ -121,7 +126,8 @@ func resourceName(resource *yaml.Node) string { return kongfile.Text(resource, "
 func makeNew(resource *yaml.Node, name string) {
 	metadata := kongfile.Mapping(resource, "metadata")
 	kongfile.SetText(metadata, "name", name)
-	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields"} {
+	recorded := []string{"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields"}
+	for _, key := range recorded {
 		kongfile.Delete(metadata, key)
 	}
 	kongfile.Delete(kongfile.Get(metadata, "annotations"), "kubectl.kubernetes.io/last-applied-configuration")
@@ -138,7 +144,8 @@ func (m *migration) renameResources() {
 	for _, c := range m.done {
 		p, old := c.plugin, resourceName(c.plugin.Entity)
 		if len(references[p.Entity]) == 0 && p.Scope.Resource != "" {
-			m.AddCommon(finding.Warning, p.Line, "plugin", "is immutable in Kubernetes, so kubectl apply fails if the resource exists",
+			m.AddCommon(finding.Warning, p.Line, "plugin",
+				"is immutable in Kubernetes, so kubectl apply fails if the resource exists",
 				"apply it with kubectl replace --force, which deletes the resource and creates it again")
 			continue
 		}
@@ -146,11 +153,14 @@ func (m *migration) renameResources() {
 		for _, r := range references[p.Entity] {
 			r.replace(old, old+newSuffix)
 			if kongfile.Text(r.resource, "kind") == "KongConsumerGroup" {
-				m.Add(finding.Warning, p.Line, "", "is attached to the KongConsumerGroup "+resourceName(r.resource)+", which only Kong Enterprise has",
-					"on open-source Kong, use group_limits and annotate each KongConsumer with konghq.com/tags: group:NAME")
+				m.Add(finding.Warning, p.Line, "",
+					"is attached to the KongConsumerGroup "+resourceName(r.resource)+", which only Kong Enterprise has",
+					"on open-source Kong, use group_limits and annotate each KongConsumer with "+
+						"konghq.com/tags: group:NAME")
 			}
 		}
-		m.Add(finding.Warning, p.Line, "plugin", "is immutable in Kubernetes, so this is a new resource, "+old+newSuffix,
+		m.Add(finding.Warning, p.Line, "plugin",
+			"is immutable in Kubernetes, so this is a new resource, "+old+newSuffix,
 			"change "+pluginsAnnotation+" in any other file that names "+old+", apply, and then delete "+old)
 	}
 }
@@ -189,7 +199,9 @@ func (m *migration) dropShadowResources(shadows []kongfile.Plugin) {
 		}
 		m.file.RemoveResource(p.Entity)
 		if !m.Shadow {
-			m.Add(finding.Warning, p.Line, "", "delete the resource "+resourceName(p.Entity)+" from the cluster, or Kong has two instances of "+config.Name, "")
+			name := resourceName(p.Entity)
+			m.Add(finding.Warning, p.Line, "",
+				"delete the resource "+name+" from the cluster, or Kong has two instances of "+config.Name, "")
 		}
 	}
 }

@@ -55,18 +55,27 @@ func (m *migration) memberships() (all []membership) {
 	}
 	for _, consumer := range m.entities("consumers") {
 		for _, item := range kongfile.Items(consumer, "groups") {
-			all = append(all, membership{groupName(item), consumer, consumer, item, "groups"})
+			all = append(all, membership{
+				group: groupName(item), consumer: consumer,
+				parent: consumer, key: "groups", item: item,
+			})
 		}
 	}
 	for _, group := range m.entities("consumer_groups") {
 		for _, item := range kongfile.Items(group, "consumers") {
-			all = append(all, membership{kongfile.Reference(group), m.find("consumers", item), group, item, "consumers"})
+			all = append(all, membership{
+				group: kongfile.Reference(group), consumer: m.find("consumers", item),
+				parent: group, key: "consumers", item: item,
+			})
 		}
 	}
 	for _, root := range m.file.Configurations() {
 		for _, item := range kongfile.Items(root, "consumer_group_consumers") {
-			group, consumer := groupName(kongfile.Get(item, "consumer_group")), m.find("consumers", kongfile.Get(item, "consumer"))
-			all = append(all, membership{group, consumer, root, item, "consumer_group_consumers"})
+			group, consumer := kongfile.Get(item, "consumer_group"), kongfile.Get(item, "consumer")
+			all = append(all, membership{
+				group: groupName(group), consumer: m.find("consumers", consumer),
+				parent: root, key: "consumer_group_consumers", item: item,
+			})
 		}
 	}
 	return all
@@ -79,8 +88,9 @@ func (m *migration) limitedGroups() func(group string) bool {
 		for _, group := range c.groups {
 			named[group] = true
 		}
-		identifiers := append(kongfile.Items(c.config, "compound_identifier"), kongfile.Get(c.config, "identifier"), kongfile.Get(c.config, "limit_by"))
-		all = all || slices.ContainsFunc(identifiers, func(n *yaml.Node) bool { return kongfile.Text(n) == string(fields.ByConsumerGroup) })
+		identifiers := append(kongfile.Items(c.config, "compound_identifier"), kongfile.Get(c.config, "identifier"),
+			kongfile.Get(c.config, "limit_by"))
+		all = all || lists(identifiers, string(fields.ByConsumerGroup))
 	}
 	return func(group string) bool { return all || named[group] }
 }
@@ -96,13 +106,14 @@ func (m *migration) convertMemberships() {
 	needed := m.neededGroups()
 	for _, member := range memberships {
 		if member.consumer == nil {
-			m.Add(finding.Error, member.item.Line, member.key, "this consumer is not in the file, so it could not be tagged",
+			m.Add(finding.Error, member.item.Line, member.key,
+				"this consumer is not in the file, so it could not be tagged",
 				"tag it group:"+member.group+" where it is defined, and remove it here")
 			needed[member.group] = true
 			continue
 		}
 		tag := "group:" + member.group
-		if !slices.ContainsFunc(kongfile.Items(member.consumer, "tags"), func(n *yaml.Node) bool { return n.Value == tag }) {
+		if !lists(kongfile.Items(member.consumer, "tags"), tag) {
 			kongfile.Append(member.consumer, "tags", kongfile.NewScalar(tag))
 		}
 	}
@@ -117,15 +128,20 @@ func (m *migration) convertMemberships() {
 			switch name := kongfile.Reference(group); {
 			case m.Shadow:
 			case !isLimited(name):
-				m.Add(finding.Warning, group.Line, "consumer_groups", name+" has no limit and is kept, but only Kong Enterprise accepts consumer groups", "")
+				m.Add(finding.Warning, group.Line, "consumer_groups",
+					name+" has no limit and is kept, but only Kong Enterprise accepts consumer groups", "")
 			case needed[name]:
-				m.Add(finding.Warning, group.Line, "consumer_groups", name+" is still in use and is kept, but only Kong Enterprise accepts consumer groups", "")
+				m.Add(finding.Warning, group.Line, "consumer_groups",
+					name+" is still in use and is kept, but only Kong Enterprise accepts consumer groups", "")
 			default:
-				m.Add(finding.Note, group.Line, "consumer_groups", name+" is now the tag group:"+name, "give that tag to any members that are defined elsewhere")
+				m.Add(finding.Note, group.Line, "consumer_groups", name+" is now the tag group:"+name,
+					"give that tag to any members that are defined elsewhere")
 				m.removal.Add(root, "consumer_groups", group)
 			}
 		}
-		if m.removal.Apply(); kongfile.Get(root, "consumer_groups") == nil && kongfile.Key(kongfile.Get(root, "_info"), "consumer_group_policy_overrides") != nil {
+		m.removal.Apply()
+		if kongfile.Get(root, "consumer_groups") == nil &&
+			kongfile.Key(kongfile.Get(root, "_info"), "consumer_group_policy_overrides") != nil {
 			kongfile.Delete(kongfile.Get(root, "_info"), "consumer_group_policy_overrides")
 		}
 	}
@@ -136,7 +152,8 @@ func (m *migration) neededGroups() map[string]bool {
 	needed := m.enforcedGroups()
 	for _, p := range m.file.Plugins() {
 		needed[p.Scope.ConsumerGroup] = true
-		if settings := m.file.Config(p); p.Name == "acl" && m.file.Value(kongfile.Get(settings, "include_consumer_groups")) == true {
+		settings := m.file.Config(p)
+		if p.Name == "acl" && m.file.Value(kongfile.Get(settings, "include_consumer_groups")) == true {
 			for _, name := range append(kongfile.Items(settings, "allow"), kongfile.Items(settings, "deny")...) {
 				needed[name.Value] = true
 			}

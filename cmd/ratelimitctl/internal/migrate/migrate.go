@@ -62,7 +62,7 @@ type migration struct {
 	plugins   []kongfile.Plugin
 	originals map[*yaml.Node]*yaml.Node // of those copies
 
-	ours       *roster // the instances of rate-limiting-go, before the plugin now being converted
+	ours       *instanceSet // the instances of rate-limiting-go, before the plugin now being converted
 	namespaces namespaces
 	done       []*conversion
 	removal    kongfile.Removal
@@ -121,14 +121,15 @@ func (m *migration) convertAll(name string) {
 	holdBack(all)
 
 	for _, c := range all {
-		if c.report(); !c.stays() {
+		c.report()
+		if !c.stays() {
 			m.done = append(m.done, c)
 		}
 	}
 }
 
-func (m *migration) oursSoFar() *roster {
-	ours := newRoster()
+func (m *migration) oursSoFar() *instanceSet {
+	ours := newInstanceSet()
 	for i, p := range m.plugins {
 		if p.Name == config.Name {
 			ours.add(&m.plugins[i])
@@ -158,14 +159,16 @@ func holdBack(all []*conversion) {
 	if len(queue) > 0 {
 		enabled, byEntity := &kongfile.Index{}, map[*yaml.Node]*conversion{}
 		for _, c := range all {
-			if byEntity[c.plugin.Entity] = c; c.plugin.Enabled {
+			byEntity[c.plugin.Entity] = c
+			if c.plugin.Enabled {
 				enabled.Add(&c.plugin)
 			}
 		}
 		for ; len(queue) > 0; queue = queue[1:] {
 			for _, p := range enabled.Take(queue[0].plugin.Scope) {
 				if c := byEntity[p.Entity]; !c.stays() {
-					c.heldBy, queue = queue[0].plugin.Line, append(queue, c)
+					c.heldBy = queue[0].plugin.Line
+					queue = append(queue, c)
 				}
 			}
 		}
@@ -208,11 +211,13 @@ func (m *migration) warnOfOtherLimiters() {
 			guesses[p.Name] = guess
 		}
 		if guess != "" || strings.Contains(p.Name, Bundled) {
-			m.AddCommon(finding.Warning, p.Line, "", fmt.Sprintf("%q is another plugin, and is left as it was", p.Name), guess)
+			m.AddCommon(finding.Warning, p.Line, "",
+				fmt.Sprintf("%q is another plugin, and is left as it was", p.Name), guess)
 		}
 	}
 	for _, n := range m.file.Unread(m.plugins, Plugins) {
-		m.Add(finding.Error, n.Line, "", n.Value+" is named here, but not in a list of plugins or a KongPlugin, so it is left as it was",
+		m.Add(finding.Error, n.Line, "",
+			n.Value+" is named here, but not in a list of plugins or a KongPlugin, so it is left as it was",
 			"check the key above it, or the resource's kind")
 	}
 }

@@ -119,7 +119,8 @@ func TestSamples(t *testing.T) {
 			}
 
 			shadowed, _ := runWith(t, text, migrate.Options{Shadow: true})
-			if again, _ := runWith(t, shadowed, migrate.Options{Shadow: true}); !reflect.DeepEqual(data(t, again), data(t, shadowed)) {
+			again, _ := runWith(t, shadowed, migrate.Options{Shadow: true})
+			if !reflect.DeepEqual(data(t, again), data(t, shadowed)) {
 				t.Errorf("a second shadow run turns\n%s\ninto\n%s", shadowed, again)
 			}
 			if switched, _ := run(t, shadowed); !reflect.DeepEqual(data(t, switched), data(t, output)) {
@@ -166,7 +167,8 @@ plugins:
 		"several documents": "---\n# nothing\n---\n" + clean + "---\nkind: Secret\n",
 		"anchors": `_format_version: "3.0"
 plugins:
-  - &first {name: rate-limiting, route: a, config: &config {minute: 5, policy: redis, redis_host: h, redis: &tls {ssl: true}}}
+  - &first {name: rate-limiting, route: a,
+      config: &config {minute: 5, policy: redis, redis_host: h, redis: &tls {ssl: true}}}
   - {name: rate-limiting, route: b, config: {<<: [*config], minute: 6}}
   - {<<: *first, route: c}
   - {name: proxy-cache-advanced, config: {redis: *tls}}
@@ -181,18 +183,20 @@ plugins:
 func TestWhatCannotBeCarriedIsLeftAsItWas(t *testing.T) {
 	const limit = "limit: [5], window_size: [60]"
 	for field, text := range map[string]string{
-		"policy":       "plugins: [{name: rate-limiting, config: {minute: 5, policy: cluster}}]",
-		"config":       "plugins: [{name: rate-limiting, config: {minute: null}}]",
-		"partials":     "plugins: [{name: rate-limiting-advanced, partials: [{name: gone}], config: {" + limit + "}}]",
-		"_config":      "plugins: [{name: rate-limiting-advanced, _config: gone}]",
-		"configFrom":   "{kind: KongPlugin, plugin: rate-limiting, configFrom: {secretKeyRef: {name: s, key: k}}}",
-		"enabled":      "plugins: [{name: rate-limiting-advanced, consumer_group: g, enabled: false, config: {" + limit + "}}]",
+		"policy":     "plugins: [{name: rate-limiting, config: {minute: 5, policy: cluster}}]",
+		"config":     "plugins: [{name: rate-limiting, config: {minute: null}}]",
+		"partials":   "plugins: [{name: rate-limiting-advanced, partials: [{name: gone}], config: {" + limit + "}}]",
+		"_config":    "plugins: [{name: rate-limiting-advanced, _config: gone}]",
+		"configFrom": "{kind: KongPlugin, plugin: rate-limiting, configFrom: {secretKeyRef: {name: s, key: k}}}",
+		"enabled": "plugins: [{name: rate-limiting-advanced, consumer_group: g, enabled: false,\n" +
+			"  config: {" + limit + "}}]",
 		"minute":       "plugins: [{name: rate-limiting, config: {second: 1, minute: ten}}]",
 		"protocols":    "plugins: [{name: rate-limiting, protocols: [ws], config: {second: 1}}]",
 		"limits.b.day": "plugins: [{name: response-ratelimiting, config: {limits: {a: {day: 1}, b: {day: 0}}}}]",
 		"identifier": "plugins: [{name: rate-limiting-go, config: {identifier: ip, " + limit + "}},\n" +
 			"  {name: rate-limiting-advanced, consumer_group: g, config: {" + limit + "}}]",
-		"": "plugins: [{name: rate-limiting-go, route: r, config: {" + limit + "}}, {name: rate-limiting, config: {day: 5}}]",
+		"": "plugins: [{name: rate-limiting-go, route: r, config: {" + limit + "}},\n" +
+			"  {name: rate-limiting, config: {day: 5}}]",
 	} {
 		if output, findings := run(t, text); output != text || !slices.Equal(errorFields(findings), []string{field}) {
 			t.Errorf("%s\ngives %s\n%v", text, output, findings)
@@ -206,7 +210,8 @@ func TestPublicConfigs(t *testing.T) {
 		if !c.Expects(errorFields(findings)) {
 			t.Errorf("%s should be refused for %v: %v", c.Name, c.RefusedFor, findings)
 		}
-		if checked, instances := check.File(read(t, output)); len(c.RefusedFor) == 0 && (instances != 1 || errorFields(checked) != nil) {
+		checked, instances := check.File(read(t, output))
+		if len(c.RefusedFor) == 0 && (instances != 1 || errorFields(checked) != nil) {
 			t.Errorf("%s gives\n%s%v", c.Name, output, checked)
 		}
 		if again, _ := run(t, output); again != output {
@@ -217,7 +222,12 @@ func TestPublicConfigs(t *testing.T) {
 
 // Each value of each sample is replaced in turn by one of another shape.
 func TestMisshapenFilesAreMigratedOnceOrNotAtAll(t *testing.T) {
-	shapes := []*yaml.Node{{Kind: yaml.ScalarNode, Value: "null"}, kongfile.NewScalar("x"), kongfile.NewList(kongfile.NewScalar("x")), kongfile.NewMapping()}
+	shapes := []*yaml.Node{
+		{Kind: yaml.ScalarNode, Value: "null"},
+		kongfile.NewScalar("x"),
+		kongfile.NewList(kongfile.NewScalar("x")),
+		kongfile.NewMapping(),
+	}
 	for path, text := range samples(t) {
 		var document yaml.Node
 		if yaml.Unmarshal([]byte(text), &document) != nil {

@@ -58,13 +58,18 @@ func (c *conversion) setNamespace(p kongfile.Plugin, settings *yaml.Node) {
 
 func scopeName(p kongfile.Plugin, s kongfile.Scope) string {
 	var parts []string
-	for _, part := range [][2]string{{"workspace", kongfile.Workspace(p.Root)}, {"service", s.Service}, {"route", s.Route}, {"consumer", s.Consumer}} {
-		if kind, name := part[0], part[1]; isUnnamed(name) {
-			parts = append(parts, kind, limiter.Digest(describe(p.Parent))[:8])
-		} else if name != "" {
+	add := func(kind, name string) {
+		if isUnnamed(name) {
+			name = limiter.Digest(describe(p.Parent))[:8]
+		}
+		if name != "" {
 			parts = append(parts, kind, name)
 		}
 	}
+	add("workspace", kongfile.Workspace(p.Root))
+	add("service", s.Service)
+	add("route", s.Route)
+	add("consumer", s.Consumer)
 	const longest = 200 // which leaves room for a prefix and a number
 	switch name := strings.Join(parts, "."); {
 	case name == "":
@@ -88,7 +93,8 @@ func describe(entity *yaml.Node) string {
 			write(child)
 		}
 	}
-	for _, key := range []string{"name", "url", "host", "port", "path", "hosts", "paths", "methods", "headers", "expression"} {
+	keys := []string{"name", "url", "host", "port", "path", "hosts", "paths", "methods", "headers", "expression"}
+	for _, key := range keys {
 		if value := kongfile.Get(entity, key); value != nil {
 			text.WriteString(key)
 			write(value)

@@ -17,7 +17,8 @@ func (m *migration) enforcedGroups() map[string]bool {
 	groups := map[string]bool{}
 	for _, p := range m.file.Plugins() {
 		settings := m.file.Config(p)
-		if p.Name == Advanced && p.Scope.ConsumerGroup == "" && m.file.Value(kongfile.Get(settings, "enforce_consumer_groups")) == true {
+		if p.Name == Advanced && p.Scope.ConsumerGroup == "" &&
+			m.file.Value(kongfile.Get(settings, "enforce_consumer_groups")) == true {
 			for _, name := range kongfile.Items(settings, "consumer_groups") {
 				groups[name.Value] = true
 			}
@@ -57,7 +58,8 @@ func (c *conversion) addOverrides() {
 		case ok:
 			c.addOverride(override)
 		case c.find("consumer_groups", name) != nil:
-			c.say(finding.Note, "consumer_groups", name.Value+" has no limits of its own, so its consumers keep the main limit", "")
+			c.say(finding.Note, "consumer_groups",
+				name.Value+" has no limits of its own, so its consumers keep the main limit", "")
 		default:
 			c.say(finding.Error, "group_limits", "the limits of the group "+name.Value+" are not in this file",
 				"add the group under consumer_groups, as deck gateway dump writes it, or write group_limits yourself")
@@ -75,7 +77,8 @@ func (c *conversion) addOverride(override kongfile.Plugin) {
 		carried := slices.Contains([]string{"limit", "window_size", "window_type"}, key.Value)
 		bothZero := c.file.Value(own) == 0.0 && c.value(key.Value) == nil
 		if own != nil && !carried && !bothZero && !kongfile.Equal(own, kongfile.Get(c.config, key.Value)) {
-			c.sayAt(key.Line, finding.Warning, key.Value, fmt.Sprintf("the group %s now has the setting of the instance on line %d", group, c.plugin.Line), "")
+			c.sayAt(key.Line, finding.Warning, key.Value,
+				fmt.Sprintf("the group %s now has the setting of the instance on line %d", group, c.plugin.Line), "")
 		}
 	}
 }

@@ -12,13 +12,17 @@ import (
 
 var (
 	refusedEarly = &wording{
-		finding.Warning, "block_on_first_violation",
-		"a client that has used up any one of these limits is now refused before the upstream, as with block_on_first_violation: true",
-		"to keep the limits apart, give each rule a path_prefix or methods",
+		severity: finding.Warning,
+		field:    "block_on_first_violation",
+		message: "a client that has used up any one of these limits is now refused before the upstream, " +
+			"as with block_on_first_violation: true",
+		suggestion: "to keep the limits apart, give each rule a path_prefix or methods",
 	}
 	responseHeaders = &wording{
-		finding.Warning, "limits", "clients now get headers such as X-RateLimit-Remaining-Minute, with no name of a limit in them, " +
-			"and the upstream gets no X-RateLimit-Remaining-NAME", "",
+		severity: finding.Warning,
+		field:    "limits",
+		message: "clients now get headers such as X-RateLimit-Remaining-Minute, with no name of a limit in them, " +
+			"and the upstream gets no X-RateLimit-Remaining-NAME",
 	}
 )
 

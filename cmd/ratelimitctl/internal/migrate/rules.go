@@ -32,8 +32,9 @@ func (c *conversion) refuseBeside(rival kongfile.Plugin, reason string) {
 	if c.plugin.Name == ServiceProtection {
 		remedy += "; with the bridge, " + config.Name + "-preauth can also hold it"
 	}
-	c.sayAt(c.plugin.Line, finding.Error, "", fmt.Sprintf("applies together with the limiter on line %d (%s). Kong runs one %s for a request, "+
-		"and this limit cannot be a rule of it: %s", rival.Line, rival.Scope, config.Name, reason), remedy)
+	message := fmt.Sprintf("applies together with the limiter on line %d (%s). Kong runs one %s for a request, "+
+		"and this limit cannot be a rule of it: %s", rival.Line, rival.Scope, config.Name, reason)
+	c.sayAt(c.plugin.Line, finding.Error, "", message, remedy)
 }
 
 // becomeRules moves the instance's limits into the rules of each instance that sees its requests.
@@ -47,7 +48,8 @@ func (c *conversion) becomeRules(rival kongfile.Plugin) {
 	case c.plugin.Parent == nil || rival.Parent == nil:
 		c.refuseBeside(rival, "Kubernetes attaches the two separately")
 	case overridden:
-		c.refuseBeside(rival, fmt.Sprintf("it overrides or gives way to the instance on line %d, which a rule cannot do", sibling.Line))
+		c.refuseBeside(rival,
+			fmt.Sprintf("it overrides or gives way to the instance on line %d, which a rule cannot do", sibling.Line))
 	case own.Consumer != "" || !covered:
 		c.refuseBeside(rival, "the two do not cover the same requests")
 	case kongfile.Get(c.config, "group_limits") != nil:
@@ -66,7 +68,8 @@ func (c *conversion) addRulesTo(cover kongfile.Plugin) {
 		switch {
 		case gateway.Precedence(host.Scope) <= gateway.Precedence(cover.Scope): // it is cover, or gives way to it here
 		case namespace == "" || kongfile.Text(host.Entity, "config", "namespace") != namespace:
-			c.refuseBeside(host, fmt.Sprintf("that instance and the one on line %d would each keep their own count of it", cover.Line))
+			c.refuseBeside(host,
+				fmt.Sprintf("that instance and the one on line %d would each keep their own count of it", cover.Line))
 			return
 		default:
 			hosts = append(hosts, host)
@@ -75,7 +78,8 @@ func (c *conversion) addRulesTo(cover kongfile.Plugin) {
 
 	own := c.resolve(c.plugin)
 	for _, host := range hosts {
-		if !c.mayEdit(host) {
+		c.willEdit(host)
+		if c.failed() {
 			return
 		}
 		theirs := c.resolve(host)
@@ -86,13 +90,15 @@ func (c *conversion) addRulesTo(cover kongfile.Plugin) {
 		for _, rule := range c.rules(host, cover) {
 			kongfile.Append(kongfile.Get(host.Entity, "config"), "rules", rule)
 		}
-		if c.validate(host); c.failed() {
+		c.validate(host)
+		if c.failed() {
 			return
 		}
 		c.warnOfInherited(host.Line, own, theirs, "this limit", ruleInherits)
 	}
-	c.absorbed, c.joined = true, hosts
-	c.sayAt(c.plugin.Line, finding.Note, "", fmt.Sprintf("this %s is now a rule of the instance on line %d", c.plugin.Name, cover.Line), "")
+	c.absorbed = true
+	c.joined = hosts
+	c.sayf(finding.Note, "this %s is now a rule of the instance on line %d", c.plugin.Name, cover.Line)
 }
 
 // ruleFields are the fields of a main limit that a rule has too.
@@ -117,35 +123,42 @@ func (c *conversion) rules(host, cover kongfile.Plugin) []*yaml.Node {
 
 	own := c.plugin.Scope
 	for _, rule := range rules {
-		for _, refusal := range []struct {
-			field string
-			usual *yaml.Node
-		}{{"error_code", kongfile.NewScalar[int64](429)}, {"error_message", kongfile.NewScalar("API rate limit exceeded")}} {
-			value := cmp.Or(kongfile.Get(c.config, refusal.field), refusal.usual)
-			if !kongfile.Equal(value, cmp.Or(kongfile.Get(host.Entity, "config", refusal.field), refusal.usual)) {
-				kongfile.Set(rule, refusal.field, value)
-			}
-		}
-		if own.Covers(cover.Scope) {
-			continue
-		}
-		for _, condition := range [][2]string{{"services", own.Service}, {"routes", own.Route}} {
-			if field, name := condition[0], condition[1]; isUnnamed(name) {
-				c.refuseBeside(host, "a rule needs the name of its route or service")
-			} else if name != "" {
-				kongfile.Set(rule, field, kongfile.NewList(kongfile.NewScalar(name)))
-				kongfile.SetText(rule, "name", ruleName(kongfile.Text(rule, "name"), name))
-			}
+		c.keepRefusal(rule, host, "error_code", kongfile.NewScalar[int64](429))
+		c.keepRefusal(rule, host, "error_message", kongfile.NewScalar("API rate limit exceeded"))
+		if !own.Covers(cover.Scope) {
+			c.confine(rule, host, "services", own.Service)
+			c.confine(rule, host, "routes", own.Route)
 		}
 	}
 	return rules
+}
+
+// keepRefusal gives a rule the instance's error_code or error_message, unless it would take the same from host.
+func (c *conversion) keepRefusal(rule *yaml.Node, host kongfile.Plugin, field string, usual *yaml.Node) {
+	own := cmp.Or(kongfile.Get(c.config, field), usual)
+	inherited := cmp.Or(kongfile.Get(host.Entity, "config", field), usual)
+	if !kongfile.Equal(own, inherited) {
+		kongfile.Set(rule, field, own)
+	}
+}
+
+// confine makes a rule apply only to the named route or service, if there is one.
+func (c *conversion) confine(rule *yaml.Node, host kongfile.Plugin, field, name string) {
+	if isUnnamed(name) {
+		c.refuseBeside(host, "a rule needs the name of its route or service")
+	} else if name != "" {
+		kongfile.Set(rule, field, kongfile.NewList(kongfile.NewScalar(name)))
+		kongfile.SetText(rule, "name", ruleName(kongfile.Text(rule, "name"), name))
+	}
 }
 
 // ruleName joins texts into a name that a rule may have.
 func ruleName(parts ...string) string {
 	const longest = 64
 	name := strings.Join(parts, ":")
-	if len(name) > longest || strings.ContainsFunc(name, func(c rune) bool { return !strings.ContainsRune(ruleNameAlphabet, c) }) {
+	if len(name) > longest || strings.ContainsFunc(name, func(c rune) bool {
+		return !strings.ContainsRune(ruleNameAlphabet, c)
+	}) {
 		return strings.Join(append(slices.Clone(parts[:len(parts)-1]), limiter.Digest(name)[:12]), ":")
 	}
 	return name
@@ -153,18 +166,15 @@ func ruleName(parts ...string) string {
 
 const ruleNameAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:-"
 
-// mayEdit makes edits to another instance part of this conversion, if that one is converted.
-func (c *conversion) mayEdit(other kongfile.Plugin) bool {
-	var problem string
+// willEdit makes edits to another instance part of this conversion, which fails if that one may not be edited.
+func (c *conversion) willEdit(other kongfile.Plugin) {
 	switch {
 	case !isOurs(other) || !kongfile.IsMapping(kongfile.Get(other.Entity, "config")):
-		problem = "could not be converted"
+		c.sayf(finding.Error, "belongs in the instance on line %d, which could not be converted", other.Line)
 	case c.Shadow && other.Name == config.Name:
-		problem = "is live, so a shadow run leaves it alone"
+		c.sayf(finding.Error, "belongs in the instance on line %d, which is live, so a shadow run leaves it alone",
+			other.Line)
 	default:
 		c.undo = append(c.undo, kongfile.Snapshot(other.Entity))
-		return true
 	}
-	c.sayAt(c.plugin.Line, finding.Error, "", fmt.Sprintf("belongs in the instance on line %d, which %s", other.Line, problem), "")
-	return false
 }

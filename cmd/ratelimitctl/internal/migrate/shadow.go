@@ -29,8 +29,9 @@ func (m *migration) workOnCopies() {
 }
 
 var shadowAdded = &wording{
-	finding.Note, "", "a dry run of " + config.Name + " now stands beside this instance, and sends no headers",
-	"to switch over, run migrate again without --shadow",
+	severity:   finding.Note,
+	message:    "a dry run of " + config.Name + " now stands beside this instance, and sends no headers",
+	suggestion: "to switch over, run migrate again without --shadow",
 }
 
 // addShadows puts the converted copies into the file, as dry runs.
@@ -53,7 +54,8 @@ func (m *migration) addShadows() {
 		settings := kongfile.Get(p.Entity, "config")
 		kongfile.Set(settings, "dry_run", kongfile.NewScalar(true))
 		kongfile.Set(settings, "hide_client_headers", kongfile.NewScalar(true))
-		if namespace := kongfile.Text(settings, "namespace"); namespace != "" && (c.importable || importable[p.Entity]) {
+		namespace := kongfile.Text(settings, "namespace")
+		if namespace != "" && (c.importable || importable[p.Entity]) {
 			kongfile.SetText(settings, "namespace", ShadowPrefix+namespace)
 		}
 		if p.Parent == nil {
@@ -71,11 +73,12 @@ func (m *migration) dropShadows() {
 	var resources []kongfile.Plugin
 	m.plugins = slices.DeleteFunc(m.plugins, func(p kongfile.Plugin) bool {
 		marked := kongfile.Get(p.Entity, "metadata", "labels", shadowMark) != nil ||
-			slices.ContainsFunc(kongfile.Items(p.Entity, "tags"), func(tag *yaml.Node) bool { return tag.Value == shadowMark })
+			lists(kongfile.Items(p.Entity, "tags"), shadowMark)
 		if !marked || p.Name != config.Name || m.file.Value(kongfile.Get(p.Entity, "config", "dry_run")) != true {
 			return false
 		}
-		m.AddCommon(finding.Note, p.Line, "", "this shadow is replaced by a new conversion of the old plugin, so changes to it are not kept", "")
+		m.AddCommon(finding.Note, p.Line, "",
+			"this shadow is replaced by a new conversion of the old plugin, so changes to it are not kept", "")
 		if p.Parent == nil {
 			resources = append(resources, p)
 		} else {

@@ -8,15 +8,15 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 )
 
-// A roster is a set of instances that one request can meet only one of.
-type roster struct {
+// An instanceSet holds instances of which Kong runs only one for a request.
+type instanceSet struct {
 	byScope map[kongfile.Scope]*kongfile.Plugin
 	enabled kongfile.Index
 	shared  kongfile.Index // those on no consumer or group, enabled or not
 }
 
-func newRoster() *roster {
-	return &roster{byScope: map[kongfile.Scope]*kongfile.Plugin{}}
+func newInstanceSet() *instanceSet {
+	return &instanceSet{byScope: map[kongfile.Scope]*kongfile.Plugin{}}
 }
 
 // attachment returns the scope without what only follows from it.
@@ -25,20 +25,22 @@ func attachment(s kongfile.Scope) kongfile.Scope {
 	return s
 }
 
-func (r *roster) add(p *kongfile.Plugin) {
-	if r.byScope[attachment(p.Scope)] = p; p.Enabled {
-		r.enabled.Add(p)
+func (set *instanceSet) add(p *kongfile.Plugin) {
+	set.byScope[attachment(p.Scope)] = p
+	if p.Enabled {
+		set.enabled.Add(p)
 	}
 	if p.Parent != nil && p.Scope.Consumer == "" && p.Scope.ConsumerGroup == "" {
-		r.shared.Add(p)
+		set.shared.Add(p)
 	}
 }
 
 // covering returns the most specific enabled instance that sees every request in s, consumers aside.
-func (r *roster) covering(s kongfile.Scope) (kongfile.Plugin, bool) {
+func (set *instanceSet) covering(s kongfile.Scope) (kongfile.Plugin, bool) {
 	service := cmp.Or(s.Service, s.RouteService)
-	for _, scope := range []kongfile.Scope{{Route: s.Route, Service: service}, {Route: s.Route}, {Service: service}, {}} {
-		if p, ok := r.byScope[scope]; ok && p.Enabled {
+	wider := []kongfile.Scope{{Route: s.Route, Service: service}, {Route: s.Route}, {Service: service}, {}}
+	for _, scope := range wider {
+		if p, ok := set.byScope[scope]; ok && p.Enabled {
 			return *p, true
 		}
 	}
@@ -51,7 +53,7 @@ type family struct {
 	consumerLine       int // of an instance on a consumer alone, if there is one
 
 	enabled *kongfile.Index // see sibling
-	hosts   *roster         // see (*conversion).candidates
+	hosts   *instanceSet    // see (*conversion).candidates
 }
 
 func (f *family) add(p *kongfile.Plugin) {
@@ -69,7 +71,8 @@ func (f *family) add(p *kongfile.Plugin) {
 // groups, in its order of precedence. That is the order in which they must enter group_limits.
 func (f *family) groupsByPrecedence() []*kongfile.Plugin {
 	slices.SortStableFunc(f.grouped, func(a, b *kongfile.Plugin) int {
-		return cmp.Or(gateway.Precedence(b.Scope)-gateway.Precedence(a.Scope), cmp.Compare(a.Scope.ConsumerGroup, b.Scope.ConsumerGroup))
+		return cmp.Or(gateway.Precedence(b.Scope)-gateway.Precedence(a.Scope),
+			cmp.Compare(a.Scope.ConsumerGroup, b.Scope.ConsumerGroup))
 	})
 	return f.grouped
 }
