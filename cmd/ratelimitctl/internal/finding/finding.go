@@ -25,6 +25,7 @@ const (
 type Finding struct {
 	File       string   `json:"file"`
 	Line       int      `json:"line"`
+	Column     int      `json:"column,omitempty"` // of a mistake in an expression
 	Severity   Severity `json:"severity"`
 	Field      string   `json:"field,omitempty"` // within the plugin's config, or else its entity
 	Message    string   `json:"message"`
@@ -33,7 +34,11 @@ type Finding struct {
 
 // String spells f as compilers do, so that editors and CI systems can link to the line.
 func (f Finding) String() string {
-	text := fmt.Sprintf("%s:%d: %s: ", f.File, f.Line, f.Severity)
+	text := fmt.Sprintf("%s:%d:", f.File, f.Line)
+	if f.Column > 0 {
+		text += fmt.Sprintf("%d:", f.Column)
+	}
+	text += fmt.Sprintf(" %s: ", f.Severity)
 	if f.Field != "" {
 		text += f.Field + ": "
 	}
@@ -68,9 +73,20 @@ type common struct {
 
 // Add records a finding on a line.
 func (l *Log) Add(severity Severity, line int, field, message, suggestion string) {
-	restore := l.File.Restore
-	l.findings = append(l.findings,
-		Finding{l.File.Name, line, severity, restore(field), restore(message), restore(suggestion)})
+	l.AddAt(severity, kongfile.Position{Line: line}, field, message, suggestion)
+}
+
+// AddAt records a finding on one character.
+func (l *Log) AddAt(severity Severity, at kongfile.Position, field, message, suggestion string) {
+	l.findings = append(l.findings, Finding{
+		File:       l.File.Name,
+		Line:       at.Line,
+		Column:     at.Column,
+		Severity:   severity,
+		Field:      l.File.Restore(field),
+		Message:    l.File.Restore(message),
+		Suggestion: l.File.Restore(suggestion),
+	})
 }
 
 // AddCommon is [Log.Add] for what is likely to hold for many instances. It is said once, on the
@@ -87,15 +103,20 @@ func (l *Log) AddCommon(severity Severity, line int, field, message, suggestion 
 	l.common[key].instances++
 }
 
+// OnPath records a finding on a place in an instance's config.
+func (l *Log) OnPath(severity Severity, p kongfile.Plugin, path schema.Path, message, suggestion string) {
+	l.Add(severity, l.File.LineOf(p, path), path.String(), message, suggestion)
+}
+
 // OnField records a finding on a field at the top of an instance's config.
 func (l *Log) OnField(severity Severity, p kongfile.Plugin, field, message, suggestion string) {
-	l.Add(severity, l.File.LineOf(p, schema.Path{}.Field(field)), field, message, suggestion)
+	l.OnPath(severity, p, schema.Path{}.Field(field), message, suggestion)
 }
 
 // Refusal records each problem of an error from validating or resolving an instance's config.
 func (l *Log) Refusal(p kongfile.Plugin, err error) {
 	for _, problem := range Problems(err) {
-		l.Add(Error, l.File.LineOf(p, problem.Path), problem.Path.String(), problem.Message, problem.Suggestion)
+		l.OnPath(Error, p, problem.Path, problem.Message, problem.Suggestion)
 	}
 }
 

@@ -208,14 +208,7 @@ func (f *File) DiscountTemplates(p Plugin, err error) error {
 	if !ok {
 		return err
 	}
-	record := f.Config(p)
-	for _, step := range problem.Path[:len(problem.Path)-1] {
-		if step.Name != "" {
-			record = Get(record, step.Name)
-		} else {
-			record = Items(record)[step.Index]
-		}
-	}
+	record := At(f.Config(p), problem.Path[:len(problem.Path)-1])
 	for key, value := range Pairs(record) {
 		if key.Value != "namespace" && slices.ContainsFunc(append(Items(value), value), f.IsTemplate) {
 			return nil

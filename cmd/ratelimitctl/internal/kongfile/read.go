@@ -26,6 +26,7 @@ type source struct {
 	added     []*yaml.Node // documents to append
 	embedded  []*embedded
 	uses      map[*yaml.Node][]*use // of each anchor
+	starts    map[*yaml.Node]int    // of each scalar, once startOf has been called
 }
 
 // A document is how a tree was written, and the tree as it is now.

@@ -70,3 +70,18 @@ func Locate(config *yaml.Node, path schema.Path) *yaml.Node {
 	}
 	return found
 }
+
+// At returns the value that path leads to in config, or nil.
+func At(config *yaml.Node, path schema.Path) *yaml.Node {
+	for _, step := range path {
+		switch entries := Items(config); {
+		case step.Name != "":
+			config = Get(config, step.Name)
+		case step.Index < len(entries):
+			config = entries[step.Index]
+		default:
+			return nil
+		}
+	}
+	return config
+}
