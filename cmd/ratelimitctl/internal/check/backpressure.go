@@ -17,7 +17,11 @@ func (c *checker) backpressure(p kongfile.Plugin) {
 		return
 	}
 	resolved, err := backpressure.Resolve(values, "")
-	if !c.accept(p, err) || !p.Enabled {
+	if err != nil {
+		c.refuseUnresolved(p, err)
+		return
+	}
+	if !p.Enabled {
 		return
 	}
 	for _, lane := range resolved.Lanes {
@@ -31,7 +35,7 @@ func (c *checker) backpressure(p kongfile.Plugin) {
 	switch {
 	case resolved.Namespace == "":
 	case !shared:
-		c.guards[resolved.Namespace] = guard{p.Line, resolved}
+		c.guards[resolved.Namespace] = guard{line: p.Line, Config: resolved}
 	case store(first.Redis) != store(resolved.Redis):
 		c.warnOfConflict(p, first.line, countsElsewhere)
 	case first.Concurrency != resolved.Concurrency || first.MaxRate != resolved.MaxRate:

@@ -12,7 +12,6 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
-	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/backpressure"
 	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/schema"
@@ -21,13 +20,8 @@ import (
 // File checks f, and returns what it found and how many instances it checked.
 func File(f *kongfile.File) (findings []finding.Finding, instances int) {
 	log := &finding.Log{File: f}
-	for _, gateway := range f.Gateways() {
-		c := checker{
-			Log: log, file: gateway, plugins: gateway.Plugins(), attached: map[attachment]int{}, guesses: map[string]string{},
-			counters: map[[2]string]counter{}, guards: map[string]guard{}, groups: map[string]bool{},
-			mainWindows: map[string][]limiter.Window{},
-		}
-		instances += c.run()
+	for _, part := range f.Gateways() {
+		instances += newChecker(log, part).run()
 	}
 	return log.Findings(), instances
 }
@@ -40,16 +34,26 @@ type checker struct {
 	attached map[attachment]int // the line of each instance so far
 	guesses  map[string]string  // what each other plugin's name may be a slip for
 
-	limits     []limit // those that are valid and enabled
-	incomplete bool    // some instance is not among them, as it could not be read
+	instances  []instance // those that are valid and enabled
+	incomplete bool       // some instance is not among them, as it could not be read
 
-	counters map[[2]string]counter // the first with each namespace and rule
-	guards   map[string]guard      // the first in each namespace
+	counters map[counterName]counter // the first with each name
+	guards   map[string]guard        // the first in each namespace
 
-	// What consumers' tags can refer to.
-	groups      map[string]bool
-	mainWindows map[string][]limiter.Window // of main limits and groups, by namespace
-	hasCalendar bool
+	groups map[string]bool // those that some instance names
+}
+
+func newChecker(log *finding.Log, part *kongfile.File) *checker {
+	return &checker{
+		Log:      log,
+		file:     part,
+		plugins:  part.Plugins(),
+		attached: map[attachment]int{},
+		guesses:  map[string]string{},
+		counters: map[counterName]counter{},
+		guards:   map[string]guard{},
+		groups:   map[string]bool{},
+	}
 }
 
 // An attachment is what Kong allows only one of.
@@ -58,10 +62,18 @@ type attachment struct {
 	scope  kongfile.Scope
 }
 
-// A limit is a valid instance of the rate limiter.
-type limit struct {
+// An instance is a valid instance of the rate limiter.
+type instance struct {
 	*kongfile.Plugin
 	*config.Config
+}
+
+// pathOf returns the path of a config's i'th limit. The main limit's is empty.
+func pathOf(i int) schema.Path {
+	if i == 0 {
+		return nil
+	}
+	return schema.Path{}.Field("rules").Entry(i - 1)
 }
 
 // ours are the plugins that are checked.
@@ -83,13 +95,19 @@ func (c *checker) run() (instances int) {
 		instances++
 	}
 	for _, name := range c.file.Unread(c.plugins, ours) {
-		c.Add(finding.Error, name.Line, "", name.Value+" is named here, but not in a list of plugins or a KongPlugin, so it was not checked",
+		c.Add(finding.Error, name.Line, "",
+			name.Value+" is named here, but not in a list of plugins or a KongPlugin, so it was not checked",
 			"check the key above it, or the resource's kind")
 	}
 	c.warnOfMissingAuthentication()
 	c.warnOfOverrides(config.Name)
 	c.warnOfOverrides(config.PreauthName)
-	c.consumerTags()
+	c.warnOfWindowsWithoutHistory()
+	c.warnOfMisspeltPlaces()
+
+	consumers := c.readConsumers()
+	c.checkTags(consumers)
+	c.warnOfMixedPlans(consumers)
 	return instances
 }
 
@@ -100,30 +118,45 @@ func (c *checker) limiter(p *kongfile.Plugin, s schema.Plugin) {
 		return
 	}
 	resolved, err := config.Resolve(values, "")
-	if !c.accept(*p, err) {
+	if err != nil {
+		c.refuseUnresolved(*p, err)
 		c.incomplete = true
 		return
 	}
-	l := limit{p, resolved}
-	if c.noteBridge(l); !p.Enabled {
+	in := instance{Plugin: p, Config: resolved}
+	c.reportMistakes(in)
+	c.noteBridge(in)
+	if !p.Enabled {
 		return
 	}
-	c.limits = append(c.limits, l)
-	if l.Redis == nil {
+	c.instances = append(c.instances, in)
+	if in.Redis == nil {
 		c.warnOfLocalCounting(*p, values)
 	}
-	c.warnOfIdleSettings(l, values)
-	c.warnOfPooledPlans(l)
-	c.warnOfNamespaceConflicts(l)
+	c.warnOfIdleSettings(in)
+	c.warnOfUnnamedIdentifiers(in)
+	c.warnOfPooledPlans(in)
+	c.warnOfNamespaceConflicts(in)
+}
+
+// reportMistakes points at the mistake in each expression that does not compile.
+func (c *checker) reportMistakes(in instance) {
+	for _, mistake := range in.Mistakes {
+		written := kongfile.At(c.file.Config(*in.Plugin), mistake.Path)
+		at := c.file.PositionIn(written, kongfile.Position{Line: mistake.Line, Column: mistake.Column})
+		c.AddAt(finding.Error, at, mistake.Path.String(), mistake.Message, "")
+	}
 }
 
 // validate reports what Kong would refuse in an instance, and returns its values if they are valid.
 func (c *checker) validate(p kongfile.Plugin, s schema.Plugin) (schema.Values, bool) {
-	if first, twice := c.attached[attachment{p.Name, p.Scope}]; twice {
-		c.Add(finding.Error, p.Line, "", fmt.Sprintf("Kong allows one %s per scope, and line %d has the same (%s)", p.Name, first, p.Scope),
+	place := attachment{plugin: p.Name, scope: p.Scope}
+	if first, twice := c.attached[place]; twice {
+		c.Add(finding.Error, p.Line, "",
+			fmt.Sprintf("Kong allows one %s per scope, and line %d has the same (%s)", p.Name, first, p.Scope),
 			"merge the two into one instance")
 	} else {
-		c.attached[attachment{p.Name, p.Scope}] = p.Line
+		c.attached[place] = p.Line
 	}
 	c.entity(p, s)
 
@@ -131,7 +164,8 @@ func (c *checker) validate(p kongfile.Plugin, s schema.Plugin) (schema.Values, b
 		if kongfile.Get(p.Entity, key) == nil || key == "_config" && c.file.SharedConfig(p) != nil {
 			continue
 		}
-		c.Add(finding.Warning, kongfile.Key(p.Entity, key).Line, key, "brings in settings from elsewhere, which were not checked", "")
+		c.Add(finding.Warning, kongfile.Key(p.Entity, key).Line, key,
+			"brings in settings from elsewhere, which were not checked", "")
 		if key == "configFrom" || key == "_config" {
 			return schema.Values{}, false
 		}
@@ -143,12 +177,11 @@ func (c *checker) validate(p kongfile.Plugin, s schema.Plugin) (schema.Values, b
 	return values, err == nil
 }
 
-// accept reports the error, if any, from resolving a valid config.
-func (c *checker) accept(p kongfile.Plugin, err error) bool {
+// refuseUnresolved reports the error from resolving a valid config.
+func (c *checker) refuseUnresolved(p kongfile.Plugin, err error) {
 	if refusal := c.file.DiscountTemplates(p, err); refusal != nil {
 		c.Refusal(p, refusal)
 	}
-	return err == nil
 }
 
 // entityKeys are those of a plugin in Kong, in Kong Enterprise and in decK.
@@ -160,17 +193,24 @@ var entityKeys = []string{
 // entity checks what stands beside an instance's config.
 func (c *checker) entity(p kongfile.Plugin, s schema.Plugin) {
 	for key := range kongfile.Pairs(p.Entity) {
-		inConfig := !slices.Contains(entityKeys, key.Value) && slices.ContainsFunc(s.Fields, func(f schema.Field) bool { return f.Name == key.Value })
+		isField := func(f schema.Field) bool { return f.Name == key.Value }
 		switch {
-		case inConfig:
+		case kongfile.Get(p.Entity, key.Value) != nil && key.Value == "condition":
+			c.Add(finding.Warning, key.Line, key.Value, "only Kong Enterprise accepts a condition beside config",
+				"write it as expressions.condition under config")
+		case slices.Contains(entityKeys, key.Value):
+		case key.Value == "expressions" && kongfile.Get(p.Entity, key.Value) == nil: // as Kong Enterprise dumps it
+		case slices.ContainsFunc(s.Fields, isField):
 			c.Add(finding.Error, key.Line, key.Value, "is outside config", "indent it under config")
-		case p.Parent != nil && !slices.Contains(entityKeys, key.Value) && !strings.HasPrefix(key.Value, "_"):
-			c.Add(finding.Error, key.Line, key.Value, "unknown field of a plugin", schema.DidYouMean(key.Value, entityKeys))
+		case p.Parent != nil && !strings.HasPrefix(key.Value, "_"):
+			c.Add(finding.Error, key.Line, key.Value, "unknown field of a plugin",
+				schema.DidYouMean(key.Value, entityKeys))
 		}
 	}
 	for _, protocol := range kongfile.Items(p.Entity, "protocols") {
 		if !slices.Contains(schema.Protocols, protocol.Value) && !c.file.IsTemplate(protocol) {
-			c.Add(finding.Error, protocol.Line, "protocols", "must be among "+strings.Join(schema.Protocols, ", "), "")
+			c.Add(finding.Error, protocol.Line, "protocols",
+				"must be among "+strings.Join(schema.Protocols, ", "), "")
 		}
 	}
 	if p.Scope.ConsumerGroup != "" {
@@ -183,7 +223,8 @@ func (c *checker) entity(p kongfile.Plugin, s schema.Plugin) {
 func (c *checker) other(p kongfile.Plugin) {
 	guess, known := c.guesses[p.Name]
 	if !known {
-		if guess = schema.DidYouMean(norm.NFKC.String(p.Name), ours); slices.Contains(migrate.Plugins, p.Name) {
+		guess = schema.DidYouMean(norm.NFKC.String(p.Name), ours)
+		if slices.Contains(migrate.Plugins, p.Name) {
 			guess = "ratelimitctl migrate turns it into " + config.Name
 		}
 		c.guesses[p.Name] = guess

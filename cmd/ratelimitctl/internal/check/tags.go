@@ -5,26 +5,24 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
-	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/expression"
+	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit"
+	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/schema"
 )
 
-const groupPrefix = "group:"
-
 // groupsOf returns the groups that an instance names.
-func groupsOf(l limit) []string {
-	groups := slices.Clone(l.Bypass.Groups)
-	for _, g := range l.Main().Groups {
-		groups = append(groups, g.Group)
-	}
-	for _, rule := range l.Rules() {
-		groups = append(groups, rule.When.Groups...)
+func groupsOf(in instance) []string {
+	groups := slices.Clone(in.Bypass.Groups)
+	for _, limit := range in.Limits {
+		groups = append(groups, limit.When.Groups...)
+		for _, entry := range limit.Groups {
+			groups = append(groups, entry.Group)
+		}
 	}
 	return groups
 }
@@ -35,104 +33,133 @@ func (c *checker) nameGroups(groups ...string) {
 	}
 }
 
-func (c *checker) noteWindows(namespace string, windows []limiter.Window) {
-	for _, w := range windows {
-		if !slices.ContainsFunc(c.mainWindows[namespace], w.SameCounter) {
-			c.mainWindows[namespace] = append(c.mainWindows[namespace], w)
+// A tagChecker knows what the consumers' tags can refer to.
+type tagChecker struct {
+	*checker
+	windows   map[string][]limiter.Window // by the NAMESPACE or NAMESPACE:RULE of a limit: tag
+	calendars bool                        // some window follows the calendar
+
+	groupNames   []string
+	anyGroupUsed bool              // also one that no instance names
+	hints        map[string]string // for the groups that are not among groupNames
+}
+
+// checkTags checks the tags by which consumers get their plans.
+func (c *checker) checkTags(consumers []consumer) {
+	t := tagChecker{
+		checker:      c,
+		windows:      map[string][]limiter.Window{},
+		calendars:    c.hasCalendar(),
+		anyGroupUsed: c.incomplete,
+		hints:        map[string]string{},
+	}
+	for _, in := range c.instances {
+		t.learn(in)
+	}
+	t.groupNames = slices.Sorted(maps.Keys(c.groups))
+	for _, who := range consumers {
+		for i, tag := range who.tags {
+			t.checkTerm(tag, who.lines[i])
+			t.checkGroup(tag, who.lines[i])
 		}
 	}
 }
 
-// consumerTags checks the tags by which consumers get their plans.
-func (c *checker) consumerTags() {
-	anyGroupCounts := c.incomplete
-	for _, l := range c.limits {
-		c.nameGroups(groupsOf(l)...)
-		c.hasCalendar = c.hasCalendar || l.HasCalendar
-		c.noteWindows(l.Namespace, l.Main().Windows)
-		for _, g := range l.Main().Groups {
-			c.noteWindows(l.Namespace, g.Windows)
-		}
-		for _, own := range l.Limits {
-			anyGroupCounts = anyGroupCounts || slices.Contains(own.Identity.By, fields.ByConsumerGroup)
+func (t *tagChecker) learn(in instance) {
+	t.nameGroups(groupsOf(in)...)
+	for tag := range in.GroupTags { // an entry's tags may be other groups' too
+		if group, isGroup := strings.CutPrefix(tag, fields.GroupPrefix); isGroup {
+			t.nameGroups(group)
 		}
 	}
-	groups := slices.Sorted(maps.Keys(c.groups))
-	hints := map[string]string{}
-	c.eachTag(func(tag string, line int) {
-		c.checkTerm(tag, line)
-		prefix, group, _ := strings.Cut(tag, ":")
-		if len(groups) == 0 || !strings.EqualFold(prefix+":", groupPrefix) || strings.HasPrefix(tag, groupPrefix) && c.groups[group] {
-			return
+	for _, limit := range in.Limits {
+		name := strings.TrimSuffix(in.Namespace+":"+limit.Name, ":")
+		for _, w := range limit.AllWindows() {
+			if !slices.ContainsFunc(t.windows[name], w.SameCounter) {
+				t.windows[name] = append(t.windows[name], w)
+			}
 		}
-		hint, known := hints[group]
-		if !known && len(hints) < maxHints {
-			hint = closestGroup(group, groups)
-			hints[group] = hint
+		if limit.Identity.Uses(fields.ByConsumerGroup) || readsTags(limit) {
+			t.anyGroupUsed = true
 		}
-		if hint != "" || !anyGroupCounts {
-			c.AddCommon(finding.Warning, line, "tags", tag+" matches no group that a limit in this file names, so it has no effect", hint)
-		}
-	})
+	}
 }
 
 // checkTerm checks a limit:, billing-day: or tz: tag. The plugin ignores one that it cannot use.
-func (c *checker) checkTerm(tag string, line int) {
+func (t *tagChecker) checkTerm(tag string, line int) {
 	term, err := ratelimit.ParseTag(tag)
 	if err != nil {
-		c.Add(finding.Error, line, "tags", tag+" is malformed, so the plugin ignores it", err.Error())
+		t.Add(finding.Error, line, "tags", tag+" is malformed, so the plugin ignores it", err.Error())
 		return
 	}
-	ignored := func(reason string) { c.AddCommon(finding.Warning, line, "tags", tag+" has no effect: "+reason, "") }
-	switch windows, known := c.mainWindows[term.Namespace]; {
-	case term.Kind == "" || c.incomplete || len(c.limits) == 0:
-	case term.Kind != ratelimit.LimitTerm:
-		if !c.hasCalendar {
-			ignored("no limit in this file has calendar windows")
-		}
-	case !known:
-		ignored("no instance in this file has the namespace " + term.Namespace)
-	default:
-		if _, err := term.WindowIn(windows); err != nil {
-			ignored(err.Error())
-		}
+	if term.Kind == "" || t.incomplete || len(t.instances) == 0 {
+		return
+	}
+	if reason := t.whyIgnored(term); reason != "" {
+		t.AddCommon(finding.Warning, line, "tags", tag+" has no effect: "+reason, "")
 	}
 }
 
-// maxHints bounds the search for near misses, each of which looks at every group.
+// whyIgnored says why no limit in the file can use a term, or returns "".
+func (t *tagChecker) whyIgnored(term ratelimit.Term) string {
+	if term.Kind != ratelimit.LimitTerm {
+		if t.calendars {
+			return ""
+		}
+		return "no limit in this file has calendar windows"
+	}
+	windows, known := t.windows[term.Namespace]
+	if !known {
+		return t.whyUnknown(term.Namespace)
+	}
+	if _, err := term.WindowIn(windows); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// whyUnknown says which part of a NAMESPACE or NAMESPACE:RULE the file lacks. Both parts may hold colons.
+func (t *tagChecker) whyUnknown(name string) string {
+	for i, char := range name {
+		if char == ':' && t.windows[name[:i]] != nil {
+			return "the namespace " + name[:i] + " has no rule " + name[i+1:]
+		}
+	}
+	return "no instance in this file has the namespace " + name
+}
+
+// maxHints bounds the searches for near misses, each of which looks at every name.
 const maxHints = 100
+
+// checkGroup checks a tag that is, or seems meant to be, a group: tag.
+func (t *tagChecker) checkGroup(tag string, line int) {
+	prefix, group, _ := strings.Cut(tag, ":")
+	matches := strings.HasPrefix(tag, fields.GroupPrefix) && t.groups[group]
+	if matches || len(t.groupNames) == 0 || !strings.EqualFold(prefix+":", fields.GroupPrefix) {
+		return
+	}
+	hint, known := t.hints[group]
+	if !known && len(t.hints) < maxHints {
+		hint = closestGroup(group, t.groupNames)
+		t.hints[group] = hint
+	}
+	if hint != "" || !t.anyGroupUsed {
+		t.AddCommon(finding.Warning, line, "tags",
+			tag+" matches no group that a limit in this file names, so it has no effect", hint)
+	}
+}
 
 func closestGroup(written string, groups []string) string {
 	written = strings.TrimSpace(written)
 	if i := slices.IndexFunc(groups, func(group string) bool { return strings.EqualFold(group, written) }); i >= 0 {
-		return "did you mean " + groupPrefix + groups[i] + "?"
+		return "did you mean " + fields.GroupPrefix + groups[i] + "?"
 	}
-	return strings.Replace(schema.DidYouMean(written, groups), "mean ", "mean "+groupPrefix, 1)
+	return strings.Replace(schema.DidYouMean(written, groups), "mean ", "mean "+fields.GroupPrefix, 1)
 }
 
-// eachTag visits each tag of each consumer, unless a template hides it.
-func (c *checker) eachTag(visit func(tag string, line int)) {
-	text := func(n *yaml.Node) (string, bool) {
-		tag, ok := c.file.Value(n).(string)
-		return tag, ok
-	}
-	for _, root := range c.file.Configurations() {
-		for _, consumer := range kongfile.Items(root, "consumers") {
-			for _, n := range kongfile.Items(consumer, "tags") {
-				if tag, ok := text(n); ok {
-					visit(tag, n.Line)
-				} else if kongfile.IsMapping(n) {
-					c.Add(finding.Error, n.Line, "tags", "a tag must be text, and YAML reads this one as a mapping", "remove the space after its colon")
-				}
-			}
-		}
-	}
-	for _, resource := range c.file.Resources() {
-		n := kongfile.Get(resource, "metadata", "annotations", "konghq.com/tags")
-		if tags, ok := text(n); ok && kongfile.Text(resource, "kind") == "KongConsumer" {
-			for tag := range strings.SplitSeq(tags, ",") {
-				visit(strings.TrimSpace(tag), n.Line)
-			}
-		}
-	}
+// readsTags reports whether one of a limit's expressions reads the consumer's tags or groups.
+func readsTags(limit *config.Limit) bool {
+	return slices.ContainsFunc(limit.Expressions.OfRequest(), func(e *expression.Expression) bool {
+		return slices.Contains(e.Needs().Always, facts.ConsumerTags)
+	})
 }
