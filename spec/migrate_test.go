@@ -48,7 +48,8 @@ func TestKongLoadsPublicConfigsOnceMigrated(t *testing.T) {
 		}
 		renamed := c.InFile(config.Name)
 		output, valid := ratelimitctlOn(t, "check", renamed)
-		if err := g.Stack.Load(renamed); valid != (err == nil) {
+		err := g.Stack.Load(renamed)
+		if valid != (err == nil) {
 			t.Errorf("%s: check says %sKong says %v", c.Name, output, err)
 		}
 	}
@@ -57,7 +58,10 @@ func TestKongLoadsPublicConfigsOnceMigrated(t *testing.T) {
 func TestKongReadsTheYAMLThatMigrateWrites(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	g := gatewaytest.Start(t, harness.Options{Workers: 1})
-	for _, sample := range []string{"anchors.yml", "bundled.yml", "dump.json", "groups.yml", "group-only.yml", "overrides.yml", "partials.yml"} {
+	samples := []string{
+		"anchors.yml", "bundled.yml", "dump.json", "groups.yml", "group-only.yml", "overrides.yml", "partials.yml",
+	}
+	for _, sample := range samples {
 		file := migrated(t, gatewaytest.File(t, "cmd/ratelimitctl/internal/migrate/testdata/"+sample))
 		body, _ := json.Marshal(map[string]string{"config": file}) // the harness would turn it into JSON
 		if r := g.Nodes[0].Admin(http.MethodPost, "/config", string(body)); r.Status != http.StatusCreated {
@@ -77,8 +81,10 @@ plugins: [{name: rate-limiting, config: {hour: 3, month: 100, limit_by: ip}}]
 	var waits []int
 	for _, file := range []string{before, migrated(t, before)} {
 		g.Load(file)
-		g.Get("/a").Expect(200, "X-RateLimit-Remaining-Hour: 2", "X-RateLimit-Limit-Month: 100", "X-RateLimit-Remaining-Month: 99")
-		g.Eventually("a refusal", func() bool { return g.Get("/a").Status == 429 }) // the bundled plugin counts in a timer
+		g.Get("/a").Expect(200, "X-RateLimit-Remaining-Hour: 2", "X-RateLimit-Limit-Month: 100",
+			"X-RateLimit-Remaining-Month: 99")
+		// The bundled plugin counts in a timer.
+		g.Eventually("a refusal", func() bool { return g.Get("/a").Status == 429 })
 		waits = append(waits, g.Get("/a").Int("Retry-After"))
 	}
 	if elapsed := waits[0] - waits[1]; elapsed < -1 || elapsed > 60 {

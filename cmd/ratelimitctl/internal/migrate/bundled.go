@@ -72,7 +72,7 @@ var (
 
 // convertBundled rewrites a config of Kong's bundled rate-limiting.
 func (c *conversion) convertBundled() {
-	c.refuseForeign("limit", "window_size", "window_type", "strategy", "identifier")
+	c.refuseForeign("limit", "window_size", "window_type", "period", "strategy", "identifier")
 	if c.failed() {
 		return
 	}
@@ -130,7 +130,11 @@ func (c *conversion) convertPeriods(limit *yaml.Node, ours, theirs string) {
 		if most == nil {
 			continue
 		}
-		if n, ok := c.file.Value(most).(float64); ok && n != math.Ceil(n) && n > 0 && n < limiter.MaxLimit {
+		n, known := c.file.Value(most).(float64)
+		if known && n == 0 { // for us that would refuse every request
+			c.sayAt(most.Line, finding.Error, theirs+period.Name, "must be above 0, as the old plugin demands", "")
+		}
+		if known && n != math.Ceil(n) && n > 0 && n < limiter.MaxLimit {
 			// The bundled plugins admit a request as long as any fraction of one is left.
 			c.sayAt(most.Line, finding.Note, theirs+period.Name,
 				"is rounded up to a whole number, which is what it admitted", "")
@@ -155,9 +159,13 @@ func (c *conversion) convertPeriods(limit *yaml.Node, ours, theirs string) {
 
 	kongfile.Rename(limit, first, "limit")
 	kongfile.Set(limit, "limit", limits)
-	kongfile.SetAfter(limit, "limit", "window_size", sizes)
-	kongfile.SetAfter(limit, "window_size", "window_type", kongfile.Shared("fixed"))
-	if calendar {
+	if calendar && len(sizes.Content) == 1 { // a day stays a fixed window, which is another counter than period: day
+		kongfile.SetAfter(limit, "limit", "period", kongfile.Shared(first))
+	} else {
+		kongfile.SetAfter(limit, "limit", "window_size", sizes)
+		kongfile.SetAfter(limit, "window_size", "window_type", kongfile.Shared("fixed"))
+	}
+	if calendar && len(sizes.Content) > 1 {
 		kongfile.SetAfter(limit, "window_type", "calendar", kongfile.Shared(true))
 	}
 	for _, period := range Periods {

@@ -55,6 +55,10 @@ func (c *conversion) warnOfInherited(line int, own, theirs *config.Config, subje
 	}
 }
 
+func sameIdentity(a, b *config.Limit) bool {
+	return reflect.DeepEqual(a.Identity, b.Identity) && a.CustomKey == b.CustomKey
+}
+
 // sameStore reports whether two configs count in the same place.
 func sameStore(a, b *config.Config) bool {
 	if a.Redis == nil || b.Redis == nil {

@@ -23,13 +23,14 @@ type conversion struct {
 	// spellings are the file's own names for the fields that the conversion made, for its errors.
 	spellings map[string]string
 
-	absorbed   bool              // its limit has gone into other instances, so it is to be removed
-	host       *kongfile.Plugin  // an instance to add for that
-	joined     []kongfile.Plugin // the instances in which it has become rules
-	inlined    []*yaml.Node      // the partials and shared configs that were copied in
-	groups     []string          // the consumer groups that its limits name
-	importable bool              // ratelimitctl import can carry its counts
-	heldBy     int               // the line of an instance that it has to stay with
+	absorbed    bool              // its limit has gone into other instances, so it is to be removed
+	host        *kongfile.Plugin  // an instance to add for that
+	joined      []kongfile.Plugin // the instances in which it has become rules
+	inlined     []*yaml.Node      // the partials and shared configs that were copied in
+	groups      []string          // the consumer groups that its limits name
+	readsGroups bool              // an expression may name any group
+	importable  bool              // ratelimitctl import can carry its counts
+	heldBy      int               // the line of an instance that it has to stay with
 
 	remarks []remark // held back until the outcome is known
 	undo    []func()
@@ -37,7 +38,7 @@ type conversion struct {
 
 type remark struct {
 	*wording
-	line   int
+	at     kongfile.Position
 	common bool // see [finding.Log.AddCommon]
 }
 
@@ -78,9 +79,9 @@ func (c *conversion) report() {
 		switch {
 		case stays && r.severity != finding.Error:
 		case r.common:
-			c.AddCommon(r.severity, r.line, r.field, r.message, r.suggestion)
+			c.AddCommon(r.severity, r.at.Line, r.field, r.message, r.suggestion)
 		default:
-			c.Add(r.severity, r.line, r.field, r.message, r.suggestion)
+			c.AddAt(r.severity, r.at, r.field, r.message, r.suggestion)
 		}
 	}
 	if c.heldBy > 0 {
@@ -98,7 +99,7 @@ func (c *conversion) report() {
 
 func (c *conversion) sayAt(line int, severity finding.Severity, field, message, suggestion string) {
 	w := &wording{severity: severity, field: field, message: message, suggestion: suggestion}
-	c.remarks = append(c.remarks, remark{wording: w, line: line})
+	c.remarks = append(c.remarks, remark{wording: w, at: kongfile.Position{Line: line}})
 }
 
 // sayf remarks on the instance as a whole.
@@ -113,7 +114,8 @@ func (c *conversion) say(severity finding.Severity, field, message, suggestion s
 
 // mention is say for what holds for many instances, and is said once for all of them.
 func (c *conversion) mention(w *wording) {
-	c.remarks = append(c.remarks, remark{wording: w, line: c.lineOf(w.field), common: true})
+	at := kongfile.Position{Line: c.lineOf(w.field)}
+	c.remarks = append(c.remarks, remark{wording: w, at: at, common: true})
 }
 
 func (c *conversion) lineOf(field string) int {
@@ -155,6 +157,7 @@ func (c *conversion) convertConfig() {
 		return
 	}
 	c.spellings = map[string]string{}
+	expressions := c.takeExpressions()
 	switch c.plugin.Name {
 	case Advanced:
 		c.convertAdvanced()
@@ -167,6 +170,7 @@ func (c *conversion) convertConfig() {
 	case AI:
 		c.convertAI()
 	}
+	c.putExpressions(expressions)
 	if !c.failed() {
 		c.validate(c.plugin)
 	}

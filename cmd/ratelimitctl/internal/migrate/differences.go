@@ -1,10 +1,13 @@
 package migrate
 
 import (
+	"slices"
+
 	"go.yaml.in/yaml/v3"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
+	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
@@ -48,6 +51,8 @@ var (
 // mentionIdentity says where clients are told apart differently. field names the identifier.
 func (c *conversion) mentionIdentity(field string) {
 	switch c.value(field) {
+	case "principal":
+		c.say(finding.Error, field, "principal cannot be converted", principalRemedy)
 	case "ip":
 		c.mention(prefixCounted)
 	case "header", "path":
@@ -60,16 +65,16 @@ func (c *conversion) mentionIdentity(field string) {
 
 // mentionLongWindows warns if a client would gain much by starting afresh in the windows of limit.
 func (c *conversion) mentionLongWindows(limit *yaml.Node) {
-	const day = 86400
-	for _, size := range kongfile.Items(limit, "window_size") {
-		if seconds, known := c.file.Value(size).(float64); c.Shadow || known && seconds < day {
-			continue
-		}
-		if c.importable {
-			c.mention(countsImported)
-		} else {
-			c.mention(countsLost)
-		}
-		return
+	mayBeLong := func(size *yaml.Node) bool {
+		seconds, known := c.file.Value(size).(float64)
+		return !known || seconds >= limiter.Day.Seconds()
+	}
+	long := kongfile.Get(limit, "period") != nil || slices.ContainsFunc(kongfile.Items(limit, "window_size"), mayBeLong)
+	switch {
+	case !long || c.Shadow:
+	case c.importable:
+		c.mention(countsImported)
+	default:
+		c.mention(countsLost)
 	}
 }

@@ -22,12 +22,13 @@ func (c *conversion) convertEntity() {
 	c.checkKubernetesSources()
 
 	// Open-source Kong refuses these keys even when they are null, as they are in a dump.
-	for _, key := range []string{"ordering", "condition", "consumer_group"} {
+	for _, key := range []string{"ordering", "consumer_group"} {
 		if kongfile.Get(entity, key) == nil {
 			kongfile.Delete(entity, key)
-		} else if key != "consumer_group" {
-			c.say(finding.Warning, key, "is kept, but only Kong Enterprise accepts it", "")
 		}
+	}
+	if kongfile.Get(entity, "ordering") != nil {
+		c.say(finding.Warning, "ordering", "is kept, but only Kong Enterprise accepts it", "")
 	}
 	for _, protocol := range kongfile.Items(entity, "protocols") {
 		if !slices.Contains(schema.Protocols, protocol.Value) && !c.file.IsTemplate(protocol) {

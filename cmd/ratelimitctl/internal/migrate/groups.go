@@ -3,7 +3,6 @@ package migrate
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -133,6 +132,7 @@ func (c *conversion) newHost() *kongfile.Plugin {
 // unlimited returns the instance's config with a main limit that nobody reaches.
 func (c *conversion) unlimited() *yaml.Node {
 	settings := kongfile.Copy(c.config)
+	kongfile.Delete(settings, "period")
 	kongfile.Set(settings, "limit", kongfile.NewList(kongfile.NewScalar[int64](limiter.MaxLimit)))
 	kongfile.Set(settings, "window_size", kongfile.NewList(kongfile.NewScalar[int64](1)))
 	return settings
@@ -154,6 +154,12 @@ func (c *conversion) join(host kongfile.Plugin, own *config.Config) {
 			"and an entry of group_limits holds only windows", host.Line), "write it as rules with groups")
 		return
 	}
+	if kongfile.Get(settings, "expressions") != nil {
+		c.say(finding.Error, "", fmt.Sprintf("belongs in the instance on line %d, "+
+			"whose condition and expressions would then apply to the group too", host.Line),
+			"write it as rules with groups")
+		return
+	}
 	isOwn := func(entry *yaml.Node) bool { return kongfile.Text(entry, "group") == group }
 	if !slices.ContainsFunc(kongfile.Items(settings, "group_limits"), isOwn) {
 		kongfile.Append(settings, "group_limits", groupEntry(group, c.config, settings))
@@ -166,7 +172,7 @@ func (c *conversion) join(host kongfile.Plugin, own *config.Config) {
 		return
 	}
 	theirs := c.resolve(host)
-	if own != nil && theirs != nil && !reflect.DeepEqual(own.Main().Identity, theirs.Main().Identity) {
+	if own != nil && theirs != nil && !sameIdentity(own.Main(), theirs.Main()) {
 		c.say(finding.Error, "identifier", fmt.Sprintf("differs from that of the instance on line %d, "+
 			"and an entry of group_limits has none of its own", host.Line), "make the two agree")
 	}
@@ -177,14 +183,20 @@ func (c *conversion) join(host kongfile.Plugin, own *config.Config) {
 func groupEntry(group string, from, host *yaml.Node) *yaml.Node {
 	entry := kongfile.NewMapping()
 	kongfile.Set(entry, "group", kongfile.NewScalar(group))
-	for _, key := range []string{"limit", "window_size"} {
+	for _, key := range []string{"limit", "window_size", "period"} {
 		if value := kongfile.Get(from, key); value != nil {
 			kongfile.Set(entry, key, kongfile.Copy(value))
 		}
 	}
-	windowType := func(settings *yaml.Node) string { return cmp.Or(kongfile.Text(settings, "window_type"), "sliding") }
-	if windowType(from) != windowType(host) {
+	if kongfile.Get(from, "period") == nil && windowType(from) != windowType(host) {
 		kongfile.Set(entry, "window_type", kongfile.NewScalar(windowType(from)))
 	}
 	return entry
+}
+
+func windowType(limit *yaml.Node) string {
+	if kongfile.Get(limit, "period") != nil {
+		return "fixed"
+	}
+	return cmp.Or(kongfile.Text(limit, "window_type"), "sliding")
 }

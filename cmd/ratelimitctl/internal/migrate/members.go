@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -90,7 +91,7 @@ func (m *migration) limitedGroups() func(group string) bool {
 		}
 		identifiers := append(kongfile.Items(c.config, "compound_identifier"), kongfile.Get(c.config, "identifier"),
 			kongfile.Get(c.config, "limit_by"))
-		all = all || lists(identifiers, string(fields.ByConsumerGroup))
+		all = all || c.readsGroups || lists(identifiers, string(fields.ByConsumerGroup))
 	}
 	return func(group string) bool { return all || named[group] }
 }
@@ -152,6 +153,12 @@ func (m *migration) neededGroups() map[string]bool {
 	needed := m.enforcedGroups()
 	for _, p := range m.file.Plugins() {
 		needed[p.Scope.ConsumerGroup] = true
+		if readsGroups(p.Entity) && !isOurs(p) {
+			for _, group := range m.entities("consumer_groups") {
+				needed[kongfile.Reference(group)] = true
+			}
+			return needed
+		}
 		settings := m.file.Config(p)
 		if p.Name == "acl" && m.file.Value(kongfile.Get(settings, "include_consumer_groups")) == true {
 			for _, name := range append(kongfile.Items(settings, "allow"), kongfile.Items(settings, "deny")...) {
@@ -160,4 +167,9 @@ func (m *migration) neededGroups() map[string]bool {
 		}
 	}
 	return needed
+}
+
+// readsGroups reports whether some text in a plugin looks like CEL that asks for a consumer's groups.
+func readsGroups(n *yaml.Node) bool {
+	return strings.Contains(n.Value, "consumer_group.") || slices.ContainsFunc(n.Content, readsGroups)
 }

@@ -71,6 +71,9 @@ func (c *conversion) addOverrides() {
 
 func (c *conversion) addOverride(override kongfile.Plugin) {
 	group, settings := override.Scope.ConsumerGroup, c.file.Config(override)
+	if hasExpressions(override.Entity) {
+		c.refuseExpressionsOfGroup(override)
+	}
 	kongfile.Append(c.config, "group_limits", groupEntry(group, settings, c.config))
 	for key := range kongfile.Pairs(settings) {
 		own := kongfile.Get(settings, key.Value)

@@ -12,6 +12,7 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
 
@@ -52,8 +53,7 @@ func (c *conversion) becomeRules(rival kongfile.Plugin) {
 			fmt.Sprintf("it overrides or gives way to the instance on line %d, which a rule cannot do", sibling.Line))
 	case own.Consumer != "" || !covered:
 		c.refuseBeside(rival, "the two do not cover the same requests")
-	case kongfile.Get(c.config, "group_limits") != nil:
-		c.refuseBeside(rival, "a rule has no group limits")
+
 	case len(kongfile.Items(cover.Entity, "config", "rules")) >= config.MaxRules:
 		c.refuseBeside(cover, fmt.Sprintf("that instance has %d rules already", config.MaxRules))
 	default:
@@ -101,10 +101,11 @@ func (c *conversion) addRulesTo(cover kongfile.Plugin) {
 	c.sayf(finding.Note, "this %s is now a rule of the instance on line %d", c.plugin.Name, cover.Line)
 }
 
-// ruleFields are the fields of a main limit that a rule has too.
+// ruleFields are the fields of a converted main limit, which a rule has too.
 var ruleFields = []string{
-	"limit", "window_size", "window_type", "calendar", "identifier", "limit_by", "compound_identifier", "counter_key",
-	"header_name", "path", "on_reply",
+	"limit", "window_size", "window_type", "calendar", "period", "group_limits",
+	"identifier", "limit_by", "compound_identifier", "counter_key", "header_name", "path", "custom_key",
+	"expressions", "on_reply",
 }
 
 // rules returns the instance's main limit and its own rules as rules for host.
@@ -123,6 +124,9 @@ func (c *conversion) rules(host, cover kongfile.Plugin) []*yaml.Node {
 
 	own := c.plugin.Scope
 	for _, rule := range rules {
+		if kongfile.Get(rule, "limit_by") == nil { // beside the host's identifier, the default would mislead
+			setDefault(rule, "identifier", string(fields.ByConsumer))
+		}
 		c.keepRefusal(rule, host, "error_code", kongfile.NewScalar[int64](429))
 		c.keepRefusal(rule, host, "error_message", kongfile.NewScalar("API rate limit exceeded"))
 		if !own.Covers(cover.Scope) {
