@@ -2,6 +2,7 @@ package konglog
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -31,7 +32,15 @@ func (r *Record) Fact(f facts.Fact) (value string, logged bool) {
 		return "." + *r.JWTPayload + ".", true
 	case facts.ContentType: // it only words a refusal or says how to read a body, and a log has neither
 		return "", true
-	case facts.ReplyStatus, facts.ReplySource:
+	case facts.Scheme, facts.Host, facts.ServerPort, facts.SNI:
+		return r.address(f)
+	case facts.RouteTags:
+		return strings.Join(r.Route.Tags, ","), true
+	case facts.ServiceTags:
+		return strings.Join(r.Service.Tags, ","), true
+	case facts.AuthenticatedGroups:
+		return unwrap(r.Groups)
+	case facts.ReplyStatus, facts.ReplySource, facts.ReplyLatency, facts.ReplyGRPCStatus:
 		return r.reply(f)
 	}
 
@@ -47,10 +56,10 @@ func (r *Record) Fact(f facts.Fact) (value string, logged bool) {
 		return r.headerLines(name)
 	case facts.Capture(name):
 		return r.capture(name)
+	case facts.Shared(name):
+		return unwrap(r.Shared[name])
 	case facts.ReplyHeader(name):
-		var headers map[string]Strings
-		err := json.Unmarshal(r.Response.Headers, &headers)
-		return strings.Join(headers[name], ", "), err == nil
+		return r.replyHeader(name)
 	}
 	return "", false
 }
@@ -60,29 +69,93 @@ func HeaderOf(f facts.Fact) (name string, ok bool) {
 	return strings.CutPrefix(string(f), string(facts.Header("")))
 }
 
+// CustomField returns the entry of file-log's custom_fields_by_lua that logs a fact, or "" if none does.
+// A token is logged without its signature, so that it cannot be used. Any other value is put in a list,
+// which tells a request that lacks it from a log that does.
+func CustomField(f facts.Fact) string {
+	switch _, name := f.Split(); f {
+	case facts.Token:
+		return `jwt_payload: "return (kong.ctx.shared.authenticated_jwt_token or ''):match('%.(.*)%.') or ''"`
+	case facts.AuthenticatedGroups:
+		return `authenticated_groups: "return {kong.ctx.shared.authenticated_groups or ngx.ctx.authenticated_groups}"`
+	case facts.Shared(name):
+		return fmt.Sprintf("%q: %q", "shared."+name, fmt.Sprintf("return {kong.ctx.shared[%q]}", name))
+	}
+	return ""
+}
+
+// unwrap returns the JSON in the list of a [CustomField].
+func unwrap(field json.RawMessage) (value string, logged bool) {
+	var list []json.RawMessage
+	err := json.Unmarshal(field, &list)
+	if err != nil || len(list) == 0 {
+		return "", field != nil // Lua writes an empty list as {}
+	}
+	return string(list[0]), true
+}
+
+// usualFields are where file-log writes a fact, unless it is told not to.
+var usualFields = map[facts.Fact]string{
+	facts.IP:         "client_ip",
+	facts.Method:     "request.method",
+	facts.Path:       "request.uri",
+	facts.Query:      "request.uri",
+	facts.Scheme:     "request.url",
+	facts.Host:       "request.url",
+	facts.ServerPort: "request.url",
+}
+
 // Missing describes a fact that a log does not tell, and what to do about it.
 func Missing(f facts.Fact) string {
-	const lacks = ", which the log leaves out; "
-	field := map[facts.Fact]string{
-		facts.IP:     "client_ip",
-		facts.Method: "request.method",
-		facts.Path:   "request.uri",
-		facts.Query:  "request.uri",
-	}[f]
+	kind, name := f.Split()
 	header, isHeader := HeaderOf(f)
-	switch _, name := f.Split(); {
-	case field != "":
-		return field + lacks + "let file-log write that field"
+	what := "the request's " + strings.TrimPrefix(string(f), "var:")
+	remedy := "replay a copy of the file without that limit"
+	switch {
+	case usualFields[f] != "":
+		what = usualFields[f]
+		remedy = "let file-log write that field"
 	case isHeader:
-		return "the header " + http.CanonicalHeaderKey(strings.ReplaceAll(header, "_", "-")) + lacks +
-			"let file-log write request.headers. Kong redacts Authorization, so limit by credential instead"
+		what = "the header " + http.CanonicalHeaderKey(strings.ReplaceAll(header, "_", "-"))
+		remedy = "let file-log write request.headers. Kong redacts Authorization, so limit by credential instead"
 	case f == facts.Token:
-		return "a JWT's claims" + lacks + "add this to file-log's custom_fields_by_lua:\n\t" + JWTPayloadField
+		what = "a JWT's claims"
+	case f == facts.Shared(name):
+		what = "kong.ctx.shared." + name
 	case f == facts.Capture(name):
-		return "the URI capture " + name + lacks +
-			"the route's paths must be logged, and be regular expressions that Go can read"
+		what = "the URI capture " + name
+		remedy = "the route's paths must be logged, and be regular expressions that Go can read"
+	case f == facts.ReplyHeader(name):
+		what = "the reply's header " + http.CanonicalHeaderKey(name)
+		remedy = "let file-log write response.headers, and log before a plugin removes that header"
+	case f == facts.ReplyGRPCStatus:
+		what = "the gRPC status in the reply's trailer"
+	case strings.HasPrefix(kind, "reply_"):
+		what = "the upstream's reply"
+		remedy = "a request that was refused at the time has none, so take the log under a dry run"
 	}
-	return "the request's " + string(f) + lacks + "replay a copy of the file without that limit"
+	if field := CustomField(f); field != "" {
+		remedy = "add this to file-log's custom_fields_by_lua:\n\t" + field
+	}
+	return what + ", which the log leaves out; " + remedy
+}
+
+// address returns a part of the URL that the client asked for.
+func (r *Record) address(f facts.Fact) (value string, logged bool) {
+	scheme, rest, logged := strings.Cut(r.Request.URL, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	colon := strings.LastIndexByte(authority, ':')
+	switch {
+	case !logged || colon < 0:
+		return "", false
+	case f == facts.Scheme:
+		return scheme, true
+	case f == facts.Host:
+		return authority[:colon], true
+	case f == facts.ServerPort:
+		return authority[colon+1:], true
+	}
+	return "", scheme == "http" // only without TLS is the SNI known: there is none
 }
 
 // reply tells how the request ended. If a limiter refused it, nobody knows what the upstream would have said.
@@ -92,10 +165,24 @@ func (r *Record) reply(f facts.Fact) (string, bool) {
 		return "", false
 	case f == facts.ReplyStatus:
 		return facts.Number(r.Response.Status), true
+	case f == facts.ReplyGRPCStatus: // Kong logs no trailer, which is where it stands after a message
+		status, _ := r.replyHeader("grpc-status")
+		contentType, _ := r.replyHeader("content-type")
+		return status, status != "" || !strings.HasPrefix(contentType, "application/grpc")
+	case f == facts.ReplyLatency && r.answeredByKong():
+		return "", true
+	case f == facts.ReplyLatency:
+		return facts.Number(r.Latencies.Proxy), true
 	case r.answeredByKong():
 		return "exit", true
 	}
 	return "service", true
+}
+
+func (r *Record) replyHeader(name string) (value string, logged bool) {
+	var headers map[string]Strings
+	err := json.Unmarshal(r.Response.Headers, &headers)
+	return strings.Join(headers[name], ", "), err == nil && headers != nil
 }
 
 // headerLines is empty unless the header's value holds a separator, since only then is the fact read.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -26,7 +27,8 @@ type Log struct {
 
 	Lines        int   // read so far, without blank ones
 	Unreadable   int   // of those, the ones that are cut off or not Kong's
-	FirstProblem error // with the first of those
+	Damaged      int   // of those, the ones that look like a record and are not the last
+	FirstProblem error // with the first unreadable line
 
 	in     *bufio.Reader
 	number int
@@ -81,9 +83,10 @@ func (l *Log) fill() error {
 		l.number++
 		switch {
 		case tooLong:
-			l.count(errTooLong)
+			l.count(errTooLong, true)
 		case len(bytes.TrimSpace(line)) > 0:
-			l.count(l.parse(line))
+			problem := l.parse(line)
+			l.count(problem, problem != nil && !l.ended && looksLikeRecord(line))
 		}
 	}
 	if l.ended && l.Lines > 0 && l.Unreadable == l.Lines {
@@ -94,12 +97,15 @@ func (l *Log) fill() error {
 	return nil
 }
 
-func (l *Log) count(problem error) {
+func (l *Log) count(problem error, damaged bool) {
 	l.Lines++
 	if problem == nil {
 		return
 	}
 	l.Unreadable++
+	if damaged {
+		l.Damaged++
+	}
 	if l.FirstProblem == nil {
 		l.FirstProblem = fmt.Errorf("line %d: %w", l.number, problem)
 	}
@@ -116,4 +122,10 @@ func (l *Log) parse(line []byte) error {
 	}
 	l.head = r
 	return nil
+}
+
+// looksLikeRecord tells a part of a record from the other lines in a container's log.
+func looksLikeRecord(line []byte) bool {
+	return slices.ContainsFunc([]string{`"started_at"`, `"latencies"`, `"client_ip"`, `"upstream_uri"`},
+		func(field string) bool { return bytes.Contains(line, []byte(field)) })
 }

@@ -22,8 +22,8 @@ type Record struct {
 	StartedAt float64 `json:"started_at"` // Unix milliseconds
 	ClientIP  string  `json:"client_ip"`
 	Request   struct {
-		Method, URI string
-		Headers     json.RawMessage // decoded only for a limit that reads one
+		Method, URI, URL string
+		Headers          json.RawMessage // decoded only for a limit that reads one
 	}
 	Response struct {
 		Status  float64
@@ -44,17 +44,15 @@ type Record struct {
 	}
 	Credential struct{ ID string } `json:"authenticated_entity"`
 
-	// JWTPayload is a custom field, since Kong logs no token. See [JWTPayloadField].
-	JWTPayload *string `json:"jwt_payload"`
+	// These are custom fields, for what Kong does not log by itself. See [CustomField].
+	JWTPayload *string                    `json:"jwt_payload"`
+	Groups     json.RawMessage            `json:"authenticated_groups"`
+	Shared     map[string]json.RawMessage // by their names in kong.ctx.shared
 	// Audit is the record of a refusal by rate-limiting-go.
 	Audit struct{ Outcome string } `json:"rate_limiting"`
 
 	headers map[string][]headerLine // by [facts.HeaderKey], once one has been read
 }
-
-// JWTPayloadField is the entry of file-log's custom_fields_by_lua that logs a verified token's
-// claims. It leaves out the signature, so that the log holds no usable token.
-const JWTPayloadField = `jwt_payload: "return (kong.ctx.shared.authenticated_jwt_token or ''):match('%.(.*)%.') or ''"`
 
 // Where returns the record's place, as in kong.log:17.
 func (r *Record) Where() string { return fmt.Sprint(r.Log, ":", r.Line) }
@@ -88,7 +86,7 @@ func (r *Record) Header(name string) (values []string, logged bool) {
 		for _, spelling := range slices.Sorted(maps.Keys(headers)) {
 			for _, value := range headers[spelling] {
 				key := facts.HeaderKey(spelling)
-				r.headers[key] = append(r.headers[key], headerLine{strings.ToLower(spelling), value})
+				r.headers[key] = append(r.headers[key], headerLine{name: strings.ToLower(spelling), value: value})
 			}
 		}
 	}
@@ -129,6 +127,7 @@ func (r *Record) WasLimited() bool {
 // An Entity is a route or a service.
 type Entity struct {
 	ID, Name string
+	Tags     Strings
 	JSON     []byte `json:"-"` // all of it
 }
 

@@ -32,8 +32,10 @@ func nameOf(c gateway.Entity) consumerName {
 
 func newEntities(f *kongfile.File) *entities {
 	e := &entities{
-		places: map[[4]string]*gateway.Place{}, consumers: map[string]*gateway.Entity{},
-		credentials: map[string]*gateway.Entity{}, proposed: map[consumerName][]string{},
+		places:      map[[4]string]*gateway.Place{},
+		consumers:   map[string]*gateway.Entity{},
+		credentials: map[string]*gateway.Entity{},
+		proposed:    map[consumerName][]string{},
 	}
 	for _, c := range gateway.Index(f).All(gateway.Consumers) {
 		e.proposed[nameOf(c)] = c.Tags
@@ -42,14 +44,18 @@ func newEntities(f *kongfile.File) *entities {
 }
 
 func (e *entities) of(record *konglog.Record) gateway.Target {
-	return gateway.Target{Place: e.place(*record.Route, record.Service), Consumer: e.consumer(record), Credential: e.credential(record.Credential.ID)}
+	return gateway.Target{
+		Place:      e.place(*record.Route, record.Service),
+		Consumer:   e.consumer(record),
+		Credential: e.credential(record.Credential.ID),
+	}
 }
 
 func (e *entities) place(route, service konglog.Entity) *gateway.Place {
 	key := [4]string{route.ID, route.Name, service.ID, service.Name}
 	if e.places[key] == nil {
 		whole := func(e konglog.Entity) gateway.Entity {
-			return gateway.Entity{ID: e.ID, Name: e.Name, JSON: string(e.JSON)}
+			return gateway.Entity{ID: e.ID, Name: e.Name, Tags: e.Tags, JSON: string(e.JSON)}
 		}
 		e.places[key] = gateway.NewPlace(whole(route), whole(service))
 	}
@@ -65,7 +71,8 @@ func (e *entities) consumer(record *konglog.Record) *gateway.Entity {
 	if tags, proposed := e.proposed[nameOf(c)]; proposed {
 		c.Tags = tags
 	}
-	if last := e.consumers[c.ID]; last == nil || last.Username != c.Username || last.CustomID != c.CustomID || !slices.Equal(last.Tags, c.Tags) {
+	last := e.consumers[c.ID]
+	if last == nil || last.Username != c.Username || last.CustomID != c.CustomID || !slices.Equal(last.Tags, c.Tags) {
 		e.consumers[c.ID] = new(c)
 	}
 	return e.consumers[c.ID]

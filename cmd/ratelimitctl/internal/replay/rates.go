@@ -58,7 +58,8 @@ func (h histogram) percentile(p int) int64 {
 	}
 	seen := 0
 	for _, rate := range slices.Sorted(maps.Keys(h)) {
-		if seen += h[rate]; seen*100 >= total*p {
+		seen += h[rate]
+		if seen*100 >= total*p {
 			return rate
 		}
 	}

@@ -9,11 +9,13 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/expression"
 	"rate-limiting-go/plugin/ratelimit"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
@@ -50,7 +52,7 @@ type plugin struct {
 	*gateway.Instance
 	engine *ratelimit.Engine
 	kept   keptFacts
-	limits map[limitName][]*limit // several if consumers have limits of their own
+	limits map[variant]*limit
 	picked bool
 }
 
@@ -69,14 +71,16 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 			break
 		}
 		r.add(record)
-		if err := r.timeline.run(ctx, opts.Lookahead); err != nil {
+		err = r.timeline.run(ctx, opts.Lookahead)
+		if err != nil {
 			return nil, err
 		}
 		if records%progressStep == 0 && opts.Progress != nil {
 			opts.Progress(records)
 		}
 	}
-	if err := r.timeline.run(ctx, -1); err != nil {
+	err = r.timeline.run(ctx, -1)
+	if err != nil {
 		return nil, err
 	}
 	return r.finish()
@@ -84,19 +88,24 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 
 func newReplayer(opts Options) (*replayer, error) {
 	r := &replayer{
-		Options: opts,
-		plugins: map[*gateway.Instance]*plugin{}, entities: newEntities(opts.File),
+		Options:  opts,
+		plugins:  map[*gateway.Instance]*plugin{},
+		entities: newEntities(opts.File),
 	}
 	r.timeline = newTimeline(&r.report)
-	shared := ratelimit.Options{Store: func() limiter.Store { return r.timeline }, Queues: ratelimit.NewQueues(math.MaxInt32)}
+	shared := ratelimit.Options{
+		Store:  func() limiter.Store { return r.timeline },
+		Queues: ratelimit.NewQueues(math.MaxInt32),
+	}
 	for i, in := range r.Gateway.Instances {
-		if err := r.admit(in); err != nil {
+		err := r.admit(in)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", in.Where, err)
 		}
-		cfg := enforced(in.Config)
+		cfg := replayable(in.Config)
 		cfg.Namespace = cmp.Or(cfg.Namespace, fmt.Sprint("\x00", i)) // the log's ids need not be the file's
-		p := &plugin{Instance: in, engine: ratelimit.NewEngine(cfg, shared), limits: map[limitName][]*limit{}}
-		p.kept, r.plugins[in] = keep(p.engine.Needs()), p
+		engine := ratelimit.NewEngine(cfg, shared)
+		r.plugins[in] = &plugin{Instance: in, engine: engine, kept: keep(engine.Needs()), limits: map[variant]*limit{}}
 	}
 	return r, nil
 }
@@ -105,26 +114,47 @@ func newReplayer(opts Options) (*replayer, error) {
 func (r *replayer) admit(in *gateway.Instance) error {
 	switch rival := r.Gateway.Rival(in); {
 	case in.Scope.ConsumerGroup != "":
-		return fmt.Errorf("the log does not say who is in the consumer group %s: tag its consumers and use group_limits", in.Scope.ConsumerGroup)
+		return fmt.Errorf("the log does not say who is in the consumer group %s: "+
+			"tag its consumers and use group_limits", in.Scope.ConsumerGroup)
 	case in.Scope.Resource != "" && len(r.Gateway.Instances) > 1:
-		return fmt.Errorf("the file does not say which requests %s applies to: replay one resource at a time, on the log of its routes", in.Scope.Resource)
+		return fmt.Errorf("the file does not say which requests %s applies to: "+
+			"replay one resource at a time, on the log of its routes", in.Scope.Resource)
 	case rival != nil:
-		return fmt.Errorf("the instance on line %d applies to the same requests: merge the two, or name their routes and services", rival.Line)
+		return fmt.Errorf("the instance on line %d applies to the same requests: "+
+			"merge the two, or name their routes and services", rival.Line)
+	case len(in.Config.Mistakes) > 0:
+		mistake := in.Config.Mistakes[0]
+		return fmt.Errorf("%s: %s; 'ratelimitctl check' shows where", mistake.Path, mistake.Message)
 	}
 	return in.RequireLimits()
 }
 
-// enforced returns cfg without dry runs, since a replay asks whom its limits would refuse.
-func enforced(cfg *config.Config) *config.Config {
+// never is the condition of a limit that is left out.
+var never = sync.OnceValue(func() *expression.Expression {
+	condition, _ := expression.Compile(expression.Condition, "false")
+	return condition
+})
+
+// replayable returns cfg without dry runs, since a replay asks whom its limits would refuse, and without
+// the limits on LLM tokens, since a log has no bodies to count them in.
+func replayable(cfg *config.Config) *config.Config {
 	c := *cfg
 	c.DryRun = false
 	c.Limits = nil
 	for _, original := range cfg.Limits {
 		limit := *original
 		limit.DryRun = false
+		if countsTokens(&limit) {
+			limit.OnReply = nil
+			limit.Expressions = config.Expressions{Condition: never()}
+		}
 		c.Limits = append(c.Limits, &limit)
 	}
 	return &c
+}
+
+func countsTokens(limit *config.Limit) bool {
+	return limit.OnReply != nil && limit.OnReply.Tokens != nil
 }
 
 // add puts a logged request on the timeline, if any instance applies to it.
@@ -147,7 +177,8 @@ func (r *replayer) add(record *konglog.Record) {
 		first = r.visit(config.Name, record, target)
 	}
 	if preauth != nil {
-		preauth.next, first = first, preauth
+		preauth.next = first
+		first = preauth
 	}
 	if first == nil {
 		r.report.Unlimited++
@@ -165,7 +196,11 @@ func (r *replayer) visit(name string, record *konglog.Record, target gateway.Tar
 	}
 	p.picked = true
 	return &visit{
-		Target: target, plugin: p, facts: p.kept.pack(record),
-		log: record.Log, line: int32(record.Line), took: int32(record.Latencies.Request),
+		Target: target,
+		plugin: p,
+		facts:  p.kept.pack(record),
+		log:    record.Log,
+		line:   int32(record.Line),
+		took:   int32(record.Latencies.Request),
 	}
 }

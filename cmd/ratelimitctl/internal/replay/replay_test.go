@@ -15,15 +15,18 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/konglog"
 	"rate-limiting-go/cmd/ratelimitctl/internal/replay"
+	"rate-limiting-go/plugin/facts"
 )
 
 const newYear = 1767225600000 // 2026, in Unix milliseconds
 
 // line is the record of a request that began so many milliseconds into the year. Fields replace its own.
 func line(at int, consumer string, fields ...string) string {
-	return fmt.Sprintf(`{"started_at":%d,"client_ip":"192.0.2.1","route":{"id":"r1","name":"orders"},"service":{"id":"s1","name":"shop"},`+
-		`"request":{"method":"GET","uri":"/"},"consumer":{"id":"id-%s","username":%[2]q}%s}`+"\n",
-		newYear+at, consumer, strings.Join(append([]string{""}, fields...), ","))
+	const usual = `"client_ip":"192.0.2.1","route":{"id":"r1","name":"orders"},"service":{"id":"s1","name":"shop"},` +
+		`"request":{"method":"GET","uri":"/"}`
+	who := fmt.Sprintf(`"consumer":{"id":"id-%s","username":%[1]q}`, consumer)
+	all := strings.Join(append([]string{usual, who}, fields...), ",")
+	return fmt.Sprintf(`{"started_at":%d,%s}`+"\n", newYear+at, all)
 }
 
 func global(fields string) string {
@@ -81,7 +84,8 @@ func TestOutcomes(t *testing.T) {
 		{throttled + "retry_times: 2}", []int{0, 1, 2, 3}, 1, 2},
 		{throttled + "retry_times: 9, queue_limit: 1}", []int{0, 1, 2, 1500}, 1, 2},
 	} {
-		if r := run(t, global(tc.fields), at(tc.times...)...); r.Refused != tc.refused || r.Delayed != tc.delayed || r.Requests != len(tc.times) {
+		r := run(t, global(tc.fields), at(tc.times...)...)
+		if r.Refused != tc.refused || r.Delayed != tc.delayed || r.Requests != len(tc.times) {
 			t.Errorf("%s at %v: %d refused and %d delayed of %d", tc.fields, tc.times, r.Refused, r.Delayed, r.Requests)
 		}
 	}
@@ -89,13 +93,21 @@ func TestOutcomes(t *testing.T) {
 
 func TestKongsPrecedence(t *testing.T) {
 	scopes := []string{
-		"consumer: ada, route: orders, service: shop", "consumer: ada, route: orders", "consumer: ada, service: s1", "route: r1, service: shop",
-		"consumer: id-ada", "route: orders", "service: shop", "enabled: true",
+		"consumer: ada, route: orders, service: shop",
+		"consumer: ada, route: orders",
+		"consumer: ada, service: s1",
+		"route: r1, service: shop",
+		"consumer: id-ada",
+		"route: orders",
+		"service: shop",
+		"enabled: true",
 	}
 	for first := range scopes {
-		config := "plugins:\n- {name: rate-limiting-go, consumer: bea, route: orders, config: {limit: [99], window_size: [1]}}\n"
+		config := "plugins:\n- {name: rate-limiting-go, consumer: bea, route: orders, config: {limit: [99], " +
+			"window_size: [1]}}\n"
 		for i := len(scopes) - 1; i >= first; i-- {
-			config += fmt.Sprintf("- {name: rate-limiting-go, %s, config: {limit: [%d], window_size: [1]}}\n", scopes[i], i+1)
+			config += fmt.Sprintf("- {name: rate-limiting-go, %s, config: {limit: [%d], window_size: [1]}}\n",
+				scopes[i], i+1)
 		}
 		if r := run(t, config, at(0)...); len(r.Limits) != 1 || r.Limits[0].Windows[0].Limit != int64(first+1) {
 			t.Errorf("want the instance with %s, got %+v", scopes[first], r.Limits)
@@ -117,15 +129,25 @@ func TestANamespaceIsOneLimit(t *testing.T) {
 // Each node of DB-less Kong makes up its own id for a route that has no name.
 func TestUnnamedRoutesCountAsInThePlugin(t *testing.T) {
 	route := func(id, protocol, service string) string {
-		return line(0, "ada", fmt.Sprintf(`"route":{"id":%q,"paths":["/a"],"protocols":[%q]},"service":{"id":%q,"name":%[3]q}`, id, protocol, service))
+		return line(0, "ada",
+			fmt.Sprintf(`"route":{"id":%q,"paths":["/a"],"protocols":[%q]}`, id, protocol),
+			fmt.Sprintf(`"service":{"id":%q,"name":%[1]q}`, service))
 	}
-	lines := []string{route("1", "http", "shop"), route("2", "http", "shop"), route("3", "https", "shop"), route("4", "http", "bank")}
-	if r := run(t, global("limit: [1], window_size: [1], identifier: route"), lines...); r.Refused != 1 || r.Limits[0].ClientsSeen != 3 || r.Limits[0].Clients[0].Client != "route /a" {
+	lines := []string{
+		route("1", "http", "shop"),
+		route("2", "http", "shop"),
+		route("3", "https", "shop"),
+		route("4", "http", "bank"),
+	}
+	r := run(t, global("limit: [1], window_size: [1], identifier: route"), lines...)
+	if r.Refused != 1 || r.Limits[0].ClientsSeen != 3 || r.Limits[0].Clients[0].Client != "route /a" {
 		t.Errorf("by route: %+v", r.Limits)
 	}
 
-	const limited = "{paths: [/a], protocols: [%s], plugins: [{name: rate-limiting-go, config: {limit: [%d], window_size: [1]}}]}"
-	r := run(t, fmt.Sprintf("services: [{name: shop, routes: ["+limited+", "+limited+"]}]", "http", 1, "https", 5), lines...)
+	const limited = "{paths: [/a], protocols: [%s], plugins: [{name: rate-limiting-go, config: {limit: [%d], " +
+		"window_size: [1]}}]}"
+	config := fmt.Sprintf("services: [{name: shop, routes: ["+limited+", "+limited+"]}]", "http", 1, "https", 5)
+	r = run(t, config, lines...)
 	if r.Refused != 1 || r.Unlimited != 1 || len(r.Limits) != 2 {
 		t.Errorf("on each route: %+v", r)
 	}
@@ -137,18 +159,31 @@ func TestALimitBeforeAuthenticationSeesBadKeys(t *testing.T) {
 - {name: rate-limiting-go, config: {limit: [1], window_size: [60]}}`
 	badKey := line(0, "", `"consumer":{"id":""},"latencies":{"proxy":-1},"response":{"status":401}`)
 	r := run(t, config, append([]string{badKey, badKey}, at(1, 2, 3)...)...)
-	if before, after := r.Limits[0], r.Limits[1]; r.Refused != 2 || before.Requests != 5 || before.Refused != 1 || after.Requests != 2 || after.Refused != 1 {
+	before, after := r.Limits[0], r.Limits[1]
+	if r.Refused != 2 || before.Requests != 5 || before.Refused != 1 || after.Requests != 2 || after.Refused != 1 {
 		t.Errorf("got %+v", r)
 	}
 }
 
+// ended is the record of a request that got a status after so many milliseconds.
+func ended(at, status, took int) string {
+	return line(at, "ada", fmt.Sprintf(`"latencies":{"request":%d},"response":{"status":%d}`, took, status))
+}
+
+func costing(at int, cost string) string {
+	return line(at, "ada", `"response":{"status":200,"headers":{"x-cost":"`+cost+`"}}`)
+}
+
 func TestFieldsThatOnlyTheEngineKnows(t *testing.T) {
+	const failures = "on_reply: {statuses: ['401']}"
 	const two = "limit: [2], window_size: [1], window_type: fixed, "
-	ended := func(ms, status, took int, cost string) string {
-		return line(ms, "ada", fmt.Sprintf(`"latencies":{"request":%d},"response":{"status":%d,"headers":{"x-cost":%q}}`, took, status, cost))
-	}
-	asked := func(uri string) string {
-		return line(0, "ada", `"route":{"id":"r","name":"r","paths":["/plain","~/orgs/(?<org>[^/]+)"]},"request":{"headers":{"cookie":"id=1; a=b"},"uri":"`+uri+`"}`)
+	asked := func(uris ...string) (lines []string) {
+		for _, uri := range uris {
+			lines = append(lines, line(0, "ada",
+				`"route":{"id":"r","name":"r","paths":["/plain","~/orgs/(?<org>[^/]+)"]}`,
+				`"request":{"headers":{"cookie":"id=1; a=b"},"uri":"`+uri+`"}`))
+		}
+		return lines
 	}
 	for _, tc := range []struct {
 		fields  string
@@ -156,17 +191,19 @@ func TestFieldsThatOnlyTheEngineKnows(t *testing.T) {
 		refused int
 		peak    int64
 	}{
-		{two + "on_reply: {statuses: ['401']}", []string{ended(0, 200, 1, ""), ended(10, 200, 1, ""), ended(20, 401, 1, ""), ended(30, 401, 1, ""), ended(40, 200, 1, "")}, 1, 3},
-		{two + "on_reply: {statuses: ['401']}", []string{ended(0, 200, 50, ""), ended(10, 200, 50, ""), ended(20, 200, 1, ""), ended(70, 200, 1, "")}, 1, 3},
-		{two + "on_reply: {cost_header: X-Cost}", []string{ended(0, 200, 1, "7"), ended(10, 200, 1, "1")}, 1, 8},
+		{two + failures, []string{ended(0, 200, 1), ended(10, 200, 1), ended(20, 401, 1), ended(30, 401, 1),
+			ended(40, 200, 1)}, 1, 3},
+		{two + failures, []string{ended(0, 200, 50), ended(10, 200, 50), ended(20, 200, 1), ended(70, 200, 1)}, 1, 3},
+		{two + "on_reply: {cost_header: X-Cost}", []string{costing(0, "7"), costing(10, "1")}, 1, 8},
 		{two + "ban_seconds: 60", at(0, 1, 2, 59_000, 61_000), 2, 3},
-		{two + "usage_path: /usage", []string{asked("/usage"), asked("/usage"), asked("/a"), asked("/a")}, 0, 2},
-		{two + "identifier: query, parameter: key", []string{asked("/?key=a"), asked("/?key=%61"), asked("/?x&key=a"), asked("/?key=b")}, 1, 3},
-		{two + "identifier: cookie, parameter: id", []string{asked("/"), asked("/"), asked("/")}, 1, 3},
-		{two + "identifier: uri_capture, parameter: org", []string{asked("/orgs/a"), asked("/orgs/a/x"), asked("/orgs/a"), asked("/orgs/b")}, 1, 3},
+		{two + "usage_path: /usage", asked("/usage", "/usage", "/a", "/a"), 0, 2},
+		{two + "identifier: query, parameter: key", asked("/?key=a", "/?key=%61", "/?x&key=a", "/?key=b"), 1, 3},
+		{two + "identifier: cookie, parameter: id", asked("/", "/", "/"), 1, 3},
+		{two + "identifier: uri_capture, parameter: org", asked("/orgs/a", "/orgs/a/x", "/orgs/a", "/orgs/b"), 1, 3},
 		{two + "rules: [{name: trial, dry_run: true, routes: [orders], limit: [1], window_size: [1]}]", at(0, 1), 1, 2},
 	} {
-		if r := run(t, global(tc.fields), tc.lines...); r.Refused != tc.refused || r.Limits[0].Clients[0].Rates[0].Peak != tc.peak {
+		r := run(t, global(tc.fields), tc.lines...)
+		if r.Refused != tc.refused || r.Limits[0].Clients[0].Rates[0].Peak != tc.peak {
 			t.Errorf("%s: refused %d, by %+v", tc.fields, r.Refused, r.Limits)
 		}
 	}
@@ -177,12 +214,14 @@ func TestTheFilesTagsGoBeforeTheLogs(t *testing.T) {
 	config := global("limit: [1], window_size: [1], group_limits: [{group: premium, limit: [5], window_size: [1]}]") +
 		"consumers: [{username: promoted, tags: ['group:premium']}, {username: demoted}]"
 	var got []string
-	for _, limit := range run(t, config, line(0, "promoted"), line(0, "demoted", premium), line(0, "absent", premium)).Limits {
+	r := run(t, config, line(0, "promoted"), line(0, "demoted", premium), line(0, "absent", premium))
+	for _, limit := range r.Limits {
 		for _, c := range limit.Clients {
 			got = append(got, limit.Group+": "+c.Client)
 		}
 	}
-	if want := []string{": consumer demoted", "premium: consumer absent", "premium: consumer promoted"}; !slices.Equal(got, want) {
+	want := []string{": consumer demoted", "premium: consumer absent", "premium: consumer promoted"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -196,8 +235,10 @@ func TestRatesAndTheSuggestion(t *testing.T) {
 		}
 		lines = append(lines, slices.Repeat(at(2000*second), count)...) // idle seconds do not lower the rate
 	}
-	limit := run(t, global("limit: [5], window_size: [1], window_type: fixed"), append(lines, line(400_000, "bea"))...).Limits[0]
-	if c := limit.Clients[0]; c.Client != "consumer ada" || c.Refused != 5+45+55 || c.Rates[0] != (replay.Rate{P99: 10, Peak: 60}) {
+	lines = append(lines, line(400_000, "bea"))
+	limit := run(t, global("limit: [5], window_size: [1], window_type: fixed"), lines...).Limits[0]
+	c := limit.Clients[0]
+	if c.Client != "consumer ada" || c.Refused != 5+45+55 || c.Rates[0] != (replay.Rate{P99: 10, Peak: 60}) {
 		t.Errorf("the first client is %+v", c)
 	}
 	if w := limit.Windows[0]; w.P99 != 10 || w.Suggested != 12 || limit.ClientsRefused != 1 || limit.ClientsSeen != 2 {
@@ -237,7 +278,9 @@ func TestThePeakIsTheLowestLimitThatRefusesNothing(t *testing.T) {
 			times = append(times, random.IntN(5000))
 		}
 		with := func(limit int64) *replay.Report {
-			return run(t, global(fmt.Sprintf("limit: [%d], window_size: [1], window_type: %s", limit, []string{"fixed", "sliding"}[round%2])), at(times...)...)
+			algorithm := []string{"fixed", "sliding"}[round%2]
+			fields := fmt.Sprintf("limit: [%d], window_size: [1], window_type: %s", limit, algorithm)
+			return run(t, global(fields), at(times...)...)
 		}
 		if peak := with(1).Limits[0].Clients[0].Rates[0].Peak; with(peak).Refused != 0 || with(peak-1).Refused == 0 {
 			t.Errorf("round %d: the peak is %d", round, peak)
@@ -255,17 +298,22 @@ func TestWhatCannotBeReplayed(t *testing.T) {
 	for _, tc := range []struct{ config, log, want string }{
 		{global(limit), "\n", "empty"},
 		{global(limit), line(0, "ada", `"route":null`), "no request"},
-		{"plugins: [{name: rate-limiting-go, route: odrers, config: {" + limit + "}}]", line(0, "ada"), "no instance in kong.yml applies"},
+		{"plugins: [{name: rate-limiting-go, route: odrers, config: {" + limit + "}}]", line(0, "ada"),
+			"no instance in kong.yml applies"},
 		{global(limit), oneNode + oneNode, "pass each node's log by itself"},
-		{global(limit + "identifier: header, header_name: X"), line(0, "ada"), "log:1: a limit depends on the header X"},
-		{global(limit + "identifier: body, parameter: email"), line(0, "ada", `"request":{"headers":{}}`), "the request's body"},
-		{global(limit + "identifier: jwt_claim"), line(0, "ada"), konglog.JWTPayloadField},
+		{global(limit + "identifier: header, header_name: X"), line(0, "ada"),
+			"log:1: a limit depends on the header X"},
+		{global(limit + "identifier: body, parameter: email"), line(0, "ada", `"request":{"headers":{}}`),
+			"the request's body"},
+		{global(limit + "expressions: {cost: '1 +'}"), line(0, "ada"), "expressions.cost: syntax error"},
+		{global(limit + "identifier: jwt_claim"), line(0, "ada"), konglog.CustomField(facts.Token)},
 		{global(limit + "identifier: ip"), line(0, "ada", `"client_ip":""`), "client_ip"},
 		{global(limit + "bypass: {header_name: X, header_value: '{vault://aws/x}'}"), "", "bypass.header_value"},
 		{resource + "a}\n---\n" + resource + "b}", "", "one resource at a time"},
 		{"plugins: [{name: rate-limiting-go, consumer_group: gold, config: {" + limit + "}}]", "", "group_limits"},
 	} {
-		if _, err := replay.Run(t.Context(), options(t, tc.config, strings.NewReader(tc.log))); err == nil || !strings.Contains(err.Error(), tc.want) {
+		_, err := replay.Run(t.Context(), options(t, tc.config, strings.NewReader(tc.log)))
+		if err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s: got %v, want an error with %q", tc.config, err, tc.want)
 		}
 	}
@@ -301,7 +349,8 @@ func heapWhileReplaying(t testing.TB, lines, clients, lookahead int) (bytes int6
 
 func TestMemoryDoesNotGrowWithTheLog(t *testing.T) {
 	const short, long = 10_000, 50_000
-	if growth := heapWhileReplaying(t, long, 100, 1000) - heapWhileReplaying(t, short, 100, 1000); growth > 2*(long-short) {
+	growth := heapWhileReplaying(t, long, 100, 1000) - heapWhileReplaying(t, short, 100, 1000)
+	if growth > 2*(long-short) {
 		t.Errorf("%d more lines took %d more bytes", long-short, growth)
 	}
 }

@@ -51,7 +51,8 @@ func (h *events) Push(e any) { *h = append(*h, e.(event)) }
 func (h *events) Pop() any {
 	last := &(*h)[len(*h)-1]
 	e := *last
-	*last, *h = event{}, (*h)[:len(*h)-1]
+	*last = event{}
+	*h = (*h)[:len(*h)-1]
 	return e
 }
 
@@ -69,10 +70,11 @@ type timeline struct {
 
 	late     int // requests that were added after their time had passed
 	fellBack int
+	troubles troubles
 }
 
 func newTimeline(report *Report) *timeline {
-	t := &timeline{report: report, limits: limits{}}
+	t := &timeline{report: report, limits: limits{}, troubles: troubles{}}
 	t.Store = memory.New(memory.Options{Keys: keytable.New(math.MaxInt32), Now: t.clock})
 	return t
 }
@@ -83,7 +85,8 @@ func (t *timeline) add(at int64, v *visit) {
 	if at < t.now {
 		t.late++
 	}
-	t.added, t.arrivals = t.added+1, t.arrivals+1
+	t.added++
+	t.arrivals++
 	heap.Push(&t.pending, event{at: at, sequence: t.added, visit: v})
 }
 
@@ -93,9 +96,11 @@ func (t *timeline) run(ctx context.Context, keep int) error {
 		e := heap.Pop(&t.pending).(event)
 		t.now = max(t.now, e.at)
 		if e.journey == nil {
-			e.journey, t.arrivals = &journey{}, t.arrivals-1
+			e.journey = &journey{}
+			t.arrivals--
 		}
-		if err := t.advance(ctx, e); err != nil {
+		err := t.advance(ctx, e)
+		if err != nil {
 			return err
 		}
 	}
@@ -106,7 +111,7 @@ func (t *timeline) run(ctx context.Context, keep int) error {
 func (t *timeline) advance(ctx context.Context, e event) error {
 	j := e.journey
 	if e.visit == nil {
-		return t.settle(j, func(v *visit) facts.Source { return &reply{v} })
+		return t.settle(j, nil)
 	}
 	for ; e.visit != nil; e.visit = e.visit.next {
 		verdict, err := t.ask(ctx, j, e.visit)
@@ -118,10 +123,10 @@ func (t *timeline) advance(ctx context.Context, e event) error {
 			heap.Push(&t.pending, e)
 			return nil
 		}
-		if status := t.conclude(j, e.visit, verdict); status != 0 {
-			return t.settle(j, func(*visit) facts.Source {
-				return facts.Map{facts.ReplyStatus: strconv.Itoa(status), facts.ReplySource: "exit"}
-			})
+		status := verdict.Status // the verdict ends with the visit
+		t.conclude(j, e.visit, verdict.Ticket)
+		if status != 0 {
+			return t.settle(j, facts.Map{facts.ReplyStatus: strconv.Itoa(status), facts.ReplySource: "exit"})
 		}
 	}
 
@@ -144,7 +149,11 @@ func (t *timeline) ask(ctx context.Context, j *journey, v *visit) (*engine.Verdi
 	}
 	r := v.plugin.engine.Begin(&source{visit: v}).(*ratelimit.Request)
 	verdict, err := r.Decide(ctx)
-	j.held, j.clients = r, nil
+	j.held = r
+	j.clients = nil
+	for _, failure := range r.Plan.Failures {
+		t.troubles.addFailure(v, failure)
+	}
 	if err != nil || !r.Decided || r.Outcome == ratelimit.Usage {
 		return verdict, err
 	}
@@ -155,13 +164,14 @@ func (t *timeline) ask(ctx context.Context, j *journey, v *visit) (*engine.Verdi
 		c := t.limits.of(v.plugin, r, i).client(r, i, v)
 		c.requests++
 		c.measure(t.clock(), r.Plan.Checks[i].Units())
-		j.clients, j.limited = append(j.clients, c), true
+		j.clients = append(j.clients, c)
+		j.limited = true
 	}
 	return verdict, nil
 }
 
-// conclude counts a visit's last verdict. It returns the status if that answers the request.
-func (t *timeline) conclude(j *journey, v *visit, verdict *engine.Verdict) (status int) {
+// conclude counts the outcome of a visit, and keeps its ticket if it has one.
+func (t *timeline) conclude(j *journey, v *visit, text string) {
 	r := j.held
 	defer r.End()
 	j.held = nil
@@ -176,18 +186,37 @@ func (t *timeline) conclude(j *journey, v *visit, verdict *engine.Verdict) (stat
 	case ratelimit.Usage:
 		t.report.Unlimited++
 	}
-	if verdict.Ticket != "" {
-		j.tickets = append(j.tickets, ticket{verdict.Ticket, v, j.clients})
+	if r.Outcome == ratelimit.Allowed || r.Outcome == ratelimit.Delayed {
+		countOverage(j.clients, &r.Decision)
 	}
-	return verdict.Status
+	if text != "" {
+		j.tickets = append(j.tickets, ticket{text: text, visit: v, clients: j.clients})
+	}
 }
 
-// settle tells each engine that has asked for it how the request ended.
-func (t *timeline) settle(j *journey, ending func(*visit) facts.Source) error {
+// countOverage counts an admitted request for each of its clients that is past its limit.
+func countOverage(clients []*client, decision *limiter.Decision) {
+	if len(clients) == 0 { // then nothing was decided
+		return
+	}
+	for _, status := range decision.Windows {
+		if status.Overage > 0 {
+			clients[status.Check].overage++
+		}
+	}
+}
+
+// settle tells each engine that has asked for it how the request ended: by a refusal, or else as logged.
+func (t *timeline) settle(j *journey, refusal facts.Map) error {
 	for _, ticket := range j.tickets {
 		t.settling = ticket.clients
-		if err := ticket.visit.plugin.engine.Finish(ticket.text, ending(ticket.visit)); err != nil {
+		ending := &reply{source: source{visit: ticket.visit}, refusal: refusal}
+		err := ticket.visit.plugin.engine.Finish(ticket.text, ending)
+		if err != nil {
 			return err
+		}
+		if ending.missing != "" {
+			t.troubles.add(ticket.visit, trouble{lacks: ending.missing})
 		}
 	}
 	return nil

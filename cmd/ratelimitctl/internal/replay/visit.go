@@ -67,18 +67,29 @@ func (k keptFacts) unpack(packed string, wanted facts.Fact) (value string, logge
 	return "", false
 }
 
+// lookUp returns a fact, and reports whether the log tells it.
+func (v *visit) lookUp(f facts.Fact) (value string, logged bool) {
+	if value, isEntity := v.Lookup(f); isEntity {
+		return value, true
+	}
+	return v.plugin.kept.unpack(v.facts, f)
+}
+
 // A source is the [facts.Source] of a visit that has begun.
 type source struct {
 	*visit
 	missing facts.Fact // the first that was read, and that the log lacks
 }
 
+// Knows implements [expression.Partial].
+func (s *source) Knows(f facts.Fact) bool {
+	_, logged := s.lookUp(f)
+	return logged
+}
+
 // Get implements [facts.Source].
 func (s *source) Get(f facts.Fact) string {
-	if value, ok := s.Lookup(f); ok {
-		return value
-	}
-	value, logged := s.plugin.kept.unpack(s.facts, f)
+	value, logged := s.lookUp(f)
 	if !logged {
 		s.missing = cmp.Or(s.missing, f)
 	}
@@ -98,25 +109,34 @@ func label(request *identity.Request, v *visit, who identity.Identity) string {
 	consumer := request.Consumer()
 	path, _ := v.plugin.kept.unpack(v.facts, facts.Path)
 	var names []string
-	for _, pair := range [][2]string{
-		{consumer.ID, cmp.Or(consumer.Username, consumer.CustomID)},
-		{request.Route(), v.Route.Label()},
-		{request.Service(), v.Service.Label()},
-		{identity.OfPath(path).Value, path},
-	} {
-		if pair[0] != "" && pair[1] != "" {
-			names = append(names, pair[:]...)
+	rename := func(id, name string) {
+		if id != "" && name != "" {
+			names = append(names, id, name)
 		}
 	}
+	rename(consumer.ID, cmp.Or(consumer.Username, consumer.CustomID))
+	rename(request.Route(), v.Route.Label())
+	rename(request.Service(), v.Service.Label())
+	rename(identity.OfPath(path).Value, path)
 	return who.Kind + " " + strings.NewReplacer(names...).Replace(who.Shown)
 }
 
-// A reply is the [facts.Source] of how a visit ended. What the log lacks reads as absent, so a cost that
-// it does not tell stays at the reserve.
-type reply struct{ *visit }
+// A reply is the [facts.Source] of how a visit ended. What the log lacks reads as absent, and is noted.
+type reply struct {
+	source
+	refusal facts.Map // if an instance has refused the request, it takes the place of the logged reply
+}
 
 // Get implements [facts.Source].
 func (r *reply) Get(f facts.Fact) string {
-	value, _ := r.plugin.kept.unpack(r.facts, f)
-	return value
+	if r.refusal != nil && strings.HasPrefix(string(f), "reply_") {
+		return r.refusal[f]
+	}
+	return r.source.Get(f)
 }
+
+// Knows implements [expression.Partial]. An expression reads null, so that what it lacks is noted by Get.
+func (*reply) Knows(facts.Fact) bool { return true }
+
+// Err implements [facts.Source].
+func (*reply) Err() error { return nil }
