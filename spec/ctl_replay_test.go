@@ -25,6 +25,8 @@ type replayReport struct {
 	Requests, Unreached, Refused, Forbidden int
 	RefusedInLog                            int `json:"refused_in_log"`
 
+	Unchecked []string
+
 	Limits []struct {
 		Scope   string
 		Refused int
@@ -70,17 +72,20 @@ services:
         plugins: [LIMIT(limit: [7], window_type: token_bucket, bypass: {ips: [192.0.2.1/32]})]
       - name: tenants
         paths: [/tenants]
-        plugins: [LIMIT(limit: [4], window_type: fixed, identifier: header, header_name: X-Tenant, on_missing_identifier: reject)]
+        plugins: [LIMIT(limit: [4], window_type: fixed, identifier: header, header_name: X-Tenant,
+          on_missing_identifier: reject)]
   - url: http://upstream:8080/open
     routes: [{name: open, paths: [/open]}]
     plugins:
-      - LIMIT(limit: [40], window_type: sliding_log, identifier: ip, rules: [{name: costly, identifier: route, methods: [POST], path_prefix: /open/costly, cost: 3, limit: [20], window_size: [3600]}])
+      - LIMIT(limit: [40], window_type: sliding_log, identifier: ip, rules: [{name: costly, identifier: route,
+          methods: [POST], path_prefix: /open/costly, cost: 3, limit: [20], window_size: [3600]}])
 ` + customers + `
 plugins:
   - {name: rate-limiting-go, ENABLED, consumer: bob, route: a, config: {limit: [2], window_size: [3600]}}
 `
 	render := func(enabled bool) string {
-		text := regexp.MustCompile(`LIMIT\((.*)\)`).ReplaceAllString(config, "{name: rate-limiting-go, ENABLED, config: {window_size: [3600], $1}}")
+		text := regexp.MustCompile(`LIMIT\(([^)]*)\)`).ReplaceAllString(config,
+			"{name: rate-limiting-go, ENABLED, config: {window_size: [3600], $1}}")
 		return strings.ReplaceAll(text, "ENABLED", fmt.Sprint("enabled: ", enabled))
 	}
 	const requests = 500
@@ -109,7 +114,11 @@ plugins:
 	gw.Load(render(true) + fileLog("after.log", ""))
 	got := send(gw)
 	t.Logf("predicted %d refused and %d forbidden; statuses %v", predicted.Refused, predicted.Forbidden, got)
-	want := harness.Tally{429: predicted.Refused, 403: predicted.Forbidden, 200: predicted.Requests - predicted.Refused - predicted.Forbidden}
+	want := harness.Tally{
+		429: predicted.Refused,
+		403: predicted.Forbidden,
+		200: predicted.Requests - predicted.Refused - predicted.Forbidden,
+	}
 	unreached := got[401] + got[404]
 	delete(got, 401)
 	delete(got, 404)
@@ -117,7 +126,8 @@ plugins:
 		t.Errorf("statuses %v and %d others, predicted %v and %d", got, unreached, want, predicted.Unreached)
 	}
 
-	again := ctlJSON[replayReport](t, 1, "replay", "--file", file, "--max-refused", "5", awaitLog(t, gw, "after.log", requests))
+	again := ctlJSON[replayReport](t, 1, "replay", "--file", file, "--max-refused", "5",
+		awaitLog(t, gw, "after.log", requests))
 	if again.Refused != got[429] || again.RefusedInLog != got[429] || again.Forbidden != got[403] {
 		t.Errorf("a log that holds the refusals gives %+v", again)
 	}
@@ -126,7 +136,8 @@ plugins:
 func TestReplayReadsClaimsByItsOwnAdvice(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	field := regexp.MustCompile(`jwt_payload: .*`).FindString(gatewaytest.File(t, "docs/ratelimitctl.md"))
-	config := openAPI(hourly(2)+", identifier: jwt_claim") + "  - {name: jwt}\n" + fileLog("jwt.log", "custom_fields_by_lua: {"+field+"}") +
+	config := openAPI(hourly(2)+", identifier: jwt_claim") + "  - {name: jwt}\n" +
+		fileLog("jwt.log", "custom_fields_by_lua: {"+field+"}") +
 		"consumers: [{username: app, jwt_secrets: [{key: issuer, secret: secret}]}]"
 	gw := gatewaytest.Load(t, config)
 	refused := 0
@@ -134,8 +145,52 @@ func TestReplayReadsClaimsByItsOwnAdvice(t *testing.T) {
 		refused += gw.Send(count, "/a", bearer("issuer", "secret", claims{"sub": user}))[429]
 	}
 	gw.Get("/a").Expect(401)
-	if r := ctlJSON[replayReport](t, 0, "replay", "--file", kongFile(t, config), awaitLog(t, gw, "jwt.log", 9)); r.Refused != 4 || refused != 4 {
+	r := ctlJSON[replayReport](t, 0, "replay", "--file", kongFile(t, config), awaitLog(t, gw, "jwt.log", 9))
+	if r.Refused != 4 || refused != 4 {
 		t.Errorf("Kong refused %d and replay %d, want 4", refused, r.Refused)
+	}
+}
+
+func TestReplayEvaluatesExpressionsByItsOwnAdvice(t *testing.T) {
+	gatewaytest.NeedKong(t)
+	const config = `
+services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/a], tags: [paid]}]}]
+plugins:
+  - name: pre-function
+    config:
+      access:
+        - kong.ctx.shared.cost = tonumber(kong.request.get_query_arg("n"))
+        - ngx.ctx.authenticated_groups = kong.request.get_query_arg("staff") and {"staff"}
+  - name: rate-limiting-go
+    config:
+      limit: [6]
+      window_size: [3600]
+      overage: 1
+      expressions:
+        condition: '"paid" in route.tags && net.protocol == "http" && authenticated_groups == null'
+        custom_key: http.host
+        cost: kong.ctx.shared.cost
+`
+	paths := []string{"/a?n=4", "/a?n=9", "/a", "/a?n=9&staff", "/a?n=2", "/a", "/a?staff"}
+	gw := gatewaytest.Load(t, config)
+	replay := func(log, fields string, exit int) (report replayReport, refused int) {
+		text := strings.Replace(config, "overage:", "namespace: "+log+"\n      overage:", 1)
+		gw.Load(text + fileLog(log, "custom_fields_by_lua: {"+fields+"}"))
+		for _, path := range paths {
+			refused += gw.Send(1, path)[429]
+		}
+		logged := awaitLog(t, gw, log, len(paths))
+		return ctlJSON[replayReport](t, exit, "replay", "--file", kongFile(t, config), logged), refused
+	}
+
+	lacking, _ := replay("lacking.log", "", 2)
+	var advised []string
+	for _, line := range lacking.Unchecked {
+		_, field, _ := strings.Cut(line, "\n\t")
+		advised = append(advised, field)
+	}
+	if report, refused := replay("advised.log", strings.Join(advised, ", "), 0); report.Refused != 2 || refused != 2 {
+		t.Errorf("with %q, Kong refused %d and replay %d, want 2", advised, refused, report.Refused)
 	}
 }
 
@@ -173,7 +228,9 @@ func TestReplayPredictsShortWindows(t *testing.T) {
 	for _, route := range routes {
 		for range perRoute { // client 0 sends half of all, client 1 a quarter, and so on
 			at := time.Duration(random.Int64N(int64(length)))
-			traffic = append(traffic, planned{at, route, int(-math.Log2(1 - random.Float64())), int(100 * random.ExpFloat64())})
+			client := int(-math.Log2(1 - random.Float64()))
+			answer := int(100 * random.ExpFloat64())
+			traffic = append(traffic, planned{at: at, route: route, client: client, answer: answer})
 		}
 	}
 	slices.SortFunc(traffic, func(a, b planned) int { return cmp.Compare(a.at, b.at) })
@@ -192,7 +249,8 @@ func TestReplayPredictsShortWindows(t *testing.T) {
 	for i, p := range traffic {
 		time.Sleep(time.Until(start.Add(p.at)))
 		wg.Go(func() {
-			r := gw.Nodes[i%2].Get(fmt.Sprintf("/%s/?%dms", p.route, p.answer), fromIP(fmt.Sprint("192.0.2.", p.client)))
+			r := gw.Nodes[i%2].Get(fmt.Sprintf("/%s/?%dms", p.route, p.answer),
+				fromIP(fmt.Sprint("192.0.2.", p.client)))
 			mu.Lock()
 			defer mu.Unlock()
 			if r.Status == http.StatusTooManyRequests {
@@ -202,14 +260,16 @@ func TestReplayPredictsShortWindows(t *testing.T) {
 	}
 	wg.Wait()
 
-	predicted := ctlJSON[replayReport](t, 0, "replay", "--file", kongFile(t, config), awaitLog(t, gw, "short.log", len(traffic)))
+	predicted := ctlJSON[replayReport](t, 0, "replay", "--file", kongFile(t, config),
+		awaitLog(t, gw, "short.log", len(traffic)))
 	if len(predicted.Limits) != len(routes) {
 		t.Fatalf("replay reports %d limits, want %d", len(predicted.Limits), len(routes))
 	}
 	for _, limit := range predicted.Limits {
 		got := refused[limit.Scope]
 		off := 100 * float64(limit.Refused-got) / float64(got)
-		t.Logf("%s: of %d, predicted %d refused and Kong refused %d (%+.2f%%)", limit.Scope, perRoute, limit.Refused, got, off)
+		t.Logf("%s: of %d, predicted %d refused and Kong refused %d (%+.2f%%)",
+			limit.Scope, perRoute, limit.Refused, got, off)
 		if !(math.Abs(off) <= 1) {
 			t.Error("want the prediction within 1%")
 		}

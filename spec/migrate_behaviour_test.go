@@ -30,7 +30,8 @@ func TestAMigratedLimitHoldsUnderTheOldPluginsRedisUser(t *testing.T) {
 services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/a]}]}]
 plugins:
   - name: rate-limiting
-    config: {hour: 2, policy: redis, redis: {host: "${REDIS_HOST}", port: ${REDIS_PORT}, username: gateway, password: pw}}
+    config: {hour: 2, policy: redis, redis: {host: "${REDIS_HOST}", port: ${REDIS_PORT},
+      username: gateway, password: pw}}
 `))
 	g.ExpectAdmitted(2, "/a")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,8 @@ would be refused and each client's rate, and suggest a limit for each window.
 
 Pass each node's log as a LOG of its own; "-" is standard input. A request that Kong answered early,
 such as with 401, counts only under rate-limiting-go-preauth. A request that a limiter refused at the
-time is tried again. The exit code is 1 if more than --max-refused percent would be refused.`,
+time is tried again. The exit code is 1 if more than --max-refused percent would be refused, and
+2 if the log does not tell all that the limits read.`,
 		Example: `  ratelimitctl replay --file proposed.yml node1.log node2.log
   zcat kong.log.gz | ratelimitctl replay --file proposed.yml -
   ratelimitctl replay --file proposed.yml --max-refused 0.5 --json kong.log`,
@@ -53,7 +55,7 @@ time is tried again. The exit code is 1 if more than --max-refused percent would
 			if err == nil && percent(report.Refused+report.Forbidden, report.Requests) > flags.maxRefused {
 				return errFindings
 			}
-			return err
+			return cmp.Or(err, incompleteIf(report.Unchecked))
 		},
 	}
 	cmd.Flags().SortFlags = false
@@ -157,6 +159,7 @@ func printReplay(p page, r *replay.Report) {
 		p.line("")
 		printReplayedLimit(p, limit)
 	}
+	p.list("Not replayed:", r.Unchecked)
 	p.notes(r.Notes)
 }
 
@@ -178,6 +181,9 @@ func printReplayedLimit(p page, l replay.Limit) {
 	p.table(rows)
 	if more := l.ClientsSeen - len(l.Clients); more > 0 {
 		p.line("  and %d more; --top 0 lists all", more)
+	}
+	if l.Overage > 0 {
+		p.line("  Served as overage: %s", plural(l.Overage, "request"))
 	}
 	for _, w := range l.Windows {
 		p.line("  Suggested limit per %s: %d (the file has %d; 99%% of clients have a p99 of at most %d)",
