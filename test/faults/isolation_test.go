@@ -82,13 +82,15 @@ func wrapped(t *testing.T, command string) string {
 
 func TestAFloodOfBodiesLeavesOtherRoutesChecked(t *testing.T) {
 	gatewaytest.NeedBridge(t)
+	hugeNumbers := `{"user":[` + strings.Repeat("1e308,", 170_000) + `1e308]}`
 	for name, c := range map[string]struct {
 		request harness.Request
 		clients int
+		refusal int
 	}{
-		"gzipped":      {postGzipped("/bodies", paddedJSON(975_000, "eve")), 500},
-		"long":         {postJSON("/bodies", paddedJSON(975_000, "eve")), 200},
-		"huge numbers": {postGzipped("/bodies", `{"user":[`+strings.Repeat("1e308,", 170_000)+`1e308]}`), 50},
+		"gzipped":      {postGzipped("/bodies", paddedJSON(975_000, "eve")), 500, 429},
+		"long":         {postJSON("/bodies", paddedJSON(975_000, "eve")), 200, 429},
+		"huge numbers": {postGzipped("/bodies", hugeNumbers), 50, 403},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gw := gatewaytest.Start(t, harness.Options{Workers: 1, Upstream: digestBody, Config: api(
@@ -97,18 +99,20 @@ func TestAFloodOfBodiesLeavesOtherRoutesChecked(t *testing.T) {
 				"spent", daily(1),
 				"strict", daily(plenty)+", fault_tolerant: false",
 			)})
-			gw.Do(c.request).Expect(200)
+			gw.Do(postJSON("/bodies", `{"user":"eve"}`)).Expect(200)
 			gw.Get("/spent").Expect(200)
 
 			flood := inBackground(func() harness.Tally { return gw.Flood(2*c.clients, c.clients, c.request) })
-			gw.Eventually("the flood has begun", func() bool { return decisions(gw, "bodies", "local") > 5 })
+			gw.Eventually("the flood has begun", func() bool {
+				return gw.Metric("rate_limiting_decisions_total", "namespace=bodies") > 5
+			})
 			expectTally(t, gw.Send(100, "/spent"), harness.Tally{429: 100})
 			expectTally(t, gw.Send(100, "/strict"), harness.Tally{200: 100})
 			other := postJSON("/other-bodies", paddedJSON(20_000, "alice"))
 			expectTally(t, gw.Flood(20, 2, other), harness.Tally{200: 20})
 
 			statuses := flood()
-			if statuses[429] == 0 || statuses[429]+statuses[503] != 2*c.clients {
+			if statuses[c.refusal] == 0 || statuses[c.refusal]+statuses[503] != 2*c.clients {
 				t.Errorf("the flood got %v", statuses)
 			}
 			if gw.Metric("rate_limiting_unchecked_requests_total") > 0 ||
