@@ -76,7 +76,9 @@ func TestAGrantWithAnIDIsMadeOnceAndCanBeRevoked(t *testing.T) {
 func TestAPrepaidPlanServesOnlyItsKeptGrants(t *testing.T) {
 	inEachShop(t, "limit: [0], period: month", func(t *testing.T, s shop) {
 		s.Get("/a", "apikey: alice").Expect(429)
-		s.op.expect(1, "inspect alice", "until the limit is raised")
+		s.op.awaitNodes()
+		s.op.expect(1, "inspect alice", "until the limit is raised", "Recent refusals")
+		s.op.expect(0, "top --by refusals", "alice")
 		s.op.once(0, "grant alice 5 --keep --id top-up", "until it is spent")
 		served := s.awaitStatus("alice", 200)
 		awaitSync(s.Gateway)
@@ -111,8 +113,9 @@ func TestABanByHandHoldsOnEveryNodeUntilItIsLifted(t *testing.T) {
 		s.awaitStatus("bob", 429)
 		s.Get("/c", "apikey: alice").Expect(429).ExpectBetween("Retry-After", 3400, 3600)
 		s.Get("/a", "apikey: pam").Expect(200)
+		s.Get("/c", "apikey: bob").Expect(429).ExpectBetween("Retry-After", 7*86400-200, 7*86400)
 		s.op.expect(0, "bans", "alice", "bob")
-		s.op.expect(1, "inspect bob", "banned for 6d23h")
+		s.op.expect(1, "inspect bob", "banned for ")
 
 		s.op.once(0, "unban alice", "Lifted 1 ban")
 		s.awaitStatus("alice", 200)

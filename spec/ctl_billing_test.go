@@ -21,6 +21,8 @@ func TestAGrantAddsToTheLongestWindow(t *testing.T) {
 	inRedisModes(t, func(t *testing.T, mode string) {
 		config := keyedAPI("limit: [100, 3], window_size: [3600, 2592000], window_type: fixed, calendar: true, identifier: tag, tag_prefix: 'group:'" + mode)
 		gw, op := loadToOperate(t, config)
+		gw.Get("/a", "apikey: bob").Expect(200) // which shows that the ids are those that the file implies
+		awaitSync(gw)
 		op.once(0, "grant alice 2", "Granted 2 to consumer alice", "5 (2 granted)") // before her first request
 		gw.ExpectAdmitted(5, "/a", "apikey: alice")
 

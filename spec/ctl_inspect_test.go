@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
@@ -52,6 +54,23 @@ func (o operator) once(exit int, line string, texts ...string) {
 			o.t.Errorf("%s %q does not say %q:\n%s", line, o.sources[len(o.sources)-1], text, output)
 		}
 	}
+}
+
+// awaitNodes waits until a node has reported a request.
+func (o operator) awaitNodes() {
+	o.t.Helper()
+	binary, err := harness.Build("cmd/ratelimitctl")
+	if err != nil {
+		o.t.Fatal(err)
+	}
+	args := append([]string{"top", "--by", "rate"}, o.sources[0]...)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(300 * time.Millisecond) {
+		printed, _ := exec.CommandContext(o.t.Context(), binary, args...).Output() // it fails until a node reports
+		if strings.Contains(string(printed), "CLIENT") {
+			return
+		}
+	}
+	o.t.Fatal("no node has reported a request")
 }
 
 // output runs a command line once, and returns its standard output and then its standard error.
@@ -205,13 +224,13 @@ func TestInspectAndResetNameAClientByEachIdentifier(t *testing.T) {
 
 func TestInspectEvaluatesExpressionsOrSaysWhatTheyLack(t *testing.T) {
 	const expressions = `expressions: {custom_key: "http.headers.x_tenant", ` +
-		`limit: ["'group:premium' in consumer.tags ? 4 : 2"]}`
+		`limit: ["consumer.username == 'pam' ? 4 : 2"]}`
 	gw, op := loadToOperate(t, keyedAPI(hourly(50)+", namespace: tenants, "+expressions))
 	gw.ExpectAdmitted(2, "/a", "apikey: alice", "X-Tenant: acme")
 	op.fails("inspect alice", "takes its key from http.headers.x_tenant: give --header")
 	op.expect(1, "inspect alice --header X-Tenant:acme", "is being refused")
 	op.expect(0, "inspect pam --header X-Tenant:acme", "is within its limits")
-	op.expect(1, "inspect --header X-Tenant:acme", "takes its limit from consumer.tags: give a consumer")
+	op.expect(1, "inspect --header X-Tenant:acme", "takes its limit from consumer.username: give a consumer")
 
 	type usage struct{ Usage []struct{ Identifier, Identity string } }
 	row := ctlJSON[usage](t, 0, append([]string{"usage"}, op.sources[0]...)...).Usage[0]

@@ -155,7 +155,12 @@ func (d *deployment) open(cmd *cobra.Command) (*quota.Deployment, error) {
 		}
 		return running, nil
 	}
-	return quota.New(quota.Options{Gateway: readGateway, Servers: d.servers, KeyPrefix: d.keyPrefix}), nil
+	return quota.New(quota.Options{
+		Gateway:      readGateway,
+		Servers:      d.servers,
+		RedisIsNamed: d.file != nil || cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv)) != "",
+		KeyPrefix:    d.keyPrefix,
+	}), nil
 }
 
 // servers returns each Redis that holds counters, with the gateway's instances that count in it. The

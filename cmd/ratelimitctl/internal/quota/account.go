@@ -2,7 +2,6 @@ package quota
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -49,14 +48,14 @@ func (c *counter) isStored() bool { return len(c.stored.Windows) > 0 || !c.store
 
 // inUse reports whether the counter has anything to show.
 func (c *counter) inUse() bool {
-	return c.hasCounted() || len(c.stored.Grants) > 0 || !c.stored.BannedUntil.IsZero() ||
+	return hasCounted(&c.stored) || len(c.stored.Grants) > 0 || !c.stored.BannedUntil.IsZero() ||
 		slices.ContainsFunc(c.next, func(s limiter.Status) bool { return s.Wait > 0 || s.Granted > 0 })
 }
 
-// hasCounted reports whether the plugin has charged the key, now or in a period that Redis keeps.
-func (c *counter) hasCounted() bool {
+// hasCounted reports whether the plugin has charged a key, now or in a period that Redis keeps.
+func hasCounted(u *limiter.Usage) bool {
 	wasUsed := func(p limiter.Period) bool { return p.Used > 0 }
-	return slices.ContainsFunc(c.stored.Windows, func(w limiter.WindowUsage) bool {
+	return slices.ContainsFunc(u.Windows, func(w limiter.WindowUsage) bool {
 		return w.Used > 0 || wasUsed(w.Previous) || slices.ContainsFunc(w.History, wasUsed)
 	})
 }
@@ -81,13 +80,16 @@ const (
 	everything reach = true
 )
 
+// A source gives a view. The deployment has several, which differ in how old a view they accept.
+type source func(context.Context) (*view, error)
+
 // open finds a client's counters and reads them.
-func (d *Deployment) open(ctx context.Context, q *Query, find reach) (*account, error) {
+func open(ctx context.Context, from source, q *Query, find reach) (*account, error) {
 	_, err := resolve(ctx, noGateway, q.Client) // a mistake in the name needs no server to be told
 	if err != nil {
 		return nil, err
 	}
-	v, err := d.current(ctx)
+	v, err := from(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -153,36 +155,6 @@ func (a *account) readCounter(ctx context.Context, c *counter) (err error) {
 	decision, err := c.redis.store.Peek(ctx, c.Check)
 	c.next = decision.Windows
 	return c.redis.failed(err)
-}
-
-// checkNames says if the client may have counters under other ids than those that were tried.
-func (a *account) checkNames(ctx context.Context) error {
-	stored := slices.ContainsFunc(a.counters, func(c *counter) bool { return c.own && c.isStored() })
-	if a.hasConfig && a.client.namesConsumer() && !a.client.listed {
-		absence := a.kong.Source + " has no consumer " + a.client.consumer.Label()
-		if !stored {
-			return &NotFoundError{Field: "client", Problem: absence + ", and Redis has no counter for it"}
-		}
-		a.notes.add("%s.", absence)
-	}
-
-	if !slices.ContainsFunc(a.counters, func(c *counter) bool { return c.guessed }) {
-		return nil
-	}
-	a.trustIDs = slices.ContainsFunc(a.counters, func(c *counter) bool { return c.guessed && c.hasCounted() })
-	if !a.trustIDs {
-		a.trustIDs = a.nodesAreDBLess(ctx)
-	}
-	if !a.trustIDs {
-		a.unchecked.add("%s", a.aboutGuessedIDs())
-		a.unreached.add("%s", a.aboutGuessedIDs())
-	}
-	return nil
-}
-
-func (a *account) aboutGuessedIDs() string {
-	return fmt.Sprintf("Counters go by ids, which %s does not state and Kong on Postgres makes up. Pass --admin.",
-		a.kong.Source)
 }
 
 // cannotReach notes a limit about which nothing can be said.

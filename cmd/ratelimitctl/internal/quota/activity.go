@@ -14,7 +14,7 @@ import (
 // Overview adds up what the nodes have reported to each Redis. While Kong is down, it goes by the servers
 // that were last known.
 func (d *Deployment) Overview(ctx context.Context) (*activity.Overview, error) {
-	v, err := d.currentOrLast(ctx)
+	v, err := d.lastKnown(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (d *Deployment) Leaders(ctx context.Context, q Query, by activity.Order, co
 	case by != activity.ByFullness && (len(q.Rules) > 0 || q.Window != 0):
 		return nil, invalid("by", "only the ranking by fullness tells rules and windows apart")
 	}
-	v, err := d.currentOrLast(ctx)
+	v, err := d.lastKnown(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +66,14 @@ func (d *Deployment) Leaders(ctx context.Context, q Query, by activity.Order, co
 	}
 
 	leaders := []Leader{}
+	consumerName := v.lookUpConsumer(ctx)
 	for _, rank := range overview.Top(by) {
 		window := time.Duration(rank.Window) * time.Second
 		if len(leaders) == count || !q.covers(rank.Namespace, rank.Rule) || !q.coversWindow(window) {
 			continue
 		}
 		leader := Leader{Rank: rank}
-		leader.Name = v.name(rank.Key(rank.Rule), rank.Name, v.lookUpConsumer(ctx))
+		leader.Name = v.name(rank.Key(rank.Rule), rank.Name, consumerName)
 		if by == activity.ByFullness {
 			leader.Currency = v.limitOf(rank.Key(rank.Rule)).currency()
 		}
@@ -83,18 +84,6 @@ func (d *Deployment) Leaders(ctx context.Context, q Query, by activity.Order, co
 
 func isRunning(node activity.NodeStatus) bool {
 	return node.State == activity.Up || node.State == activity.Degraded
-}
-
-// nodesAreDBLess reports whether the running nodes say that their Kong derives its ids from names.
-func (a *account) nodesAreDBLess(ctx context.Context) bool {
-	overview, err := a.overview(ctx)
-	if err != nil {
-		return false
-	}
-	has := func(ids activity.IDs) bool {
-		return slices.ContainsFunc(overview.Nodes(), func(n activity.NodeStatus) bool { return isRunning(n) && n.IDs == ids })
-	}
-	return has(activity.DerivedIDs) && !has(activity.StoredIDs)
 }
 
 // recentRefusals returns what the nodes' samples hold about the client's counters.
@@ -117,6 +106,7 @@ func (a *account) recentRefusals(ctx context.Context) []activity.Refusal {
 func (a *account) event(kind activity.EventType, c *counter) activity.Event {
 	e := activity.NewEvent(kind, c.Key)
 	e.Actor = cmp.Or(a.query.Actor, "unknown")
+	e.Currency = c.limit.currency()
 	e.Name = a.name(c.Key, "", func(id string) string {
 		if a.client.listed && a.client.consumer.ID == id {
 			return a.client.consumer.Label()

@@ -17,7 +17,7 @@ func (d *Deployment) Ban(ctx context.Context, q Query, length time.Duration) (*R
 	if length < time.Second || length > limiter.Year {
 		return nil, invalid("duration", "a ban lasts from a second to a year")
 	}
-	a, err := d.open(ctx, &q, present)
+	a, err := open(ctx, d.current, &q, present)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (a *account) checkBan(counters []*counter) error {
 
 // Unban lifts the bans of the client's own counters, and reports them as they were. The counts stay.
 func (d *Deployment) Unban(ctx context.Context, q Query) (*Report, error) {
-	a, err := d.open(ctx, &q, everything)
+	a, err := open(ctx, d.current, &q, everything)
 	if err != nil {
 		return nil, err
 	}
@@ -112,34 +112,34 @@ type BanList struct {
 
 // AllBans scans Redis for the bans that are running.
 func (d *Deployment) AllBans(ctx context.Context, q Query) (*BanList, error) {
-	l, err := d.list(ctx, &q)
+	l, err := list(ctx, d.current, &q)
 	if err != nil {
 		return nil, err
 	}
-	list := &BanList{Bans: []Ban{}}
+	bans := &BanList{Bans: []Ban{}}
 	consumers := &allConsumers{directory: l.kong}
 	nameOf := func(id string) string { return consumers.name(ctx, id) }
-	err = l.all(ctx, redisstore.ScanOptions{Banned: true}, l.addingBans(list, nameOf))
+	err = l.all(ctx, redisstore.ScanOptions{Banned: true}, l.addingBans(bans, nameOf))
 	if err != nil {
 		return nil, err
 	}
-	list.Missing = l.missingBans()
-	return list, kongFailed(consumers.err)
+	bans.Missing = l.missingBans()
+	return bans, kongFailed(consumers.err)
 }
 
 // Bans is [Deployment.AllBans] a page at a time.
 func (d *Deployment) Bans(ctx context.Context, q Query, page Page) (*BanList, error) {
-	l, err := d.list(ctx, &q)
+	l, err := list(ctx, d.lastKnown, &q)
 	if err != nil {
 		return nil, err
 	}
-	list := &BanList{Bans: []Ban{}}
-	list.Next, err = l.page(ctx, redisstore.ScanOptions{Banned: true}, page, l.addingBans(list, l.lookUpConsumer(ctx)))
+	bans := &BanList{Bans: []Ban{}}
+	bans.Next, err = l.page(ctx, redisstore.ScanOptions{Banned: true}, page, l.addingBans(bans, l.lookUpConsumer(ctx)))
 	if err != nil {
 		return nil, err
 	}
-	list.Missing = l.missingBans()
-	return list, nil
+	bans.Missing = l.missingBans()
+	return bans, nil
 }
 
 func (l *listing) missingBans() Missing {
@@ -151,10 +151,10 @@ func (l *listing) missingBans() Missing {
 	return l.missing.sentences()
 }
 
-func (l *listing) addingBans(list *BanList, consumerName func(id string) string) func(*limiter.Usage) error {
+func (l *listing) addingBans(bans *BanList, consumerName func(id string) string) func(*limiter.Usage) error {
 	return func(u *limiter.Usage) error {
 		if !u.BannedUntil.IsZero() {
-			list.Bans = append(list.Bans, Ban{
+			bans.Bans = append(bans.Bans, Ban{
 				Client:     l.name(u.Key, u.Name, consumerName),
 				Identifier: u.Key.Kind,
 				Identity:   u.Key.Value,

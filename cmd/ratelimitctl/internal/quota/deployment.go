@@ -24,9 +24,6 @@ import (
 // ProbeNamespace holds the keys that doctor writes. They are no client's.
 const ProbeNamespace = "ratelimitctl-doctor"
 
-// configLifetime is how long Kong's config is used before it is read again.
-const configLifetime = 5 * time.Second
-
 // A Server is a Redis, and the instances that are known to count in it.
 type Server struct {
 	redisconn.Options
@@ -41,6 +38,9 @@ type Options struct {
 	// Servers returns each Redis that holds the counters of a gateway, which may be nil.
 	Servers func(*gateway.Gateway) ([]Server, error)
 
+	// RedisIsNamed says that Servers knows Redis without a gateway.
+	RedisIsNamed bool
+
 	KeyPrefix string
 }
 
@@ -49,10 +49,13 @@ type Options struct {
 type Deployment struct {
 	opts Options
 
-	mu      sync.Mutex
-	view    *view
-	readAt  time.Time
-	clients map[redisName]*redisconn.Client
+	lifetime context.Context
+	end      context.CancelFunc
+
+	mu     sync.Mutex
+	latest *reading
+
+	clients map[redisName]*redisconn.Client // only the running reading uses it
 }
 
 // A redisName tells one set of counters from another.
@@ -87,13 +90,18 @@ var noGateway = &gateway.Gateway{Directory: &gateway.Catalog{}}
 
 // New returns a deployment. The caller closes it.
 func New(opts Options) *Deployment {
-	return &Deployment{opts: opts, clients: map[redisName]*redisconn.Client{}}
+	lifetime, end := context.WithCancel(context.Background())
+	return &Deployment{opts: opts, lifetime: lifetime, end: end, clients: map[redisName]*redisconn.Client{}}
 }
 
 // Close closes the connections to Redis.
 func (d *Deployment) Close() {
+	d.end()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.latest != nil {
+		<-d.latest.done
+	}
 	for _, client := range d.clients {
 		client.Close()
 	}
@@ -101,7 +109,7 @@ func (d *Deployment) Close() {
 
 // Connections returns each Redis of the deployment. They stay open until [Deployment.Close].
 func (d *Deployment) Connections(ctx context.Context) ([]Connection, error) {
-	v, err := d.currentOrLast(ctx)
+	v, err := d.lastKnown(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -112,40 +120,7 @@ func (d *Deployment) Connections(ctx context.Context) ([]Connection, error) {
 	return connections, nil
 }
 
-func (d *Deployment) current(ctx context.Context) (*view, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.view != nil && time.Since(d.readAt) < configLifetime {
-		return d.view, nil
-	}
-	v, err := d.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	d.view = v
-	d.readAt = time.Now()
-	return v, nil
-}
-
-// currentOrLast is current for a call that needs only Redis, and can do with a config that is out of date.
-func (d *Deployment) currentOrLast(ctx context.Context) (*view, error) {
-	v, err := d.current(ctx)
-	if err == nil {
-		return v, nil
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.view == nil {
-		return nil, err
-	}
-	return d.view, nil
-}
-
-func (d *Deployment) read(ctx context.Context) (*view, error) {
-	kong, err := d.opts.Gateway(ctx)
-	if err != nil {
-		return nil, kongFailed(err)
-	}
+func (d *Deployment) viewOf(ctx context.Context, kong *gateway.Gateway) (*view, error) {
 	servers, err := d.opts.Servers(kong)
 	if err != nil {
 		return nil, unavailable("Redis", "", err)

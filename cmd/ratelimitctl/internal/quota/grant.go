@@ -55,7 +55,7 @@ func (d *Deployment) Grant(ctx context.Context, q Query, g Grant) (*Granted, err
 	if err != nil {
 		return nil, err
 	}
-	a, err := d.open(ctx, &q, present)
+	a, err := open(ctx, d.current, &q, present)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (d *Deployment) Revoke(ctx context.Context, q Query, id string) (*Granted, 
 	if err != nil {
 		return nil, err
 	}
-	a, err := d.open(ctx, &q, everything)
+	a, err := open(ctx, d.current, &q, everything)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 // Inspect reports on each limit that the client has used or is refused by. It uses no quota. Only if the
 // report is not Refused and has nothing Unchecked is the client known to be within its limits.
 func (d *Deployment) Inspect(ctx context.Context, q Query) (*Report, error) {
-	a, err := d.open(ctx, &q, present)
+	a, err := open(ctx, d.recent, &q, present)
 	if err != nil {
 		return nil, err
 	}

@@ -35,12 +35,12 @@ type listing struct {
 	missing remarks
 }
 
-func (d *Deployment) list(ctx context.Context, q *Query) (*listing, error) {
+func list(ctx context.Context, from source, q *Query) (*listing, error) {
 	if len(q.Client) == 0 {
-		v, err := d.current(ctx)
+		v, err := from(ctx)
 		return &listing{view: v, query: q}, err
 	}
-	a, err := d.open(ctx, q, everything)
+	a, err := open(ctx, from, q, everything)
 	if err != nil {
 		return nil, err
 	}

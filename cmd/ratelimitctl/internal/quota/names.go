@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -35,7 +36,7 @@ func (n placeNames) of(who identity.Identity) string {
 
 // Name returns a counter's identity, with the names that are known in place of ids.
 func (d *Deployment) Name(ctx context.Context, key limiter.Key) string {
-	v, err := d.currentOrLast(ctx)
+	v, err := d.lastKnown(ctx)
 	if err != nil {
 		return key.Value // a name is only a courtesy
 	}
@@ -64,10 +65,21 @@ func (v *view) name(key limiter.Key, stored string, consumer func(id string) str
 	return strings.Join(names, ", ")
 }
 
-// lookUpConsumer returns a function that asks the gateway for one consumer's name at a time.
+// nameTimeout is how long Kong may take to tell a name.
+const nameTimeout = time.Second
+
+// lookUpConsumer returns a function that asks the gateway for one consumer's name at a time. A name is only
+// a courtesy, so after a failure it stops asking.
 func (v *view) lookUpConsumer(ctx context.Context) func(id string) string {
+	var failed bool
 	return func(id string) string {
-		consumer, _, _ := v.kong.Find(ctx, gateway.Consumers, id) // a name is only a courtesy
+		if failed {
+			return ""
+		}
+		ctx, cancel := context.WithTimeout(ctx, nameTimeout)
+		defer cancel()
+		consumer, _, err := v.kong.Find(ctx, gateway.Consumers, id)
+		failed = err != nil
 		return cmp.Or(consumer.Username, consumer.CustomID)
 	}
 }

@@ -253,20 +253,6 @@ func keyNamesSender(l configured) bool {
 	})
 }
 
-// restsOnAssumedID reports whether a key that was planned from a file is right only on DB-less Kong.
-func restsOnAssumedID(key limiter.Key, l configured, t gateway.Target) bool {
-	entities := map[string]*gateway.Entity{
-		"consumer": t.Consumer, "credential": t.Credential, "route": &t.Route, "service": &t.Service,
-	}
-	return l.instance.AssumedNamespace || slices.ContainsFunc(split(key), func(who identity.Identity) bool {
-		if who.Kind == customKey && t.Consumer != nil && l.Expressions.CustomKey != nil {
-			return t.Consumer.Assumed && slices.Contains(l.Expressions.CustomKey.Variables(), "consumer.id")
-		}
-		e := entities[who.Kind]
-		return e != nil && (e.Assumed || e.ID != who.Value)
-	})
-}
-
 func joinIdentifiers(identifiers []fields.Identifier) string {
 	names := make([]string, len(identifiers))
 	for i, by := range identifiers {

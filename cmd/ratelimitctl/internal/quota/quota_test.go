@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
@@ -187,4 +188,42 @@ func TestAnErrorNamesItsFieldOrWhatIsDown(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
+}
+
+func TestAKongThatHangsOrFailsStallsNoPage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answers := make(chan error, 1)
+		d := quota.New(quota.Options{
+			Gateway: func(ctx context.Context) (*gateway.Gateway, error) {
+				select {
+				case err := <-answers:
+					return nil, err
+				case <-ctx.Done():
+					return nil, ctx.Err()
+				}
+			},
+			Servers:      func(*gateway.Gateway) ([]quota.Server, error) { return nil, nil },
+			RedisIsNamed: true,
+		})
+		defer d.Close()
+		expect := func(want string) {
+			t.Helper()
+			began := time.Now()
+			_, err := d.Overview(t.Context())
+			got := kindOf(d.ConfigProblem(t.Context()))
+			if err != nil || got != want || time.Since(began) > 100*time.Millisecond {
+				t.Errorf("after %v: %v, and the problem is %s, want %s", time.Since(began), err, got, want)
+			}
+		}
+
+		answers <- errors.New("connection refused")
+		expect("unavailable Kong")
+		time.Sleep(6 * time.Second)
+		answers <- nil
+		expect("<nil>")
+		time.Sleep(6 * time.Second)
+		expect("<nil>") // it has only begun to hang
+		time.Sleep(6 * time.Second)
+		expect("unavailable Kong")
+	})
 }

@@ -15,7 +15,7 @@ func (d *Deployment) Reset(ctx context.Context, q Query, dryRun bool) (*Report, 
 	if q.Window != 0 {
 		return nil, invalid("window", "a reset clears all the windows of a limit")
 	}
-	a, err := d.open(ctx, &q, everything)
+	a, err := open(ctx, d.current, &q, everything)
 	if err != nil {
 		return nil, err
 	}

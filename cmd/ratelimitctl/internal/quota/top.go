@@ -50,7 +50,7 @@ func (d *Deployment) Top(ctx context.Context, q Query, count int) (*Ranking, err
 	if count < 1 {
 		return nil, invalid("count", "the count must be at least 1")
 	}
-	l, err := d.list(ctx, &q)
+	l, err := list(ctx, d.recent, &q)
 	if err != nil {
 		return nil, err
 	}
@@ -73,10 +73,11 @@ func (d *Deployment) Top(ctx context.Context, q Query, count int) (*Ranking, err
 	}
 	trim()
 
+	consumerName := l.lookUpConsumer(ctx)
 	for i := range top {
 		s := &top[i]
 		limit := l.limitOf(s.key())
-		s.Client = l.name(s.key(), s.Client, l.lookUpConsumer(ctx))
+		s.Client = l.name(s.key(), s.Client, consumerName)
 		s.Currency = limit.currency()
 		s.Configured = limit.known()
 		s.DryRun = limit.isDryRun()

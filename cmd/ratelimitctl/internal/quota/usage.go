@@ -37,7 +37,7 @@ type UsagePage struct {
 // Usage visits a row for each window of each client, in no set order. A past period has rows only for the
 // clients that used any of it. The row is valid only during the call.
 func (d *Deployment) Usage(ctx context.Context, q Query, period Period, visit func(*Row) error) (Missing, error) {
-	b, err := d.bill(ctx, &q, period, visit)
+	b, err := newBill(ctx, d.current, &q, period, visit)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (d *Deployment) Usage(ctx context.Context, q Query, period Period, visit fu
 // UsagePage is [Deployment.Usage] a page at a time.
 func (d *Deployment) UsagePage(ctx context.Context, q Query, period Period, page Page) (*UsagePage, error) {
 	result := &UsagePage{Rows: []Row{}}
-	b, err := d.bill(ctx, &q, period, func(row *Row) error {
+	b, err := newBill(ctx, d.recent, &q, period, func(row *Row) error {
 		result.Rows = append(result.Rows, *row)
 		return nil
 	})
@@ -98,8 +98,8 @@ type lackedRows struct {
 	reason string
 }
 
-func (d *Deployment) bill(ctx context.Context, q *Query, period Period, visit func(*Row) error) (*bill, error) {
-	l, err := d.list(ctx, q)
+func newBill(ctx context.Context, from source, q *Query, period Period, visit func(*Row) error) (*bill, error) {
+	l, err := list(ctx, from, q)
 	if err != nil {
 		return nil, err
 	}
