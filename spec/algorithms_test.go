@@ -46,7 +46,13 @@ func TestEachAlgorithmCountsOnceAcrossNodesOnACluster(t *testing.T) {
 		"window_type: fixed, calendar: true":         4,
 	} {
 		t.Run(fields, func(t *testing.T) {
-			gw := gatewaytest.Load(t, keyedAPI("limit: [4], window_size: [2592000], "+fields+", redis: {timeout: 20000, cluster_addresses: ['"+seed+"']}"))
+			gw := gatewaytest.Load(
+				t,
+				keyedAPI(
+					"limit: [4], window_size: [2592000], "+fields+", redis: {timeout: 20000, "+
+						"cluster_addresses: ['"+seed+"']}",
+				),
+			)
 			for _, key := range []string{"apikey: alice", "apikey: bob", "apikey: pam"} {
 				expectQuota(t, gw, admits, get("/a", key))
 			}
@@ -57,9 +63,12 @@ func TestEachAlgorithmCountsOnceAcrossNodesOnACluster(t *testing.T) {
 func TestATokenBucketBatchesWithinTheOvershoot(t *testing.T) {
 	inParallel(t)
 	gw := gatewaytest.Load(t, openAPI(
-		"limit: [1000], window_size: [31536000], window_type: token_bucket, burst_size: [100], sync_rate: 0.5"+byClientHeader+patientRedis))
+		"limit: [1000], window_size: [31536000], window_type: token_bucket, burst_size: [100], "+
+			"sync_rate: 0.5"+byClientHeader+patientRedis,
+	))
 	warmUpBatching(gw)
-	admitted := gw.Send(2, busyClient.Path, busyClient.Headers...)[200] // a node's first request for a key always asks Redis
+	// A node's first request for a key always asks Redis.
+	admitted := gw.Send(2, busyClient.Path, busyClient.Headers...)[200]
 	before := localAdmissions(gw)
 
 	got := gw.Flood(400, 50, busyClient)
@@ -84,7 +93,11 @@ func TestASlidingLogForgetsRefusedRequests(t *testing.T) {
 }
 
 func TestASlidingLogsLimitIsBounded(t *testing.T) {
-	largest, tooLarge := openAPI(hourly(10000)+", window_type: sliding_log"), openAPI(hourly(10001)+", window_type: sliding_log")
+	largest, tooLarge := openAPI(
+		hourly(10000)+", window_type: sliding_log",
+	), openAPI(
+		hourly(10001)+", window_type: sliding_log",
+	)
 	gw := gatewaytest.Load(t, largest)
 	gw.Get("/a").Expect(200, "RateLimit-Remaining: 9999")
 
@@ -100,7 +113,12 @@ func TestASlidingLogsLimitIsBounded(t *testing.T) {
 }
 
 func TestAGroupHasItsOwnAlgorithmAndBurst(t *testing.T) {
-	gw := gatewaytest.Load(t, keyedAPI(hourly(2)+", group_limits: [{group: premium, window_type: token_bucket, burst_size: [5], "+hourly(2)+"}]"))
+	gw := gatewaytest.Load(
+		t,
+		keyedAPI(
+			hourly(2)+", group_limits: [{group: premium, window_type: token_bucket, burst_size: [5], "+hourly(2)+"}]",
+		),
+	)
 	gw.ExpectAdmitted(2, "/a", "apikey: alice")
 	gw.ExpectAdmitted(5, "/a", "apikey: pam")
 }
@@ -108,11 +126,15 @@ func TestAGroupHasItsOwnAlgorithmAndBurst(t *testing.T) {
 func TestCalendarWindowsEndWithTheMonthAndTheYear(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode string) {
 		gw := gatewaytest.Load(t, openAPI(
-			"limit: [2, 9], window_size: [2592000, 31536000], window_type: fixed, calendar: true, header_styles: [epoch]"+mode)).On(0)
+			"limit: [2, 9], window_size: [2592000, 31536000], window_type: fixed, calendar: true, "+
+				"header_styles: [epoch]"+mode,
+		)).On(0)
 		year, month, _ := time.Now().UTC().Date()
-		nextMonth, nextYear := time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC), time.Date(year+1, 1, 1, 0, 0, 0, 0, time.UTC)
+		nextMonth, nextYear := time.Date(year, month+1, 1, 0, 0, 0, 0, time.UTC), time.Date(year+1, 1, 1, 0, 0, 0, 0,
+			time.UTC)
 		r := gw.ExpectAdmitted(2, "/a").Expect(429,
-			fmt.Sprint("X-RateLimit-Reset-2592000: ", nextMonth.Unix()), fmt.Sprint("X-RateLimit-Reset-31536000: ", nextYear.Unix()))
+			fmt.Sprint("X-RateLimit-Reset-2592000: ", nextMonth.Unix()),
+			fmt.Sprint("X-RateLimit-Reset-31536000: ", nextYear.Unix()))
 		expectSecondsUntil(t, r, "Retry-After", nextMonth)
 	})
 }
@@ -122,7 +144,8 @@ func TestEveryAlgorithmAdmitsAfterExactlyRetryAfter(t *testing.T) {
 	config := "services:\n  - url: http://upstream:8080\n    routes:\n"
 	var paths []string
 	for _, windowType := range []string{"sliding", "fixed", "sliding_log", "token_bucket", "leaky_bucket"} {
-		for mode, fields := range map[string]string{"local": "strategy: local", "synchronous": "sync_rate: 0", "batched": "sync_rate: 0.2, max_overshoot: 1"} {
+		for mode, fields := range map[string]string{"local": "strategy: local", "synchronous": "sync_rate: 0",
+			"batched": "sync_rate: 0.2, max_overshoot: 1"} {
 			name := windowType + "-" + mode
 			paths = append(paths, "/"+name)
 			config += fmt.Sprintf("      - {name: %s, paths: [/%[1]s], plugins: [{name: rate-limiting-go, config: "+
@@ -154,7 +177,8 @@ func retryWhenTold(node *harness.Node, path string, rounds int) error {
 			return fmt.Errorf("%s: want a refusal with a short Retry-After, got %v", path, r)
 		}
 		time.Sleep(time.Duration(wait) * time.Second)
-		if r = node.Get(path); r.Status != 200 {
+		r = node.Get(path)
+		if r.Status != 200 {
 			return fmt.Errorf("%s: after waiting %d s as told: %v", path, wait, r)
 		}
 	}

@@ -64,7 +64,8 @@ func (f auditFile) path() string { return "${DIR}/" + string(f) }
 
 // addedTo adds a global file-log to a config from openAPI or its like.
 func (f auditFile) addedTo(config string) string {
-	return strings.Replace(config, "\nplugins:\n", "\nplugins:\n  - {name: file-log, config: {path: '"+f.path()+"'}}\n", 1)
+	return strings.Replace(config, "\nplugins:\n",
+		"\nplugins:\n  - {name: file-log, config: {path: '"+f.path()+"'}}\n", 1)
 }
 
 func (f auditFile) text(gw *gatewaytest.Gateway) string {
@@ -79,7 +80,8 @@ func (f auditFile) await(t *testing.T, gw *gatewaytest.Gateway, count int) []aud
 
 const auditedLimits = `limit: [9], window_size: [3600], namespace: audited, counter_key: consumer.username,
       group_limits: [{group: premium, limit: [8], window_size: [3600]}],
-      rules: [{name: writes, methods: [POST], counter_key: consumer.username, limit: [5], window_size: [3600], window_type: fixed, cost: 2}]`
+      rules: [{name: writes, methods: [POST], counter_key: consumer.username, limit: [5], window_size: [3600],
+        window_type: fixed, cost: 2}]`
 
 // expectWholeRecord has a rule of auditedLimits refuse a request, and checks every field of its record.
 func expectWholeRecord(t *testing.T, gw *gatewaytest.Gateway, log func() string) {
@@ -94,10 +96,26 @@ func expectWholeRecord(t *testing.T, gw *gatewaytest.Gateway, log func() string)
 		t.Errorf("the record's time %v is not during the request sent at %v", got.Time, refusal.Sent)
 	}
 	want := auditRecord{
-		Time: got.Time, RequestID: refusal.Header.Get("X-Kong-Request-Id"), Outcome: "limited", Reason: "limited", Namespace: "audited",
-		Identifier: "username", Identity: "pam", Consumer: "pam", Method: "POST", Path: "/a/orders", Rule: "writes", Group: "premium",
-		WindowType: "fixed", Window: 3600, Limit: 5, Count: 4, Reset: nextHour().Unix(), RetryAfter: refusal.Int("Retry-After"),
-		Source: "redis", Redis: "in_use",
+		Time:       got.Time,
+		RequestID:  refusal.Header.Get("X-Kong-Request-Id"),
+		Outcome:    "limited",
+		Reason:     "limited",
+		Namespace:  "audited",
+		Identifier: "username",
+		Identity:   "pam",
+		Consumer:   "pam",
+		Method:     "POST",
+		Path:       "/a/orders",
+		Rule:       "writes",
+		Group:      "premium",
+		WindowType: "fixed",
+		Window:     3600,
+		Limit:      5,
+		Count:      4,
+		Reset:      nextHour().Unix(),
+		RetryAfter: refusal.Int("Retry-After"),
+		Source:     "redis",
+		Redis:      "in_use",
 	}
 	if got != want {
 		t.Errorf("record\n got %+v\nwant %+v", got, want)
@@ -138,7 +156,8 @@ func TestAuditRecordShowsOnlyAVerifiedHeader(t *testing.T) {
 	for verify, shown := range map[string]bool{"true": true, "false": false} {
 		t.Run("verify_header "+verify, func(t *testing.T) {
 			log := newAuditFile()
-			gw := gatewaytest.Load(t, log.addedTo(keyedAPI(hourly(1)+", identifier: header, header_name: X-Org, verify_header: "+verify)))
+			gw := gatewaytest.Load(t,
+				log.addedTo(keyedAPI(hourly(1)+", identifier: header, header_name: X-Org, verify_header: "+verify)))
 			gw.ExpectAdmitted(1, "/a", "apikey: alice", "X-Org: org-1")
 			if r := log.await(t, gw, 1)[0]; r.Identity == "" || strings.Contains(r.Identity, "org-1") != shown {
 				t.Errorf("record %+v", r)
@@ -171,13 +190,21 @@ func TestAuditRecordSaysWhyAndWhetherRedisWasInUse(t *testing.T) {
 		{"fallback", "", true, 429, "limited", "limited", "unreachable"},
 		{"fail closed", "fault_tolerant: false", true, 503, "unavailable", "unavailable", "unreachable"},
 		{"dry run", "dry_run: true", false, 200, "dry_run", "limited", "in_use"},
-		{"dry run failing closed", "dry_run: true, fault_tolerant: false", true, 200, "dry_run", "unavailable", "unreachable"},
+		{
+			"dry run failing closed", "dry_run: true, fault_tolerant: false", true, 200, "dry_run", "unavailable",
+			"unreachable",
+		},
 		{"no identity", "on_missing_identifier: reject", false, 403, "forbidden", "forbidden", "not_used"},
-		{"dry run with no identity", "dry_run: true, on_missing_identifier: reject", false, 200, "dry_run", "forbidden", "not_used"},
+		{
+			"dry run with no identity", "dry_run: true, on_missing_identifier: reject", false, 200, "dry_run",
+			"forbidden", "not_used",
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			log := newAuditFile()
-			gw := gatewaytest.Load(t, log.addedTo(openAPI(hourly(1)+", identifier: header, header_name: X-Org, "+tc.fields))).On(0)
+			gw := gatewaytest.Load(t, log.addedTo(openAPI(hourly(1)+", identifier: header, header_name: X-Org, "+
+				""+tc.fields))).
+				On(0)
 			gw.Get("/a", "X-Org: 1").Expect(200)
 			if tc.stopRedis {
 				gw.Redis.Kill()

@@ -119,7 +119,9 @@ func (g *guarded) queue(node int, path string, headers ...string) <-chan harness
 // await waits for a metric's sum over the nodes.
 func (g *guarded) await(want float64, name string, labels ...string) {
 	g.t.Helper()
-	g.Eventually(fmt.Sprintf("%s%v is %v", name, labels, want), func() bool { return g.Metric("backpressure_"+name, labels...) == want })
+	g.Eventually(fmt.Sprintf("%s%v is %v", name, labels, want), func() bool {
+		return g.Metric("backpressure_"+name, labels...) == want
+	})
 }
 
 func (g *guarded) expectAnswer(answer <-chan harness.Response, status int) {

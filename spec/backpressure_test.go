@@ -46,7 +46,9 @@ func TestBackpressureByIdentifier(t *testing.T) {
 	}
 
 	// A repeated header needs a permit for each value, and keeps none if it is refused.
-	g.Load(g.aimed(guardedAPI("max_concurrent: 1, identifier: header, header_name: X-Org, on_missing_identifier: reject")))
+	g.Load(
+		g.aimed(guardedAPI("max_concurrent: 1, identifier: header, header_name: X-Org, on_missing_identifier: reject")),
+	)
 	g.Get("/a").Expect(403, "Retry-After:")
 	g.expectPermits(1, "/a", "X-Org: busy")
 	g.Get("/a", "X-Org: idle", "X-Org: busy").Expect(503)
@@ -55,8 +57,12 @@ func TestBackpressureByIdentifier(t *testing.T) {
 
 func TestBackpressureAuditsAShedRequest(t *testing.T) {
 	log := newAuditFile()
-	g := loadGuarded(t, log.addedTo(keyedGuardedAPI(`max_concurrent: 1, identifier: consumer, counter_key: consumer.username,
-      priority: 2, priority_wait: 0, error_code: 429, error_message: 'Try "later"', retry_after: 10, retry_after_jitter_max: 5`)))
+	g := loadGuarded(
+		t,
+		log.addedTo(keyedGuardedAPI(`max_concurrent: 1, identifier: consumer, counter_key: consumer.username,
+      priority: 2, priority_wait: 0, error_code: 429, error_message: 'Try "later"', retry_after: 10,
+        retry_after_jitter_max: 5`)),
+	)
 	g.occupy(1, "/a", "apikey: alice")
 	r := g.Do(post("/b?secret=1", "apikey: alice")).Expect(429).ExpectBetween("Retry-After", 10, 15)
 	expectMessage(t, r, `Try "later"`)
@@ -73,7 +79,14 @@ func TestBackpressureAuditsAShedRequest(t *testing.T) {
 
 func TestBackpressureDryRunNeitherShedsNorWaits(t *testing.T) {
 	log := newAuditFile()
-	g := loadGuarded(t, log.addedTo(guardedAPI("max_concurrent: 1, max_wait: 30000, dry_run: true, breaker: {failures: 1, probe_interval: 600000}")))
+	g := loadGuarded(
+		t,
+		log.addedTo(
+			guardedAPI(
+				"max_concurrent: 1, max_wait: 30000, dry_run: true, breaker: {failures: 1, probe_interval: 600000}",
+			),
+		),
+	)
 	release := g.occupy(1, "/a")
 	if r := g.Get("/a").Expect(200, "Retry-After:"); r.Took >= 30*time.Second {
 		t.Error("the request waited")
@@ -133,7 +146,8 @@ func TestBackpressureLanes(t *testing.T) {
 		"by group": {keyedGuardedAPI(limits + ", lanes: [{priority: 1, groups: [premium]}]"), "/a", "pam"},
 		"by route": {keyedGuardedAPI(limits + ", lanes: [{priority: 1, routes: [c]}]"), "/c", "alice"},
 		"by instances in one namespace": {
-			guardedAPI(limits) + "  - {name: backpressure-go, route: c, config: {namespace: guarded, priority: 1, " + limits + "}}\n", "/c", "alice",
+			guardedAPI(limits) + "  - {name: backpressure-go, route: c, config: {namespace: guarded, priority: 1, " +
+				"" + limits + "}}\n", "/c", "alice",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -158,7 +172,8 @@ func TestBackpressureLanes(t *testing.T) {
 func TestBackpressurePermitsComeBackHoweverARequestEnds(t *testing.T) {
 	g := loadGuarded(t, `
 services:
-  - {name: first, url: "http://upstream:8080", retries: 0, routes: [{name: a, paths: [/a]}, {name: closed, paths: [/closed]}]}
+  - {name: first, url: "http://upstream:8080", retries: 0, routes: [{name: a, paths: [/a]}, {name: closed,
+    paths: [/closed]}]}
   - {name: hasty, url: "http://upstream:8080", retries: 0, read_timeout: 100, routes: [{name: hasty, paths: [/hasty]}]}
 plugins:
   - {name: backpressure-go, config: {max_concurrent: 2, abort_grace: 200}}
@@ -229,7 +244,10 @@ func TestBackpressureRunsAfterTheRateLimiter(t *testing.T) {
 func TestBackpressureWithoutRedis(t *testing.T) {
 	g := loadGuarded(t, guardedAPI("max_concurrent: 4")+
 		"  - {name: backpressure-go, route: c, config: {max_concurrent: 4, fault_tolerant: false}}\n")
-	g.Eventually("each node knows of the other", func() bool { g.Get("/a"); return g.Metric("backpressure_nodes") == 4 })
+	g.Eventually("each node knows of the other", func() bool {
+		g.Get("/a")
+		return g.Metric("backpressure_nodes") == 4
+	})
 	g.Redis.Kill()
 	release := g.expectPermits(4, "/a")
 	expectMessage(t, g.Get("/c").Expect(503, "Retry-After: 1"), "Backpressure is unavailable")
@@ -246,7 +264,10 @@ func TestBackpressureAdaptsToLatency(t *testing.T) {
 	inParallel(t)
 	g := loadGuarded(t, guardedAPI("max_concurrent: 8, min_concurrent: 2, latency_target: 150"))
 	limitOn := func(node int) float64 { return g.On(node).Metric("backpressure_limit") }
-	g.Eventually("the limit shrinks", func() bool { g.Nodes[0].Flood(8, 8, get("/a?delay=400ms")); return limitOn(0) == 2 })
+	g.Eventually("the limit shrinks", func() bool {
+		g.Nodes[0].Flood(8, 8, get("/a?delay=400ms"))
+		return limitOn(0) == 2
+	})
 	g.Eventually("the other node follows", func() bool { g.Flood(2, 2, get("/a?delay=400ms")); return limitOn(1) == 2 })
 	g.expectPermits(2, "/a")()
 	g.Eventually("the limit grows back", func() bool { g.Flood(40, 2, get("/a")); return limitOn(0) == 8 })
@@ -312,7 +333,9 @@ func TestExampleBackpressure(t *testing.T) {
 		release := g.expectPermits(1, "/reports")
 		payment := make(chan harness.Response, 1)
 		go func() { payment <- g.Nodes[0].Get("/payments") }()
-		g.Eventually("the payment waits", func() bool { return g.Metric("backpressure_held_requests") == 1 || len(payment) > 0 })
+		g.Eventually("the payment waits", func() bool {
+			return g.Metric("backpressure_held_requests") == 1 || len(payment) > 0
+		})
 		release()
 		if r := <-payment; r.Status != 200 && r.Took < time.Second { // a busy machine can outlast priority_wait
 			t.Errorf("the payment got %v", r)

@@ -54,7 +54,8 @@ func (c *redisClock) relay(client net.Conn, redisAddr string) {
 	go func() { _, _ = io.Copy(client, redis) }()
 	for in := bufio.NewReader(client); err == nil; {
 		var command []string
-		if command, err = readCommand(in); err == nil {
+		command, err = readCommand(in)
+		if err == nil {
 			command = c.shift(command)
 			out := fmt.Appendf(nil, "*%d\r\n", len(command))
 			for _, word := range command {
@@ -80,9 +81,11 @@ func (c *redisClock) shift(command []string) []string {
 		return command
 	}
 	if text, ok := c.scripts.Load(command[1]); ok {
-		command[0], command[1] = strings.Replace(name, "SHA", "", 1), text.(string)
+		command[0] = strings.Replace(name, "SHA", "", 1)
+		command[1] = text.(string)
 	}
-	command[1] = readsTime.ReplaceAllString(command[1], fmt.Sprintf("{ tostring(${0}[1] + %d), ${0}[2] }", c.ahead.Load()))
+	command[1] = readsTime.ReplaceAllString(command[1],
+		fmt.Sprintf("{ tostring(${0}[1] + %d), ${0}[2] }", c.ahead.Load()))
 	return command
 }
 

@@ -62,7 +62,8 @@ func TestExampleNGINX(t *testing.T) {
 
 	start := time.Now()
 	got := gw.Send(30, "/nodelay", "X-API-Key: one")
-	if refilled := int(time.Since(start) / interval); got[200] < 21 || got[200] > 21+refilled || got[200]+got[429] != 30 {
+	refilled := int(time.Since(start) / interval)
+	if got[200] < 21 || got[200] > 21+refilled || got[200]+got[429] != 30 {
 		t.Errorf("statuses %v, want 21 admitted and at most %d more", got, refilled)
 	}
 	gw.Get("/nodelay", "X-API-Key: two").Expect(200, "RateLimit-Remaining: 20")
@@ -84,7 +85,8 @@ func TestExampleAPIConnect(t *testing.T) {
 			case resp.Status == 200:
 				admitted++
 				if second := resp.Sent.Unix(); second == resp.Sent.Add(resp.Took).Unix() {
-					if perSecond[second]++; perSecond[second] > 20 {
+					perSecond[second]++
+					if perSecond[second] > 20 {
 						t.Fatal("more than 20 passed in one second")
 					}
 				}
@@ -98,11 +100,15 @@ func TestExampleAPIConnect(t *testing.T) {
 	}
 
 	harness.AvoidEdge(time.Minute, 20*time.Second)
-	if posts, gets := untilRefusedBy(50, post("/quotes", web)), untilRefusedBy(100, get("/quotes", mobile)); posts != 50 || gets != 50 {
+	posts, gets := untilRefusedBy(50, post("/quotes", web)), untilRefusedBy(100, get("/quotes", mobile))
+	if posts != 50 || gets != 50 {
 		t.Errorf("%d POSTs and then %d GETs passed, want 50 of each", posts, gets)
 	}
 	gw.Get("/quotes", "apikey: bob-key").Expect(200, "X-RateLimit-Limit-Minute: 300", "X-RateLimit-Limit-Second: 20")
 
 	expectStatuses(t, gw.Flood(110, 8, get("/rates", web)), harness.Tally{200: 110})
 	gw.Get("/rates", web).Expect(200, "RateLimit-Remaining: 0")
+	if n := gw.Metric("rate_limiting_decisions_total", "outcome=dry_run"); n > 0 {
+		t.Errorf("%v requests past the soft limit were not counted", n)
+	}
 }

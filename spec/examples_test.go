@@ -106,7 +106,18 @@ func TestExamplePaymentsCluster(t *testing.T) {
 	inParallel(t)
 	gw, cert := startTrusting(t)
 	shards := redistest.NewCluster(t, redistest.Options{Cert: cert}, false).Primaries
-	gw.Load(example(t, "payments-cluster.yml", "r0:6379", shards[0].Addr(), "r1:6379", shards[1].Addr(), "r2:6379", shards[2].Addr()))
+	gw.Load(
+		example(
+			t,
+			"payments-cluster.yml",
+			"r0:6379",
+			shards[0].Addr(),
+			"r1:6379",
+			shards[1].Addr(),
+			"r2:6379",
+			shards[2].Addr(),
+		),
+	)
 
 	withinAMinute(220)
 	expectQuota(t, gw, 100, post("/payments", "apikey: alice-key"))
@@ -133,7 +144,8 @@ func TestExampleOpenBanking(t *testing.T) {
 	inParallel(t)
 	acme := bearer("acme-pay", "acme-pay-example-secret", claims{"client_id": "acme-app"})
 	big := bearer("big-psp", "big-psp-example-secret", claims{"client_id": "big-app"})
-	const payments, funds, organisation = "/pisp/domestic-payments", "/cbpii/funds-confirmations", "x-fapi-financial-id: "
+	const payments, funds, organisation = "/pisp/domestic-payments", "/cbpii/funds-confirmations",
+		"x-fapi-financial-id: "
 	load := func(t *testing.T, requests int) (*gatewaytest.Gateway, auditFile) {
 		log := newAuditFile()
 		gw := gatewaytest.Load(t, example(t, "open-banking.yml", "/var/log/kong/requests.log", log.path()))
@@ -148,7 +160,8 @@ func TestExampleOpenBanking(t *testing.T) {
 			"X-RateLimit-Limit-60: 100", "X-RateLimit-Remaining-60: 99", fmt.Sprint("X-RateLimit-Reset-60: ", reset))
 		expectQuota(t, gw, 99, post(payments, acme, organisation+"org-acme"))
 		for _, r := range log.await(t, gw, 10) {
-			if r.Identity != "org-acme" || r.Method != http.MethodPost || r.Path != payments || r.Count != 100 || r.Reset != reset {
+			if r.Identity != "org-acme" || r.Method != http.MethodPost || r.Path != payments || r.Count != 100 ||
+				r.Reset != reset {
 				t.Fatalf("record %+v", r)
 			}
 		}
@@ -181,7 +194,13 @@ func TestExampleOpenBanking(t *testing.T) {
 func TestExampleAbuseControl(t *testing.T) {
 	inParallel(t)
 	gw := gatewaytest.Start(t, harness.Options{
-		Config: example(t, "abuse-control.yml"), Redis: true, TrustedIPs: "127.0.0.1", KongEnv: []string{"BYPASS_SECRET=open-sesame"},
+		Config: example(
+			t,
+			"abuse-control.yml",
+		),
+		Redis:      true,
+		TrustedIPs: "127.0.0.1",
+		KongEnv:    []string{"BYPASS_SECRET=open-sesame"},
 	})
 	const browser = "User-Agent: Mozilla/5.0"
 	home, away := fromIP("192.0.2.1"), fromIP("192.0.2.2")
@@ -202,7 +221,22 @@ func TestExampleAbuseControl(t *testing.T) {
 	gw.Get("/health", home).Expect(200, "RateLimit-Limit:")
 	gw.Get("/api", ann, fromIP("10.20.3.4"), browser).Expect(200, "RateLimit-Limit:")
 	gw.Get("/api", ann, home, browser, "X-Internal-Caller: open-sesame").Expect(200, "RateLimit-Limit:")
-	gw.Get("/api", bearer("batch-jobs", "batch-jobs-example-secret", nil), home, browser).Expect(200, "RateLimit-Limit:")
+	gw.Get("/api", bearer("batch-jobs", "batch-jobs-example-secret", nil), home, browser).Expect(200,
+		"RateLimit-Limit:")
+}
+
+func TestExampleTokenTiers(t *testing.T) {
+	inParallel(t)
+	gw := gatewaytest.Load(t, example(t, "token-tiers.yml"))
+	gold := bearer("login", "login-example-secret", claims{"sub": "ann", "tier": "gold"})
+	plain := bearer("login", "login-example-secret", claims{"sub": "ben"})
+	withinAMinute(130)
+	gw.Get("/api?op=report&pages=30", gold).Expect(200, "X-RateLimit-Remaining-Hour: 20")
+	for _, pages := range []string{"21", "0", "many"} {
+		gw.Get("/api?op=report&pages="+pages, gold).Expect(429)
+	}
+	expectQuota(t, gw, 99, get("/api", gold))
+	expectQuota(t, gw, 5, get("/api", plain))
 }
 
 func TestExampleAuditLog(t *testing.T) {
@@ -215,7 +249,8 @@ func TestExampleAuditLog(t *testing.T) {
 	}
 	for line := range strings.Lines(log.text(gw)) {
 		entry := decodeJSON[map[string]any](line)
-		if delete(entry, "rate_limiting"); len(entry) > 0 || strings.Contains(line, "alice-key") {
+		delete(entry, "rate_limiting")
+		if len(entry) > 0 || strings.Contains(line, "alice-key") {
 			t.Errorf("a line holds more than the record: %s", line)
 		}
 	}
@@ -230,7 +265,14 @@ func TestExampleSecondCounter(t *testing.T) {
 	serve(t, gw, addr, service, "-listen", addr, "-redis", gw.RedisAddr)
 	harness.AvoidEdge(time.Hour, 20*time.Second) // the build may have been slow
 	pay := func(cents int, headers ...string) gatewaytest.Response {
-		return gw.Do(harness.Request{Method: "POST", Path: "/payments", Headers: headers, Body: fmt.Sprintf(`{"cents": %d}`, cents)})
+		return gw.Do(
+			harness.Request{
+				Method:  "POST",
+				Path:    "/payments",
+				Headers: headers,
+				Body:    fmt.Sprintf(`{"cents": %d}`, cents),
+			},
+		)
 	}
 	const alice, bob = "apikey: alice-key", "apikey: bob-key"
 

@@ -37,7 +37,8 @@ func TestHeadersOfAnAdmissionAndARefusal(t *testing.T) {
 		}
 
 		r := gw.Get("/a").Expect(429,
-			"RateLimit-Limit: 5", "RateLimit-Remaining: 0", "X-RateLimit-Limit-Hour: 5", "X-RateLimit-Remaining-Hour: 0",
+			"RateLimit-Limit: 5", "RateLimit-Remaining: 0", "X-RateLimit-Limit-Hour: 5",
+			"X-RateLimit-Remaining-Hour: 0",
 			"X-RateLimit-Limit: 5", "X-RateLimit-Remaining: 0", fmt.Sprint("X-RateLimit-Reset: ", nextHour().Unix()))
 		expectSecondsUntil(t, r, "RateLimit-Reset", nextHour())
 		expectSecondsUntil(t, r, "Retry-After", nextHour())
@@ -58,8 +59,10 @@ func TestEachWindowHasItsOwnHeaders(t *testing.T) {
 	gw := gatewaytest.Load(t, openAPI(`
       limit: [10, 20, 30, 40, 50, 60, 1000000000000], window_size: [1, 60, 90, 3600, 86400, 2592000, 31536000]`))
 	r := gw.Get("/a")
-	for name, limit := range map[string]int{"Second": 10, "Minute": 20, "90": 30, "Hour": 40, "Day": 50, "Month": 60, "Year": 1e12} {
-		r.Expect(200, fmt.Sprintf("X-RateLimit-Limit-%s: %d", name, limit), fmt.Sprintf("X-RateLimit-Remaining-%s: %d", name, limit-1))
+	for name, limit := range map[string]int{"Second": 10, "Minute": 20, "90": 30, "Hour": 40, "Day": 50,
+		"Month": 60, "Year": 1e12} {
+		r.Expect(200, fmt.Sprintf("X-RateLimit-Limit-%s: %d", name, limit),
+			fmt.Sprintf("X-RateLimit-Remaining-%s: %d", name, limit-1))
 	}
 }
 
@@ -75,7 +78,8 @@ func TestUnsuffixedHeadersDescribeTheWindowWithLeastLeft(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			gw := gatewaytest.Load(t, openAPI("window_type: fixed, window_size: [3600, 86400], limit: "+tc.limits))
-			expectSecondsUntil(t, gw.Get("/a").Expect(200, "RateLimit-Limit: 3", "RateLimit-Remaining: 2"), "RateLimit-Reset", tc.reset())
+			expectSecondsUntil(t, gw.Get("/a").Expect(200, "RateLimit-Limit: 3", "RateLimit-Remaining: 2"),
+				"RateLimit-Reset", tc.reset())
 		})
 	}
 }
@@ -98,7 +102,9 @@ func TestWaitingRetryAfterIsEnough(t *testing.T) {
 func TestRetryAfterOfASlidingWindowReachesIntoTheNext(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode string) {
 		// This hour's 4 units make room for one as the next begins, and for two a quarter into it.
-		r := gatewaytest.Load(t, openAPI(hourly(100)+mode+", rules: [{name: double, cost: 2, "+hourly(4)+"}]")).On(0).ExpectAdmitted(2, "/a")
+		r := gatewaytest.Load(t, openAPI(hourly(100)+mode+", rules: [{name: double, cost: 2, "+hourly(4)+"}]")).
+			On(0).
+			ExpectAdmitted(2, "/a")
 		expectSecondsUntil(t, r, "Retry-After", nextHour().Add(15*time.Minute))
 	})
 }

@@ -35,7 +35,11 @@ func TestIdentifiers(t *testing.T) {
 	byConsumer := []visit{
 		counted("alice", "/a", alice, here), counted("alice", "/c", alice2, there), counted("bob", "/a", bob, here),
 	}
-	byIP := []visit{counted("here", "/a", alice, here), counted("here", "/c", bob, here), counted("there", "/a", alice, there)}
+	byIP := []visit{
+		counted("here", "/a", alice, here),
+		counted("here", "/c", bob, here),
+		counted("there", "/a", alice, there),
+	}
 
 	for _, tc := range []struct {
 		name, fields string
@@ -46,10 +50,12 @@ func TestIdentifiers(t *testing.T) {
 		{"ip", "identifier: ip", byIP},
 		{"limit_by wins", "identifier: service, limit_by: ip", byIP},
 		{"credential", "identifier: credential", []visit{
-			counted("first key", "/a", alice, here), counted("first key", "/b", alice, there), counted("second key", "/a", alice2, here),
+			counted("first key", "/a", alice, here), counted("first key", "/b", alice, there),
+			counted("second key", "/a", alice2, here),
 		}},
 		{"service", "identifier: service", []visit{
-			counted("first", "/a", alice, here), counted("first", "/b", bob, there), counted("second", "/c", alice, here),
+			counted("first", "/a", alice, here), counted("first", "/b", bob, there),
+			counted("second", "/c", alice, here),
 		}},
 		{"route", "identifier: route", []visit{
 			counted("a", "/a", alice, here), counted("a", "/a/1", bob, there), counted("b", "/b", alice, here),
@@ -80,8 +86,10 @@ func TestIdentifiers(t *testing.T) {
 			counted("alice", "/a", alice),
 			counted("bob", "/a", bob),
 		}},
-		{"consumer-group by entry", "identifier: consumer-group, group_limits: [{group: silver, " + hourly(100) + "}]", []visit{
-			counted("silver", "/a", "apikey: sam"), counted("silver", "/a", "apikey: pat"), counted("premium", "/a", "apikey: pam"),
+		{"consumer-group by entry", "identifier: consumer-group, group_limits: [{group: silver, " +
+			"" + hourly(100) + "}]", []visit{
+			counted("silver", "/a", "apikey: sam"), counted("silver", "/a", "apikey: pat"),
+			counted("premium", "/a", "apikey: pam"),
 		}},
 		{"compound", "identifier: ip, compound_identifier: [consumer, route]", []visit{
 			counted("alice a", "/a", alice, here),
@@ -98,15 +106,19 @@ func TestIdentifiers(t *testing.T) {
 		}},
 		{"global", "identifier: global", []visit{counted("all", "/a", alice, here), counted("all", "/c", bob, there)}},
 		{"tag", "identifier: tag, tag_prefix: 'group:'", []visit{
-			counted("premium", "/a", "apikey: pam"), counted("premium", "/a", "apikey: pat"), counted("silver", "/a", "apikey: sam"),
+			counted("premium", "/a", "apikey: pam"), counted("premium", "/a", "apikey: pat"),
+			counted("silver", "/a", "apikey: sam"),
 			counted("alice", "/a", alice), counted("alice", "/a", alice2),
 		}},
 		{"query", "identifier: query, parameter: org", []visit{
-			counted("one", "/a?org=one", alice), counted("one", "/b?x=1&%6Frg=%6Fne+", bob), counted("two", "/a?org=two", alice),
-			counted("one", "/a?"+strings.Repeat("x=1&", 1500)+"org=one", alice), counted("one", "/a?org=decoy&org=one", alice),
+			counted("one", "/a?org=one", alice), counted("one", "/b?x=1&%6Frg=%6Fne+", bob),
+			counted("two", "/a?org=two", alice),
+			counted("one", "/a?"+strings.Repeat("x=1&", 1500)+"org=one", alice),
+			counted("one", "/a?org=decoy&org=one", alice),
 		}},
 		{"cookie", "identifier: cookie, parameter: sid", []visit{
-			counted("one", "/a", alice, "Cookie: sid=one"), counted("one", "/b", bob, "Cookie: a=1", `Cookie: b=2; sid="%6Fne"`),
+			counted("one", "/a", alice, "Cookie: sid=one"),
+			counted("one", "/b", bob, "Cookie: a=1", `Cookie: b=2; sid="%6Fne"`),
 			counted("two", "/a", alice, "Cookie: sid=two"), counted("one", "/a", alice, "Cookie: sid=decoy; sid=one"),
 		}},
 	} {

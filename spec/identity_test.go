@@ -31,6 +31,9 @@ func TestNoFormOfAHeaderEscapesItsLimit(t *testing.T) {
 		"another case":                 {[]string{"x-oRG: acme"}, 429},
 		"underscored":                  {[]string{"X_Org: acme"}, 429},
 		"padded with spaces":           {[]string{"X-Org:   acme  "}, 429},
+		"with a trailing tab":          {[]string{"X-Org: acme\t"}, 429},
+		"with a no-break space":        {[]string{"X-Org: \xa0acme"}, 429},
+		"twice, once with a tab":       {[]string{"X-Org: acme", "X-Org: acme\t"}, 429},
 		"twice":                        {[]string{"X-Org: acme", "X-Org: acme"}, 429},
 		"before a decoy":               {[]string{"X-Org: acme", "X-Org: decoy"}, 429},
 		"after a decoy":                {[]string{"X-Org: decoy", "X-Org: acme"}, 429},
@@ -70,9 +73,11 @@ func TestAnyBytesAreAnIdentity(t *testing.T) {
 func TestRejectingRequestsWithoutTheIdentifier(t *testing.T) {
 	reject := hourly(1) + ", on_missing_identifier: reject"
 	for name, tc := range map[string]struct{ config, without, with string }{
-		"header":    {openAPI(reject + byOrg), "X-Org: ", "X-Org: acme"},
-		"claim":     {tokenAPI(reject + ", identifier: jwt_claim"), unsigned(claims{"sub": "ann"}), signed(claims{"sub": "ann"})},
-		"in a rule": {openAPI(reject + ", identifier: ip, rules: [{name: org, " + hourly(9) + byOrg + "}]"), "X-Other: acme", "X-Org: acme"},
+		"header": {openAPI(reject + byOrg), "X-Org: ", "X-Org: acme"},
+		"claim": {tokenAPI(reject + ", identifier: jwt_claim"), unsigned(claims{"sub": "ann"}),
+			signed(claims{"sub": "ann"})},
+		"in a rule": {openAPI(reject + ", identifier: ip, rules: [{name: org, " + hourly(9) + byOrg + "}]"),
+			"X-Other: acme", "X-Org: acme"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			gw := gatewaytest.Load(t, tc.config)
@@ -111,12 +116,15 @@ func TestVerifyHeader(t *testing.T) {
 
 func TestBypassedRequestsAreNeitherCountedNorLimited(t *testing.T) {
 	gw := gatewaytest.Load(t, keyedAPI(hourly(1)+`, identifier: service,
-      bypass: {ips: [198.51.100.0/24, "2001:db8::/32", 192.0.2.7], groups: [silver], header_name: X-Internal, header_value: s3cret}`))
+      bypass: {ips: [198.51.100.0/24, "2001:db8::/32", 192.0.2.7], groups: [silver], header_name: X-Internal,
+        header_value: s3cret}`))
 	const alice = "apikey: alice"
 	bypass := func() {
 		t.Helper()
 		for _, headers := range [][]string{
-			{alice, fromIP("198.51.100.200")}, {alice, fromIP("::ffff:198.51.100.1")}, {alice, fromIP("2001:db8:1::1")}, {alice, fromIP("192.0.2.7")},
+			{
+				alice, fromIP("198.51.100.200")}, {alice, fromIP("::ffff:198.51.100.1")}, {alice,
+				fromIP("2001:db8:1::1")}, {alice, fromIP("192.0.2.7")},
 			{"apikey: sam"}, {alice, "x-internal: s3cret"},
 		} {
 			gw.Get("/a", headers...).Expect(200, "RateLimit-Limit:")
@@ -128,7 +136,10 @@ func TestBypassedRequestsAreNeitherCountedNorLimited(t *testing.T) {
 
 	for _, headers := range [][]string{
 		{alice, fromIP("192.0.2.8")}, {alice, fromIP("198.51.100.1, 192.0.2.8")}, {"apikey: pam"},
-		{alice, "X-Internal: "}, {alice, "X-Internal: s3cre"}, {alice, "X-Internal: S3CRET"}, {alice, "X-Internal: guess", "X-Internal: s3cret"},
+		{
+			alice, "X-Internal: "}, {alice, "X-Internal: s3cre"}, {alice, "X-Internal: S3CRET"}, {alice,
+			"X-Internal: guess", "X-Internal: s3cret",
+		},
 	} {
 		gw.Get("/a", headers...).Expect(429)
 	}
@@ -144,7 +155,8 @@ func TestTheBypassSecretNeverReachesTheUpstream(t *testing.T) {
 		"twice":         {"X-Internal: s3cret", "X-Internal: s3cret"},
 		"under 990":     append(padding(990), "x-internal: s3cret"),
 	} {
-		if echo := gw.Get("/a", append(headers, "X-Other: kept")...).Expect(200).Body; strings.Contains(echo, "s3cret") || !strings.Contains(echo, "kept") {
+		echo := gw.Get("/a", append(headers, "X-Other: kept")...).Expect(200).Body
+		if strings.Contains(echo, "s3cret") || !strings.Contains(echo, "kept") {
 			t.Errorf("%s: the upstream got %.400s", name, echo)
 		}
 	}
@@ -152,7 +164,8 @@ func TestTheBypassSecretNeverReachesTheUpstream(t *testing.T) {
 
 func TestFallingBackFromConsumerToAddressIsReported(t *testing.T) {
 	const fallbacks = "rate_limiting_identifier_fallbacks_total"
-	gw := gatewaytest.Load(t, openAPI(hourly(100)+", namespace: unguarded")+"  - {name: key-auth, route: a}\n"+customers)
+	gw := gatewaytest.Load(t,
+		openAPI(hourly(100)+", namespace: unguarded")+"  - {name: key-auth, route: a}\n"+customers)
 	warnings := func() int { return strings.Count(gw.KongLog(), "limited by its IP address") }
 
 	gw.Send(3, "/a", "apikey: alice")
@@ -162,6 +175,7 @@ func TestFallingBackFromConsumerToAddressIsReported(t *testing.T) {
 	gw.Send(20, "/b", "apikey: alice")
 	gw.Eventually("Kong's log has the warning", func() bool { return warnings() > 0 })
 	if count := gw.Metric(fallbacks, "namespace=unguarded"); count != 20 || warnings() > 4 {
-		t.Errorf("%v fallbacks and %d warnings, want 20 and at most one for each of the four workers", count, warnings())
+		t.Errorf("%v fallbacks and %d warnings, want 20 and at most one for each of the four workers",
+			count, warnings())
 	}
 }

@@ -20,7 +20,10 @@ func TestAMistakeIsRefusedOnWriteOrRunsWithItsSafestReading(t *testing.T) {
 		admitted       int
 	}{
 		{`"limit": [5, 2], "window_size": [3600, 3600]`, "window_size", 2},
-		{roomy + `"rules": [{"name": "a", "limit": [5], "window_size": [3600]}, {"name": "a", ` + two + `}]`, "name", 2},
+		{
+			roomy + `"rules": [{"name": "a", "limit": [5], "window_size": [3600]}, {"name": "a", ` + two + `}]`, "name",
+			2,
+		},
 		{roomy + `"rules": [{"name": "a", "cost": 3, ` + two + `}]`, "cost", 1},
 		{roomy + `"rules": [{"name": "a", "cost": 2, "window_type": "leaky_bucket", ` + two + `}]`, "cost", 1},
 		{two + `, "group_limits": [{"group": "a", "burst_size": [1], ` + two + `}]`, "burst_size", 2},
@@ -28,7 +31,8 @@ func TestAMistakeIsRefusedOnWriteOrRunsWithItsSafestReading(t *testing.T) {
 		{two + `, "error_code": 444`, "error_code", 2},
 	} {
 		if g.Nodes[0].FrontEnd == harness.Bridge {
-			if _, answer := kongRefuses(t, g, []byte("{"+tc.fields+"}")); !strings.Contains(answer, `"`+tc.blamed+`":"`) {
+			_, answer := kongRefuses(t, g, []byte("{"+tc.fields+"}"))
+			if !strings.Contains(answer, `"`+tc.blamed+`":"`) {
 				t.Errorf("%s: Kong answered %s", tc.fields, answer)
 			}
 			continue
@@ -45,7 +49,12 @@ func TestEveryErrorCodeThatTheSchemaAllowsReachesTheClient(t *testing.T) {
 	for code := 400; code < 600; code++ {
 		if code != 408 && code != 444 && code != 499 {
 			codes = append(codes, code)
-			routes += fmt.Sprintf("{name: r%[1]d, paths: [/%[1]d], plugins: [{name: rate-limiting-go, config: {%[2]s, error_code: %[1]d}}]},", code, hourly(1))
+			routes += fmt.Sprintf(
+				"{name: r%[1]d, paths: [/%[1]d], plugins: [{name: rate-limiting-go, config: {%[2]s, "+
+					"error_code: %[1]d}}]},",
+				code,
+				hourly(1),
+			)
 		}
 	}
 	g := gatewaytest.Load(t, routes+"]}")

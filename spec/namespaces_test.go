@@ -46,7 +46,8 @@ services:
 		{"routes that differ by host", `
 services:
   - url: http://upstream:8080
-    routes: [{hosts: [a.test], paths: [/, /RUN], plugins: [LIMIT]}, {hosts: [b.test], paths: [/, /RUN], plugins: [LIMIT]}]`,
+    routes: [{hosts: [a.test], paths: [/, /RUN], plugins: [LIMIT]}, {hosts: [b.test], paths: [/, /RUN],
+      plugins: [LIMIT]}]`,
 			[]string{"/", "Host: a.test"}, []string{"/", "Host: b.test"}},
 		{"routes that differ only by a header", `
 services:
@@ -65,17 +66,21 @@ services: [{url: "http://upstream:8080", routes: [{paths: [/a]}, {paths: [/b]}]}
 plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [3600], identifier: route}}]`,
 			[]string{"/a"}, []string{"/b"}},
 		{"services as the identifier", `
-services: [{url: "http://upstream:8080/a", routes: [{paths: [/a]}]}, {url: "http://upstream:8080/b", routes: [{paths: [/b]}]}]
+services: [{url: "http://upstream:8080/a", routes: [{paths: [/a]}]}, {url: "http://upstream:8080/b",
+  routes: [{paths: [/b]}]}]
 plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [3600], identifier: service}}]`,
 			[]string{"/a"}, []string{"/b"}},
 		{"consumers with only a custom_id", `
-services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}], plugins: [{name: key-auth}, LIMIT]}]
-consumers: [{custom_id: org-1, keyauth_credentials: [{key: one}]}, {custom_id: org-2, keyauth_credentials: [{key: two}]}]`,
+services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}], plugins: [{name: key-auth},
+  LIMIT]}]
+consumers: [{custom_id: org-1, keyauth_credentials: [{key: one}]}, {custom_id: org-2,
+  keyauth_credentials: [{key: two}]}]`,
 			[]string{"/", "apikey: one"}, []string{"/", "apikey: two"}},
 		{"credentials as the identifier", `
 services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}]}]
 consumers: [{username: alice, keyauth_credentials: [{key: one}, {key: two}]}]
-plugins: [{name: key-auth}, {name: rate-limiting-go, config: {limit: [4], window_size: [3600], identifier: credential}}]`,
+plugins: [{name: key-auth}, {name: rate-limiting-go, config: {limit: [4], window_size: [3600],
+  identifier: credential}}]`,
 			[]string{"/", "apikey: one"}, []string{"/", "apikey: two"}},
 		{"limits on consumers with only a custom_id", `
 services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}], plugins: [{name: key-auth}]}]
@@ -86,7 +91,9 @@ consumers:
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			// RUN keeps this run apart from earlier ones on Compose, which keeps its counts.
-			config := strings.NewReplacer("LIMIT", "{name: rate-limiting-go, config: {"+hourly(4)+"}}", "RUN", rand.Text()).Replace(tc.config)
+			config := strings.NewReplacer("LIMIT", "{name: rate-limiting-go, config: {"+hourly(4)+"}}", "RUN",
+				rand.Text()).
+				Replace(tc.config)
 			gw := gatewaytest.Load(t, config)
 			gw.Get(tc.first[0], tc.first[1:]...).Expect(200, "RateLimit-Remaining: 3")
 			gw.Get(tc.first[0], tc.first[1:]...).Expect(200, "RateLimit-Remaining: 2") // on the other node

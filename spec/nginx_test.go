@@ -66,15 +66,19 @@ func TestVerdictsMatchNginx(t *testing.T) {
 		time.Sleep(time.Until(start.Add(time.Duration(moment.atMillis) * time.Millisecond)))
 		for _, path := range paths {
 			r := get(path, "X-API-Key: one")
-			steps[path] = append(steps[path], step{together([]*harness.Node{nginx}, moment.requests, r), together(gw.Nodes, moment.requests, r)})
+			steps[path] = append(steps[path],
+				step{together([]*harness.Node{nginx}, moment.requests, r), together(gw.Nodes, moment.requests, r)})
 		}
 	}
 
 	for _, path := range paths {
 		var theirs, ours []time.Duration // when each admitted request was answered
 		for i, s := range steps[path] {
-			theirs, ours = append(theirs, admissions(t, start, s.theirs())...), append(ours, admissions(t, start, s.ours())...)
-			t.Logf("%s at %d ms: nginx has admitted %d, the plugin %d", path, timeline[i].atMillis, len(theirs), len(ours))
+			theirs = append(theirs, admissions(t, start, s.theirs())...)
+			ours = append(ours,
+				admissions(t, start, s.ours())...)
+			t.Logf("%s at %d ms: nginx has admitted %d, the plugin %d",
+				path, timeline[i].atMillis, len(theirs), len(ours))
 			if difference := len(theirs) - len(ours); difference < -1 || difference > 1 {
 				t.Errorf("%s: the verdicts differ by more than one request", path)
 			}
@@ -87,7 +91,8 @@ func TestVerdictsMatchNginx(t *testing.T) {
 				gaps = append(gaps, (theirs[i] - ours[i]).Abs())
 			}
 			slices.Sort(gaps)
-			t.Logf("the two release a request %v apart at the median and %v at most", gaps[len(gaps)/2], gaps[len(gaps)-1])
+			t.Logf("the two release a request %v apart at the median and %v at most",
+				gaps[len(gaps)/2], gaps[len(gaps)-1])
 			if gaps[len(gaps)/2] > 600*time.Millisecond {
 				t.Error("the pacing differs by more than one request")
 			}

@@ -87,7 +87,9 @@ func TestBatchingSparesRedisAndLosesNoCount(t *testing.T) {
 	if got := gw.Flood(requests, 8, busyClient); got[200] != requests {
 		t.Fatalf("statuses %v, want all admitted", got)
 	}
-	gw.Eventually("every hit is synced", func() bool { return gw.Metric("rate_limiting_unsynced_hits", "namespace=nodes") == 0 })
+	gw.Eventually("every hit is synced", func() bool {
+		return gw.Metric("rate_limiting_unsynced_hits", "namespace=nodes") == 0
+	})
 	perRequest := func(labels ...string) float64 {
 		const calls = "rate_limiting_redis_calls_total"
 		return (gw.Metric(calls, labels...) - before.Sum(calls, labels...)) / requests

@@ -8,7 +8,8 @@ import (
 )
 
 func TestMetricsCountDecisionsAndNameNoClient(t *testing.T) {
-	gw := gatewaytest.Load(t, keyedAPI(hourly(3)+", namespace: metered, compound_identifier: [consumer, ip, header], header_name: X-Org"))
+	gw := gatewaytest.Load(t,
+		keyedAPI(hourly(3)+", namespace: metered, compound_identifier: [consumer, ip, header], header_name: X-Org"))
 	before := gw.Scrape()
 	gw.Send(5, "/a", "apikey: alice", fromIP("192.0.2.77"), "X-Org: acme-corp")
 	after := gw.Scrape()
@@ -53,7 +54,8 @@ func TestMetricsShowUnsyncedHits(t *testing.T) {
 	if got := m.Sum("rate_limiting_unsynced_hits", "namespace=metered"); got != 7 {
 		t.Errorf("%v unsynced hits, want 7", got)
 	}
-	if m.Sum("rate_limiting_sync_age_seconds", "namespace=metered") == 0 || m.Sum("rate_limiting_redis_errors_total") == 0 {
+	if m.Sum("rate_limiting_sync_age_seconds", "namespace=metered") == 0 ||
+		m.Sum("rate_limiting_redis_errors_total") == 0 {
 		t.Errorf("want a sync age and Redis errors above 0:\n%s", m)
 	}
 }

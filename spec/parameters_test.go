@@ -22,7 +22,8 @@ services:
     url: http://upstream:8080
     routes: [{name: orgs, paths: ['~/orgs/(?<org>[^/]+)']}, {name: rest, paths: [/]}]
 plugins:
-  - {name: rate-limiting-go, config: {`+hourly(100)+`, namespace: `+capture+`, identifier: uri_capture, parameter: `+capture+`}}
+  - {name: rate-limiting-go, config: {`+hourly(100)+`, namespace: `+capture+`, identifier: uri_capture,
+    parameter: `+capture+`}}
 `,
 			counted("a@b", "/orgs/a@b/users"), counted("a@b", "/orgs/%61%40b;v=2"), counted("c", "/orgs/c"),
 			counted("the address", "/other"), counted("the address", "/"),
@@ -33,7 +34,13 @@ plugins:
 func TestLimitingByAFieldOfTheBody(t *testing.T) {
 	gatewaytest.NeedKong(t)
 	gw := gatewaytest.Start(t, harness.Options{
-		Config: openAPI(hourly(100) + ", rules: [{name: login, path_prefix: /a, identifier: body, parameter: user.email, " + hourly(1) + "}]"),
+		Config: openAPI(
+			hourly(
+				100,
+			) + ", rules: [{name: login, path_prefix: /a, identifier: body, parameter: user.email, " + hourly(
+				1,
+			) + "}]",
+		),
 		Upstream: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			fmt.Fprintf(w, "%x", sha256.Sum256(body))
@@ -64,6 +71,8 @@ func TestLimitingByAFieldOfTheBody(t *testing.T) {
 	// Kong keeps a body above client_body_buffer_size in a file.
 	send(200, "/a", padded(500_000, "cat@a"))
 	send(429, "/a", padded(500_000, "cat@a"))
+	send(200, "/a", padded(facts.MaxBody-100, "dan@a"))
+	send(429, "/a", padded(0, "dan@a"))
 }
 
 func TestOneInstanceStacksAGlobalAServiceAndARouteLimit(t *testing.T) {

@@ -32,15 +32,26 @@ type saas struct {
 func startSaaS(t *testing.T, syncRate string) *saas {
 	t.Helper()
 	gatewaytest.SkipOnCompose(t, "starts its own Redis")
-	s := &saas{t: t, clock: newRedisClock(t, redistest.New(t, redistest.Options{}).Addr()), log: newAuditFile(), served: map[string]int{}}
+	s := &saas{
+		t:      t,
+		clock:  newRedisClock(t, redistest.New(t, redistest.Options{}).Addr()),
+		log:    newAuditFile(),
+		served: map[string]int{},
+	}
 	host, port, _ := strings.Cut(s.clock.Addr().String(), ":")
 	s.config = example(t, "saas-plans.yml", "/var/log/kong/requests.log", s.log.path(),
-		"strategy: redis", fmt.Sprintf("sync_rate: %s\n      redis: {host: %s, port: %s, timeout: 20000}", syncRate, host, port))
-	options := harness.Options{Nodes: 2, Workers: 1, Config: s.config, Upstream: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.served[r.Header.Get("X-Consumer-Username")]++
-	})}
+		"strategy: redis",
+		fmt.Sprintf("sync_rate: %s\n      redis: {host: %s, port: %s, timeout: 20000}", syncRate, host, port))
+	options := harness.Options{
+		Nodes:   2,
+		Workers: 1,
+		Config:  s.config,
+		Upstream: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.served[r.Header.Get("X-Consumer-Username")]++
+		}),
+	}
 	if harness.Selected() == harness.Kong {
 		options.FrontEnds = frontEnds
 	}
@@ -58,7 +69,8 @@ func (s *saas) awaitUsage(consumer string, limit, used int64) time.Time {
 	var got quotaUsage
 	for node := range s.Nodes {
 		s.Eventually(fmt.Sprintf("%s has used %d of %d", consumer, used, limit), func() bool {
-			got = decodeJSON[struct{ Limits []quotaUsage }](s.On(node).Get("/v1/usage", keyOf(consumer)).Expect(200).Body).Limits[0]
+			got = decodeJSON[struct{ Limits []quotaUsage }](s.On(node).Get("/v1/usage",
+				keyOf(consumer)).Expect(200).Body).Limits[0]
 			return got == quotaUsage{limit, used, max(limit-used, 0), got.Reset}
 		})
 	}
@@ -84,18 +96,7 @@ func (s *saas) ctl(args ...string) string {
 	return ctl(s.t, 0, append(args, "--file", kongFile(s.t, s.config))...)
 }
 
-// thresholds returns those that the log has told of, in order.
-func (s *saas) thresholds() (told []int) {
-	type entry struct {
-		Record struct{ Threshold int } `json:"rate_limiting"`
-	}
-	for line := range strings.Lines(s.log.text(s.Gateway)) {
-		if strings.HasSuffix(line, "\n") && decodeJSON[entry](line).Record.Threshold > 0 {
-			told = append(told, decodeJSON[entry](line).Record.Threshold)
-		}
-	}
-	return slices.Sorted(slices.Values(told))
-}
+func (s *saas) thresholds() []int { return s.log.thresholds(s.Gateway) }
 
 // lastMonth returns the used column of each client in the report for finance.
 func (s *saas) lastMonth() map[string]int {
@@ -121,7 +122,8 @@ func TestExampleSaaSPlans(t *testing.T) {
 			s := startSaaS(t, tc.syncRate)
 			spendUpTo := func(limit, used int64) int64 {
 				t.Helper()
-				if used += s.spend("fay"); used < limit || used > limit+tc.overshoot {
+				used += s.spend("fay")
+				if used < limit || used > limit+tc.overshoot {
 					t.Fatalf("%d of %d were admitted", used, limit)
 				}
 				s.awaitUsage("fay", limit, used)
@@ -132,9 +134,12 @@ func TestExampleSaaSPlans(t *testing.T) {
 			if berlin, _ := time.LoadLocation("Europe/Berlin"); turn.In(berlin).Format("02 15:04") != "01 00:00" {
 				t.Errorf("fay's month turns at %v", turn.In(berlin))
 			}
-			if newYork, _ := time.LoadLocation("America/New_York"); s.awaitUsage("pia", 100_000, 0).In(newYork).Format("02 15:04") != "17 00:00" {
+			newYork, _ := time.LoadLocation("America/New_York")
+			if s.awaitUsage("pia", 100_000, 0).In(newYork).Format("02 15:04") != "17 00:00" {
 				t.Error("pia's month does not turn on her billing day")
 			}
+
+			s.awaitUsage("tom", 250_000, 0)
 
 			// One member's requests count for the whole organisation, against its own limit.
 			s.Send(3, "/v1/orders", keyOf("acme-web"))
@@ -149,11 +154,15 @@ func TestExampleSaaSPlans(t *testing.T) {
 			s.awaitUsage("fay", 120, used)
 			used = spendUpTo(120, used)
 
+			s.Eventually("the grant has armed the last threshold again", func() bool {
+				return len(s.thresholds()) >= 4
+			})
+
 			s.config = strings.Replace(s.config, "tags: []", `tags: ["group:pro"]`, 1)
 			s.Load(s.config)
 			expectStatuses(t, s.Send(10, "/v1/orders", keyOf("fay")), harness.Tally{200: 10})
 			s.awaitUsage("fay", 100_020, used+10)
-			if told := s.thresholds(); !slices.Equal(told, []int{50, 80, 100}) {
+			if told := s.thresholds(); !slices.Equal(told, []int{50, 80, 100, 100}) {
 				t.Errorf("the log tells of the thresholds %v", told)
 			}
 
@@ -174,7 +183,8 @@ func TestExampleSaaSPlans(t *testing.T) {
 func TestAMalformedTagFailsNoRequest(t *testing.T) {
 	gatewaytest.SkipOnCompose(t, "names its namespace in tags, and the harness renames namespaces there")
 	gw := gatewaytest.Load(t, keyedAPI(hourly(2)+", namespace: tagged")+
-		`  - {username: tom, tags: ["limit:tagged:3600=many", "tz:Mars", "billing-day:0"], keyauth_credentials: [{key: tom}]}
+		`  - {username: tom, tags: ["limit:tagged:3600=many", "tz:Mars", "billing-day:0"], `+
+		`keyauth_credentials: [{key: tom}]}
   - {username: una, tags: ["limit:tagged:3600=3"], keyauth_credentials: [{key: una}]}`)
 	gw.ExpectAdmitted(2, "/a", "apikey: tom")
 	gw.ExpectAdmitted(3, "/a", "apikey: una")

@@ -54,10 +54,12 @@ func TestAHiddenCredentialStillTellsClientsApart(t *testing.T) {
 }
 
 func TestARespelledRequestIsChargedToItsRule(t *testing.T) {
-	gw := gatewaytest.Load(t, openAPI(hourly(100)+", rules: [{name: exports, methods: [GET], path_prefix: /a/v1/exports, "+hourly(1)+"}]"))
+	gw := gatewaytest.Load(t,
+		openAPI(hourly(100)+", rules: [{name: exports, methods: [GET], path_prefix: /a/v1/exports, "+hourly(1)+"}]"))
 	gw.Get("/a/v1/exports").Expect(200)
 	for _, r := range []harness.Request{
-		get("/a/V1/exports"), get("/a/v1%2Fexports"), get("/a/v1;x/exports"), get("/a/x/..;/v1/exports"), get("/a/v1%5cexports"),
+		get("/a/V1/exports"), get("/a/v1%2Fexports"), get("/a/v1;x/exports"), get("/a/x/..;/v1/exports"),
+		get("/a/v1%5cexports"),
 		{Method: "HEAD", Path: "/a/v1/exports"}, post("/a/v1/exports", "X-HTTP-Method-Override: GET"),
 	} {
 		gw.Do(r).Expect(429)
@@ -70,5 +72,6 @@ func TestARespelledPathIsTheSameIdentity(t *testing.T) {
 	for _, path := range []string{"/a/search", "/a/search/", "/a/Search", "/a/search;x", "/a%2Fsearch"} {
 		visits = append(visits, counted("search", path))
 	}
-	expectCounters(t, openAPI(hourly(100)+", identifier: path, path: /a/search"), append(visits, counted("the address", "/a/search/more"))...)
+	expectCounters(t, openAPI(hourly(100)+", identifier: path, path: /a/search"),
+		append(visits, counted("the address", "/a/search/more"))...)
 }

@@ -31,7 +31,8 @@ func expectServiceLimitCapsItsConsumers(t *testing.T, gw *gatewaytest.Gateway) {
 
 func TestAServiceLimitCapsItsConsumers(t *testing.T) {
 	t.Run("local", func(t *testing.T) {
-		expectServiceLimitCapsItsConsumers(t, gatewaytest.Load(t, keyedAPI(consumersWithinAService+", strategy: local")).On(0))
+		expectServiceLimitCapsItsConsumers(t,
+			gatewaytest.Load(t, keyedAPI(consumersWithinAService+", strategy: local")).On(0))
 	})
 	inRedisModes(t, func(t *testing.T, mode string) {
 		expectServiceLimitCapsItsConsumers(t, gatewaytest.Load(t, keyedAPI(consumersWithinAService+mode)))
@@ -39,12 +40,14 @@ func TestAServiceLimitCapsItsConsumers(t *testing.T) {
 	t.Run("cluster", func(t *testing.T) {
 		gatewaytest.SkipOnCompose(t, "starts its own Redis")
 		seed := redistest.NewCluster(t, redistest.Options{}, false).Primaries[0].Addr()
-		expectServiceLimitCapsItsConsumers(t, gatewaytest.Load(t, keyedAPI(consumersWithinAService+", redis: {cluster_addresses: ['"+seed+"']}")))
+		expectServiceLimitCapsItsConsumers(t,
+			gatewaytest.Load(t, keyedAPI(consumersWithinAService+", redis: {cluster_addresses: ['"+seed+"']}")))
 	})
 }
 
 func TestRulesMatchTheMethodAndTheNormalisedPath(t *testing.T) {
-	gw := gatewaytest.Load(t, openAPI(hourly(100)+", rules: [{name: pay, methods: [post, PUT], path_prefix: /a/payments, "+hourly(1)+"}]"))
+	gw := gatewaytest.Load(t,
+		openAPI(hourly(100)+", rules: [{name: pay, methods: [post, PUT], path_prefix: /a/payments, "+hourly(1)+"}]"))
 	gw.Do(post("/a/payments")).Expect(200, "RateLimit-Limit: 1")
 
 	for _, path := range strings.Fields(`/a/payments/ /a/payments/7 /a/payments?x=1 /a/payments;v=1 /a/payments-bulk
@@ -53,7 +56,8 @@ func TestRulesMatchTheMethodAndTheNormalisedPath(t *testing.T) {
 	}
 	gw.Do(harness.Request{Method: "PUT", Path: "/a/payments"}).Expect(429)
 
-	for _, r := range []harness.Request{get("/a/payments"), post("/a/payment"), post("/a/payments/../orders"), post("/a?to=/a/payments")} {
+	for _, r := range []harness.Request{get("/a/payments"), post("/a/payment"), post("/a/payments/../orders"),
+		post("/a?to=/a/payments")} {
 		gw.Do(r).Expect(200, "RateLimit-Limit: 100")
 	}
 }
@@ -63,11 +67,15 @@ func TestARuleChargesItsCostAndARefusalNothing(t *testing.T) {
 		t.Run(windowType, func(t *testing.T) {
 			inEachMode(t, func(t *testing.T, mode string) {
 				gw := gatewaytest.Load(t, openAPI(hourly(5)+mode+
-					", rules: [{name: export, path_prefix: /b, cost: 4, limit: [10], window_size: [86400], window_type: "+windowType+"}]")).On(0)
-				gw.Get("/b").Expect(200, "X-RateLimit-Remaining-Day: 6", "X-RateLimit-Remaining-Hour: 4", "RateLimit-Remaining: 6") // room for one more
+					", rules: [{name: export, path_prefix: /b, cost: 4, limit: [10], window_size: [86400], "+
+					"window_type: "+windowType+"}]")).On(0)
+				// Room for one more.
+				gw.Get("/b").Expect(200, "X-RateLimit-Remaining-Day: 6", "X-RateLimit-Remaining-Hour: 4",
+					"RateLimit-Remaining: 6")
 				gw.Get("/b").Expect(200, "X-RateLimit-Remaining-Day: 2", "X-RateLimit-Remaining-Hour: 3")
 				for range 3 {
-					gw.Get("/b").Expect(429, "RateLimit-Limit: 10", "X-RateLimit-Remaining-Day: 2", "X-RateLimit-Remaining-Hour: 3")
+					gw.Get("/b").Expect(429, "RateLimit-Limit: 10", "X-RateLimit-Remaining-Day: 2",
+						"X-RateLimit-Remaining-Hour: 3")
 				}
 				gw.ExpectAdmitted(3, "/a")
 			})

@@ -10,7 +10,8 @@ import (
 )
 
 func TestTheBridgesSchemasKeepDecksDiffEmptyAndJudgeAPatch(t *testing.T) {
-	g := gatewaytest.StartOnPostgres(t, harness.Options{Redis: true, Backpressure: true, FrontEnds: []harness.FrontEnd{harness.Bridge}})
+	g := gatewaytest.StartOnPostgres(t,
+		harness.Options{Redis: true, Backpressure: true, FrontEnds: []harness.FrontEnd{harness.Bridge}})
 	file := g.DeckFile(`
 _format_version: "3.0"
 plugins:
@@ -25,7 +26,8 @@ plugins:
       on_reply: {reserve: 10, llm_tokens: {output: 2.5}}
       rules:
         - {name: bulk, headers: {X-Mode: [bulk], X-Any: []}, routes: [b, a], limit: [1], window_size: [60]}
-        - {name: login, identifier: body, parameter: user, on_reply: {statuses: ["401"]}, ban_seconds: 9, limit: [5], window_size: [60]}
+        - {name: login, identifier: body, parameter: user, on_reply: {statuses: ["401"]}, ban_seconds: 9,
+          limit: [5], window_size: [60]}
 `)
 	g.Deck("sync", file)
 	g.Deck("diff", "--non-zero-exit-code", file)
@@ -35,7 +37,10 @@ plugins:
 	patch := func(config string) harness.Response {
 		return g.Nodes[0].Admin(http.MethodPatch, "/plugins/plans", `{"config": `+config+`}`)
 	}
-	if r := patch(`{"limit": [9]}`); r.Status != http.StatusBadRequest || !strings.Contains(r.Body, "its reserve is more than") {
+	if r := patch(
+		`{"limit": [9]}`,
+	); r.Status != http.StatusBadRequest ||
+		!strings.Contains(r.Body, "its reserve is more than") {
 		t.Errorf("a limit below the reserve: %v", r)
 	}
 	if r := patch(`{"limit": [10]}`); r.Status != http.StatusOK {

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -21,9 +23,11 @@ import (
 // kongRefuses returns the fields for which Kong refuses a config, as far down as records go, and its answer.
 func kongRefuses(t *testing.T, g *gatewaytest.Gateway, settings []byte) (fields []string, answer string) {
 	t.Helper()
-	r := g.Nodes[0].Admin(http.MethodPost, "/schemas/plugins/validate", `{"name": "`+config.Name+`", "config": `+string(settings)+`}`)
+	r := g.Nodes[0].Admin(http.MethodPost, "/schemas/plugins/validate",
+		`{"name": "`+config.Name+`", "config": `+string(settings)+`}`)
 	var body struct{ Fields struct{ Config any } }
-	if err := json.Unmarshal([]byte(r.Body), &body); err != nil || r.Status != http.StatusOK && body.Fields.Config == nil {
+	err := json.Unmarshal([]byte(r.Body), &body)
+	if err != nil || r.Status != http.StatusOK && body.Fields.Config == nil {
 		t.Fatalf("%s: Kong answered %v", settings, r)
 	}
 	var collect func(prefix string, reasons any)
@@ -59,7 +63,8 @@ func TestKongSaysWhatToWriteInstead(t *testing.T) {
 		`"rules": [{"name": "a", "limit": [1, 2], "window_size": [1]}]`: "same number of entries",
 		`"redis": {"cloud_authentication": {"auth_provider": "aws"}}`:   "IAM is not supported",
 	} {
-		if _, answer := kongRefuses(t, g, []byte(`{"limit": [5], "window_size": [60], `+fields+`}`)); !strings.Contains(answer, want) {
+		_, answer := kongRefuses(t, g, []byte(`{"limit": [5], "window_size": [60], `+fields+`}`))
+		if !strings.Contains(answer, want) {
 			t.Errorf("%s: no %q in %s", fields, want, answer)
 		}
 	}
@@ -71,6 +76,52 @@ func TestAnUnresolvedVaultReferenceIsNeverTakenForAValue(t *testing.T) {
 	g := gatewaytest.Load(t, openAPI(hourly(1)+", bypass: {header_name: X-Pass, header_value: "+unset+"}"))
 	g.ExpectAdmitted(1, "/a", "X-Pass: {vault://env/not-set}")
 	g.Get("/a", "X-Pass: ").Expect(429)
+}
+
+// A control plane sends every field that has a value, and a data plane refuses one that it does not know.
+func TestAConfigOfTheLastReleaseIsStoredWithNoNewField(t *testing.T) {
+	gatewaytest.NeedKong(t)
+	fields := hourly(1) + ", group_limits: [{group: a, " + hourly(1) + "}], bypass: {}, throttling: {}, redis: {}"
+	rule := "name: a, " + hourly(1)
+	if harness.SelectedFrontEnd() == harness.Bridge {
+		fields += ", on_reply: {llm_tokens: {}}"
+		rule += ", on_reply: {llm_tokens: {}}"
+	}
+	stored := func(release harness.Release) map[string]any {
+		gw := gatewaytest.Start(t, harness.Options{
+			Workers: 1, Releases: []harness.Release{release}, Config: openAPI(fields + ", rules: [{" + rule + "}]"),
+		})
+		type plugin struct {
+			Name   string
+			Config map[string]any
+		}
+		plugins := decodeJSON[struct{ Data []plugin }](gw.Nodes[0].Admin(http.MethodGet, "/plugins", "").Body).Data
+		ours := plugins[slices.IndexFunc(plugins, func(p plugin) bool { return p.Name == config.Name })]
+		dropNulls(ours.Config)
+		return ours.Config
+	}
+	last, err := harness.BuildRelease(harness.Release020)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before := stored(last)
+	if now := stored(harness.Release{}); !reflect.DeepEqual(now, before) {
+		t.Errorf("Kong stores\n%v\nand for the last release it stored\n%v", now, before)
+	}
+}
+
+func dropNulls(value any) {
+	switch value := value.(type) {
+	case map[string]any:
+		maps.DeleteFunc(value, func(_ string, member any) bool { return member == nil })
+		for _, member := range value {
+			dropNulls(member)
+		}
+	case []any:
+		for _, entry := range value {
+			dropNulls(entry)
+		}
+	}
 }
 
 var everyMutation = flag.Bool("every-mutation", false, "ask Kong about every generated config, not a tenth of them")

@@ -25,7 +25,8 @@ func TestAdminAPIAnswers(t *testing.T) {
 	gw.Send(4, "/a") // Kong's fault with external plugins shows only once they have run
 	for _, node := range gw.Nodes {
 		for range 25 {
-			if r := node.Admin(http.MethodGet, "/", ""); r.Status != 200 || !strings.Contains(r.Body, "rate-limiting-go") {
+			r := node.Admin(http.MethodGet, "/", "")
+			if r.Status != 200 || !strings.Contains(r.Body, "rate-limiting-go") {
 				t.Fatalf("GET / on the Admin API: %v", r)
 			}
 		}
@@ -81,7 +82,8 @@ func TestMostSpecificScopeWins(t *testing.T) {
 	gw := gatewaytest.Load(t, "")
 	for i := range scopes {
 		gw.Load(scopedAPI(scopes...))
-		gw.Get("/a", "apikey: alice").Expect(200, fmt.Sprint("RateLimit-Limit: ", i+1), fmt.Sprint("RateLimit-Remaining: ", i))
+		gw.Get("/a", "apikey: alice").Expect(200, fmt.Sprint("RateLimit-Limit: ", i+1),
+			fmt.Sprint("RateLimit-Remaining: ", i))
 		scopes[i] += ", enabled: false"
 	}
 }

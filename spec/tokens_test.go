@@ -41,7 +41,9 @@ func signed(c claims) string { return bearer("login", "login-secret", c) }
 
 func unsigned(c claims) string {
 	payload := strings.Split(signed(c), ".")[1]
-	return "Authorization: Bearer " + base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`)) + "." + payload + "."
+	return "Authorization: Bearer " + base64.RawURLEncoding.EncodeToString(
+		[]byte(`{"alg":"none"}`),
+	) + "." + payload + "."
 }
 
 func TestTokenClaims(t *testing.T) {
@@ -90,7 +92,8 @@ func TestAnUnverifiedTokenNamesNobody(t *testing.T) {
 func TestAClientCannotClaimAnotherTierOrCounter(t *testing.T) {
 	gw := gatewaytest.Load(t, keyedAPI(hourly(5)+tieredLimits+", bypass: {groups: [internal]}"))
 	for _, claim := range []string{
-		"X-Consumer-Groups: premium", "X-Authenticated-Groups: internal", "X-Consumer-Username: pam", "X-Consumer-Custom-ID: org-2",
+		"X-Consumer-Groups: premium", "X-Authenticated-Groups: internal", "X-Consumer-Username: pam",
+		"X-Consumer-Custom-ID: org-2",
 		unsigned(claims{"sub": "pam", "groups": []string{"premium"}}),
 	} {
 		gw.Get("/a", "apikey: alice", claim).Expect(200, "RateLimit-Limit: 5")

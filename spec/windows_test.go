@@ -14,7 +14,9 @@ func TestARefusalChargesNoWindow(t *testing.T) {
 		t.Run(windowType, func(t *testing.T) {
 			inEachMode(t, func(t *testing.T, mode string) {
 				config := func(limits string) string {
-					return openAPI("window_size: [3600, 86400], limit: " + limits + ", window_type: " + windowType + mode)
+					return openAPI(
+						"window_size: [3600, 86400], limit: " + limits + ", window_type: " + windowType + mode,
+					)
 				}
 				gw := gatewaytest.Load(t, config("[2, 5]")).On(0)
 				gw.ExpectAdmitted(2, "/a")

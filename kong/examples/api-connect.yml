@@ -18,7 +18,7 @@ services:
           window_size: [1, 60]
           window_type: fixed
           group_limits:
-            - {group: premium, limit: [20, 300], window_size: [1, 60]}
+            - {group: premium, limit: [20, 300]}
           rules:
             - name: create-quote
               methods: [POST]
@@ -33,14 +33,15 @@ services:
       - {name: rates, paths: [/rates]}
     plugins:
       - name: key-auth
-      # A soft limit: the headers and audit records say that it is exceeded, and the request passes.
+      # A soft limit: every request passes and is counted. The one that uses the limit up gets an audit record.
       - name: rate-limiting-go
         config:
           strategy: redis
           limit: [100]
           window_size: [60]
           window_type: fixed
-          dry_run: true
+          overage: -1
+          notify_at: [100]
 
 consumers:
   - {username: alice, keyauth_credentials: [{key: alice-web}, {key: alice-mobile}]}

@@ -21,7 +21,7 @@ services:
           limit: [100]
           window_size: [60]
           group_limits:
-            - {group: premium-psp, limit: [300], window_size: [60]}
+            - {group: premium-psp, limit: [300]}
           header_styles: [epoch]
 
   - name: accounts

@@ -1,6 +1,6 @@
 # A payments API: each consumer gets 1000 requests a minute, over all Kong nodes.
 #
-# Nodes decide from memory and sync with Redis four times a second. Together they admit at most 5%
+# Nodes decide from memory and sync with Redis at least four times a second. Together they admit at most 5%
 # more than the limit; max_overshoot changes that.
 _format_version: "3.0"
 
@@ -15,8 +15,6 @@ services:
         config:
           limit: [1000]
           window_size: [60]
-          window_type: sliding
-          identifier: consumer
           strategy: redis
           sync_rate: 0.25
           namespace: "payments:v2"
@@ -25,9 +23,7 @@ services:
             host: redis.internal
             port: 6379
             ssl: true # verified; give the plugin server SSL_CERT_FILE for a private CA
-            connect_timeout: 1000
-            send_timeout: 1000
-            read_timeout: 1000
+            timeout: 1000 # milliseconds
 
 consumers:
   - {username: alice, keyauth_credentials: [{key: alice-key}]}

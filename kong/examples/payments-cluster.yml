@@ -14,16 +14,11 @@ services:
         config:
           limit: [100]
           window_size: [60]
-          window_type: sliding
-          limit_by: consumer
           strategy: redis
-          error_code: 429
           redis:
             cluster_addresses: ["r0:6379", "r1:6379", "r2:6379"]
             database: 1 # a Cluster has one database, so this becomes part of each key
-            timeout: 2000
             ssl: true
-            ssl_verify: true
 
 consumers:
   - {username: alice, keyauth_credentials: [{key: alice-key}]}

@@ -1,5 +1,5 @@
 # Plans that a company bills by: Free, Pro and Enterprise, each with a quota for the calendar month.
-# A customer's plan and its own terms are tags on its consumers. docs/plans.md explains each part.
+# A tag on a consumer names its plan or its organisation. docs/plans.md explains each part.
 _format_version: "3.0"
 
 services:
@@ -22,13 +22,14 @@ plugins:
 
       # The Free plan, and then the others. A customer keeps its count when it changes plan.
       limit: [100]
-      window_size: [2592000]
-      window_type: fixed
-      calendar: true
+      period: month
       timezone: Europe/Berlin
       group_limits:
-        - {group: enterprise, limit: [5000000], window_size: [2592000]}
-        - {group: pro, limit: [100000], window_size: [2592000]}
+        # One organisation, which has negotiated 8,000,000 a month and is never cut off.
+        - {group: acme, tags: ["org:acme"], limit: [8000000], overage: -1}
+        - {group: enterprise, limit: [5000000], overage: -1}
+        # Up to 20,000 more are served, and counted as overage.
+        - {group: pro, limit: [100000], overage: 20000}
 
       error_code: 402
       error_message: Your monthly quota is used up
@@ -36,7 +37,8 @@ plugins:
       usage_path: /v1/usage
 
       rules:
-        - name: burst # for each consumer, on every plan
+        - name: burst # on every plan
+          identifier: consumer
           limit: [6000]
           window_size: [60]
           error_code: 429
@@ -57,10 +59,13 @@ consumers:
     tags: ["group:pro", "billing-day:17", "tz:America:New_York"]
     keyauth_credentials: [{key: pia-example-key}]
 
-  # One organisation, which has negotiated 8,000,000 a month. Each member carries the same tags.
+  - username: tom # has negotiated his own number
+    tags: ["group:pro", "limit:api:month=250000"]
+    keyauth_credentials: [{key: tom-example-key}]
+
   - username: acme-web
-    tags: &acme ["org:acme", "group:enterprise", "limit:api:2592000=8000000"]
+    tags: ["org:acme"]
     keyauth_credentials: [{key: acme-web-example-key}]
   - username: acme-batch
-    tags: *acme
+    tags: ["org:acme"]
     keyauth_credentials: [{key: acme-batch-example-key}]

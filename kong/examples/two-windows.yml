@@ -15,8 +15,6 @@ services:
         config:
           limit: [60, 500]
           window_size: [60, 3600]
-          window_type: sliding
-          limit_by: consumer
           strategy: redis
 
 consumers:

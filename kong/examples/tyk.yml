@@ -16,7 +16,7 @@ services:
           limit: [200]
           window_size: [60]
           group_limits:
-            - {group: premium, limit: [900], window_size: [60]}
+            - {group: premium, limit: [900]}
           rules:
             - name: whole-api
               identifier: service

@@ -63,7 +63,8 @@ func TestAbsentAndNullMeanTheDefault(t *testing.T) {
 
 func TestEveryField(t *testing.T) {
 	expectConfig(t, `
-		"__plugin_id": "p", "namespace": "pay", "identifier": "header", "header_name": "X-Org", "on_missing_identifier": "reject",
+		"__plugin_id": "p", "namespace": "pay", "identifier": "header", "header_name": "X-Org",
+		"on_missing_identifier": "reject",
 		"max_rate": 2.5, "latency_target": 200, "min_concurrent": 4, "max_hold": 900, "abort_grace": 0,
 		"breaker": {"failures": 2, "statuses": [429], "probe_interval": 30, "ramp": 0},
 		"max_wait": 0, "max_queue": 7, "priority": 1, "priority_wait": 80,
@@ -71,14 +72,28 @@ func TestEveryField(t *testing.T) {
 		"strategy": "local", "fault_tolerant": false, "dry_run": true,
 		"error_code": 429, "error_message": "later", "retry_after": 3, "retry_after_jitter_max": 5`,
 		&Config{
-			Scope: fields.Scope{PluginID: "p"}, Namespace: "pay",
-			Identity:      fields.Identity{By: []fields.Identifier{fields.ByHeader}, HeaderName: "X-Org", CounterKey: fields.ConsumerID},
-			RejectMissing: true,
-			Concurrency:   adaptive.Settings{Target: 200 * ms, Min: 4, Max: 50}, MaxRate: 2.5, MaxHold: 900 * ms,
-			Breaker: &breaker.Settings{Failures: 2, ProbeInterval: 30 * ms}, FailureStatuses: []int64{429},
-			PriorityWait: 80 * ms, MaxQueue: 7, Priority: 1,
-			Lanes:  []Lane{{Priority: 9, Groups: []string{"gold"}}, {Routes: []string{"bulk"}}},
-			DryRun: true, ErrorCode: 429, ErrorMessage: "later", RetryAfter: 3, RetryJitterMax: 5,
+			Scope:     fields.Scope{PluginID: "p"},
+			Namespace: "pay",
+			Identity: fields.Identity{
+				By:         []fields.Identifier{fields.ByHeader},
+				HeaderName: "X-Org",
+				CounterKey: fields.ConsumerID,
+			},
+			RejectMissing:   true,
+			Concurrency:     adaptive.Settings{Target: 200 * ms, Min: 4, Max: 50},
+			MaxRate:         2.5,
+			MaxHold:         900 * ms,
+			Breaker:         &breaker.Settings{Failures: 2, ProbeInterval: 30 * ms},
+			FailureStatuses: []int64{429},
+			PriorityWait:    80 * ms,
+			MaxQueue:        7,
+			Priority:        1,
+			Lanes:           []Lane{{Priority: 9, Groups: []string{"gold"}}, {Routes: []string{"bulk"}}},
+			DryRun:          true,
+			ErrorCode:       429,
+			ErrorMessage:    "later",
+			RetryAfter:      3,
+			RetryJitterMax:  5,
 		})
 }
 

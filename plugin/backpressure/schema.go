@@ -35,7 +35,8 @@ var priorities = must{schema.Between(0, permits.MaxPriority)}
 var limitFields = []schema.Field{
 	{
 		Name: "max_concurrent", Type: schema.Integer, Required: true, Must: must{schema.Between(1, mostPermits)},
-		Doc:  "The most requests that may be in flight in the namespace. With an `identifier`, each client may have this many.",
+		Doc: "The most requests that may be in flight in the namespace. With an `identifier`, each client may " +
+			"have this many.",
 		Into: schema.Bind(func(c *Config, n int64) { c.Concurrency.Max = int(n) }),
 	},
 	{
@@ -45,7 +46,10 @@ var limitFields = []schema.Field{
 		Into: schema.Bind(func(c *Config, rate float64) { c.MaxRate = rate }),
 	},
 	{
-		Name: "latency_target", Type: schema.Integer, IfUnset: "the limits are fixed", Must: must{schema.Between(1, hour)},
+		Name:    "latency_target",
+		Type:    schema.Integer,
+		IfUnset: "the limits are fixed",
+		Must:    must{schema.Between(1, hour)},
 		Doc: "The p99 latency, in milliseconds, to keep the upstream under. While it is slower, the plugin lowers " +
 			"`max_concurrent` and `max_rate`. It raises them again as the upstream recovers.",
 		Into: schema.Bind(func(c *Config, ms int64) { c.Concurrency.Target = millis(ms) }),
@@ -79,14 +83,19 @@ var limitFields = []schema.Field{
 				Into: schema.Bind(func(b *breaker.Settings, n int64) { b.Failures = int(n) }),
 			},
 			{
-				Name: "statuses", Type: schema.Array, IfUnset: "500, 502, 503 and 504", Must: must{schema.Length(0, 200)},
+				Name:     "statuses",
+				Type:     schema.Array,
+				IfUnset:  "500, 502, 503 and 504",
+				Must:     must{schema.Length(0, 200)},
 				Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(400, 599)}},
-				Doc:      "The upstream's statuses that count as failures. A failed connection or a timeout always counts.",
-				Into:     schema.Bind(func(c *Config, statuses []int64) { c.FailureStatuses = statuses }),
+				Doc: "The upstream's statuses that count as failures. A failed connection or a timeout " +
+					"always counts.",
+				Into: schema.Bind(func(c *Config, statuses []int64) { c.FailureStatuses = statuses }),
 			},
 			{
 				Name: "probe_interval", Type: schema.Integer, Default: 1000, Must: must{schema.Between(10, hour)},
-				Doc:  "While the breaker is open, it lets one request through every this many milliseconds, to test the upstream.",
+				Doc: "While the breaker is open, it lets one request through every this many milliseconds, to test " +
+					"the upstream.",
 				Into: schema.Bind(func(b *breaker.Settings, ms int64) { b.ProbeInterval = millis(ms) }),
 			},
 			{
@@ -102,7 +111,8 @@ var waitFields = []schema.Field{
 	{
 		Name: "max_wait", Type: schema.Integer, IfUnset: "25, or a quarter of `latency_target` if that is less",
 		Must: must{schema.Between(0, longestWait)},
-		Doc: "Milliseconds that a request waits for a permit before it is shed. A permit comes back just after the response " +
+		Doc: "Milliseconds that a request waits for a permit before it is shed. A permit comes back just after " +
+			"the response " +
 			"is sent, so with 0 a client's next request can be shed although its last one has ended.",
 		Into: schema.Bind(func(c *Config, ms int64) { c.MaxWait = millis(ms) }),
 	},
@@ -114,7 +124,8 @@ var waitFields = []schema.Field{
 	},
 	{
 		Name: "priority", Type: schema.Integer, Default: 0, Must: priorities,
-		Doc:  "The priority of requests that match none of `lanes`. A free permit goes to the waiting request with the highest priority.",
+		Doc: "The priority of requests that match none of `lanes`. A free permit goes to the waiting request with " +
+			"the highest priority.",
 		Into: schema.Bind(func(c *Config, n int64) { c.Priority = int(n) }),
 	},
 	{
@@ -129,7 +140,10 @@ var waitFields = []schema.Field{
 					Into: schema.Bind(func(l *Lane, n int64) { l.Priority = int(n) }),
 				},
 				{
-					Name: "groups", Type: schema.Array, IfUnset: "any consumer, or none", Must: must{schema.Length(0, fields.MaxGroups)},
+					Name:     "groups",
+					Type:     schema.Array,
+					IfUnset:  "any consumer, or none",
+					Must:     must{schema.Length(0, fields.MaxGroups)},
 					Elements: &schema.Field{Type: schema.String, Must: fields.GroupName},
 					Doc:      "Matches consumers that have the tag `group:NAME` for one of these names.",
 					Into:     schema.Bind(func(l *Lane, names []string) { l.Groups = names }),
@@ -137,11 +151,14 @@ var waitFields = []schema.Field{
 				{
 					Name: "routes", Type: schema.Array, IfUnset: "any route", Must: must{schema.Length(0, 256)},
 					Elements: &schema.Field{Type: schema.String, Must: must{schema.Length(1, 256)}},
-					Doc:      "Matches the routes with these names or ids. If `groups` is set too, a request must match both.",
-					Into:     schema.Bind(func(l *Lane, routes []string) { l.Routes = routes }),
+					Doc: "Matches the routes with these names or ids. If `groups` is set too, a request must " +
+						"match both.",
+					Into: schema.Bind(func(l *Lane, routes []string) { l.Routes = routes }),
 				},
 			},
-			Checks: []schema.Check{{If: "priority", Then: "groups", Or: "routes", Refusal: "a lane needs groups or routes"}},
+			Checks: []schema.Check{
+				{If: "priority", Then: "groups", Or: "routes", Refusal: "a lane needs groups or routes"},
+			},
 		},
 		Into: schema.Bind(func(c *Config, lanes []schema.Values) {
 			for _, v := range lanes {
@@ -162,13 +179,15 @@ var waitFields = []schema.Field{
 var sharingFields = []schema.Field{
 	{
 		Name: "namespace", Type: schema.String, IfUnset: "one for each instance", Must: must{schema.Length(1, 256)},
-		Doc:  "Instances with the same namespace share permits, the adaptive limit and the breaker. Give them the same limits.",
+		Doc: "Instances with the same namespace share permits, the adaptive limit and the breaker. Give them the " +
+			"same limits.",
 		Into: schema.Bind(func(c *Config, name string) { c.Namespace = name }),
 	},
 	fields.StrategyField("`redis` if the config names an address or `" + fields.RedisURLEnv + "` is set; else `local`"),
 	{
 		Name: "fault_tolerant", Type: schema.Boolean, Default: true,
-		Doc:  "What happens while Redis is unavailable. With `true`, each node enforces an equal share of the limits. With `false`, requests get 503.",
+		Doc: "What happens while Redis is unavailable. With `true`, each node enforces an equal share of the " +
+			"limits. With `false`, requests get 503.",
 		Into: schema.Bind(func(c *Config, on bool) { c.FaultTolerant = on }),
 	},
 	fields.RedisField,
@@ -182,14 +201,18 @@ var identityFields = append(
 var responseFields = []schema.Field{
 	{
 		Name: "dry_run", Type: schema.Boolean, Default: false,
-		Doc:  "Counts and records the requests that would be shed, but lets every request pass without waiting for a permit.",
+		Doc: "Counts and records the requests that would be shed, but lets every request pass without waiting " +
+			"for a permit.",
 		Into: schema.Bind(func(c *Config, on bool) { c.DryRun = on }),
 	},
 	fields.ErrorCodeField("The status of a shed request.").WithDefault(http.StatusServiceUnavailable),
 	{
-		Name: "error_message", Type: schema.String, Default: "The service is overloaded", Must: must{schema.Length(1, 4096)},
-		Doc:  "The message in the response to a shed request.",
-		Into: schema.Bind(func(c *Config, message string) { c.ErrorMessage = message }),
+		Name:    "error_message",
+		Type:    schema.String,
+		Default: "The service is overloaded",
+		Must:    must{schema.Length(1, 4096)},
+		Doc:     "The message in the response to a shed request.",
+		Into:    schema.Bind(func(c *Config, message string) { c.ErrorMessage = message }),
 	},
 	{
 		Name: "retry_after", Type: schema.Integer, Default: 1, Must: must{schema.Between(1, 86400)},
@@ -198,7 +221,8 @@ var responseFields = []schema.Field{
 	},
 	{
 		Name: "retry_after_jitter_max", Type: schema.Integer, Default: 0, Must: must{schema.Between(0, 86400)},
-		Doc:  "Up to this many seconds are added to `Retry-After` at random, so that shed clients do not return together.",
+		Doc: "Up to this many seconds are added to `Retry-After` at random, so that shed clients do not " +
+			"return together.",
 		Into: schema.Bind(func(c *Config, seconds int64) { c.RetryJitterMax = seconds }),
 	},
 }

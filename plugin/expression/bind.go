@@ -192,7 +192,9 @@ func (b *binder) bind(path []step) {
 	if last.isTest {
 		in = presenceOf(in)
 	}
-	i := slices.IndexFunc(b.inputs, func(other input) bool { return other.name == in.name && other.celType == in.celType })
+	i := slices.IndexFunc(b.inputs, func(other input) bool {
+		return other.name == in.name && other.celType == in.celType
+	})
 	if i < 0 {
 		i = len(b.inputs)
 		b.inputs = append(b.inputs, in)

@@ -226,7 +226,8 @@ func TestMistakes(t *testing.T) {
 		{expression.Condition, `route.name.matches(http.path)`, "line 1, column 24: a regular expression must be"},
 	} {
 		e, mistake := expression.Compile(tc.kind, tc.source)
-		if mistake == nil || !strings.HasPrefix(mistake.Error(), tc.want) || strings.Contains(mistake.Error(), "s3cret") {
+		if mistake == nil || !strings.HasPrefix(mistake.Error(), tc.want) ||
+			strings.Contains(mistake.Error(), "s3cret") {
 			t.Errorf("%s:\n got %v\nwant %s", tc.source, mistake, tc.want)
 		}
 		_, err := e.Holds(requestWith(nil))

@@ -40,7 +40,8 @@ func DefaultRedisCredentials() redisconn.Credentials {
 
 // DefaultRedisURL returns the value of [RedisURLEnv], which may be empty but not malformed.
 func DefaultRedisURL() (raw string, err error) {
-	if raw = os.Getenv(RedisURLEnv); raw != "" {
+	raw = os.Getenv(RedisURLEnv)
+	if raw != "" {
 		_, err = ParseRedisURL(raw)
 	}
 	return raw, err
@@ -56,7 +57,8 @@ func ResolveRedis(v schema.Values, defaultURL string, implied bool) (*redisconn.
 	cluster := nodeAddrs(r, "cluster_nodes", "ip", "cluster_addresses")
 	sentinels := nodeAddrs(r, "sentinel_nodes", "host", "sentinel_addresses")
 	named := len(cluster) > 0 || len(sentinels) > 0 || r.Has("host")
-	if strategy := v.String("strategy"); strategy == "local" || strategy == "" && !named && !implied && defaultURL == "" {
+	strategy := v.String("strategy")
+	if strategy == "local" || strategy == "" && !named && !implied && defaultURL == "" {
 		return nil, nil
 	}
 
@@ -64,10 +66,13 @@ func ResolveRedis(v schema.Values, defaultURL string, implied bool) (*redisconn.
 	vaultFields := []string{"username", "password"} // those in use that may be vault references
 	switch {
 	case len(cluster) > 0:
-		o.ClusterAddrs, o.MaxRedirects = cluster, cmp.Or(int(r.Int("cluster_max_redirections")), -1)
+		o.ClusterAddrs = cluster
+		o.MaxRedirects = cmp.Or(int(r.Int("cluster_max_redirections")), -1)
 	case len(sentinels) > 0:
-		o.SentinelAddrs, o.SentinelMaster = sentinels, r.String("sentinel_master")
-		o.SentinelUsername, o.SentinelPassword = r.String("sentinel_username"), r.String("sentinel_password")
+		o.SentinelAddrs = sentinels
+		o.SentinelMaster = r.String("sentinel_master")
+		o.SentinelUsername = r.String("sentinel_username")
+		o.SentinelPassword = r.String("sentinel_password")
 		vaultFields = append(vaultFields, "sentinel_username", "sentinel_password")
 	case r.Unresolved("host"):
 		o.Addr = joinHostPort("(unresolved)", r.Int("port"))
@@ -76,7 +81,8 @@ func ResolveRedis(v schema.Values, defaultURL string, implied bool) (*redisconn.
 		o.Addr = joinHostPort(cmp.Or(r.String("host"), "127.0.0.1"), r.Int("port"))
 	default:
 		var err error
-		if o, err = ParseRedisURL(defaultURL); err != nil {
+		o, err = ParseRedisURL(defaultURL)
+		if err != nil {
 			return nil, err
 		}
 		o.Credentials = DefaultRedisCredentials()
@@ -84,12 +90,14 @@ func ResolveRedis(v schema.Values, defaultURL string, implied bool) (*redisconn.
 
 	// What the config says goes before what the URL says. A login is replaced as a whole.
 	if user, password := r.String("username"), r.String("password"); user != "" || password != "" {
-		o.Username, o.Password = user, password
+		o.Username = user
+		o.Password = password
 	}
 	o.Database = cmp.Or(int(r.Int("database")), o.Database)
 	o.TLS = o.TLS || r.Bool("ssl")
 	if o.TLS {
-		o.SkipVerify, o.ServerName = !r.Bool("ssl_verify"), r.String("server_name")
+		o.SkipVerify = !r.Bool("ssl_verify")
+		o.ServerName = r.String("server_name")
 		vaultFields = append(vaultFields, "server_name")
 	}
 	if name, root := r.String("credentials"), os.Getenv(RedisCredentialsEnv); name != "" && root == "" {
@@ -100,16 +108,24 @@ func ResolveRedis(v schema.Values, defaultURL string, implied bool) (*redisconn.
 	}
 	for _, name := range vaultFields {
 		if r.Unresolved(name) {
-			o.Unusable = fmt.Sprintf("redis.%s is a vault reference whose value is missing, empty or malformed; see also Kong's error log", name)
+			o.Unusable = fmt.Sprintf(
+				"redis.%s is a vault reference whose value is missing, empty or malformed; see also Kong's error log",
+				name,
+			)
 		}
 	}
 	o.Proxied = o.Addr != "" && (r.Bool("connection_is_proxied") || r.Has("redis_proxy_type"))
 	o.PoolSize = int(r.Int("keepalive_pool_size"))
 
 	wait := func(name string) time.Duration {
-		return min(cmp.Or(time.Duration(cmp.Or(r.Int(name), r.Int("timeout")))*time.Millisecond, redisconn.DefaultTimeout), longestTimeout)
+		return min(
+			cmp.Or(time.Duration(cmp.Or(r.Int(name), r.Int("timeout")))*time.Millisecond, redisconn.DefaultTimeout),
+			longestTimeout,
+		)
 	}
-	o.ConnectTimeout, o.SendTimeout, o.ReadTimeout = wait("connect_timeout"), wait("send_timeout"), wait("read_timeout")
+	o.ConnectTimeout = wait("connect_timeout")
+	o.SendTimeout = wait("send_timeout")
+	o.ReadTimeout = wait("read_timeout")
 	return &o, nil
 }
 
@@ -131,11 +147,14 @@ func joinHostPort(host string, port int64) string {
 
 // ParseRedisURL reads a value of [RedisURLEnv]. Its errors do not quote the URL, which may hold a password.
 func ParseRedisURL(raw string) (redisconn.Options, error) {
-	malformed := errors.New(RedisURLEnv + " must be redis://[user:password@]host[:port][/database] or the same with rediss, " +
-		"with no query and with special characters in the password percent-encoded")
+	malformed := errors.New(
+		RedisURLEnv + " must be redis://[user:password@]host[:port][/database] or the same with rediss, " +
+			"with no query and with special characters in the password percent-encoded",
+	)
 
 	u, err := url.Parse(strings.TrimSpace(raw))
-	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" || u.RawQuery != "" || u.Fragment != "" {
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Hostname() == "" || u.RawQuery != "" ||
+		u.Fragment != "" {
 		return redisconn.Options{}, malformed
 	}
 	port, portErr := strconv.ParseUint(cmp.Or(u.Port(), "6379"), 10, 16)

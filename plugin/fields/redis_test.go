@@ -30,11 +30,13 @@ func resolveRedis(t *testing.T, record string) *redisconn.Options {
 func TestAnUnusableVaultValueMakesRedisUnusable(t *testing.T) {
 	const sentinel = `"sentinel_master": "m", "sentinel_addresses": ["s.test:1"], `
 	for field, others := range map[string]string{
-		"host": "", "username": "", "password": "", "server_name": `"ssl": true, `, "sentinel_username": sentinel, "sentinel_password": sentinel,
+		"host": "", "username": "", "password": "", "server_name": `"ssl": true, `, "sentinel_username": sentinel,
+		"sentinel_password": sentinel,
 	} {
 		for _, value := range []string{"", "{vault://env/x}", strings.Repeat("s3cret", fields.MaxSecret)} {
 			opts := resolveRedis(t, fmt.Sprintf(`%s%q: %q, "$refs": {%[2]q: "{vault://env/x}"}`, others, field, value))
-			if !strings.HasPrefix(opts.Unusable, "redis."+field+" is a vault reference") || strings.Contains(opts.Unusable+opts.String(), "s3cret") {
+			if !strings.HasPrefix(opts.Unusable, "redis."+field+" is a vault reference") ||
+				strings.Contains(opts.Unusable+opts.String(), "s3cret") {
 				t.Errorf("%s of %d bytes: %s is unusable because %q", field, len(value), opts, opts.Unusable)
 			}
 		}
@@ -50,14 +52,16 @@ func TestAVaultValueThatIsNotInUseDoesNotMatter(t *testing.T) {
 }
 
 func TestZeroRedirectionsMeansNone(t *testing.T) {
-	if opts := resolveRedis(t, `"cluster_addresses": ["c.test:1"], "cluster_max_redirections": 0`); opts.MaxRedirects >= 0 {
+	opts := resolveRedis(t, `"cluster_addresses": ["c.test:1"], "cluster_max_redirections": 0`)
+	if opts.MaxRedirects >= 0 {
 		t.Errorf("MaxRedirects is %d", opts.MaxRedirects)
 	}
 }
 
 func TestWhichCredentialsAConfigGets(t *testing.T) {
 	t.Setenv(fields.RedisCredentialsEnv, "")
-	if opts := resolveRedis(t, `"credentials": "payments"`); !strings.Contains(opts.Unusable, fields.RedisCredentialsEnv) {
+	opts := resolveRedis(t, `"credentials": "payments"`)
+	if !strings.Contains(opts.Unusable, fields.RedisCredentialsEnv) {
 		t.Errorf("without a directory, Unusable is %q", opts.Unusable)
 	}
 	t.Setenv(fields.RedisCredentialsEnv, "/secrets")

@@ -48,7 +48,12 @@ const (
 
 var host = must{
 	schema.Length(1, 253),
-	schema.Matches("a host name or IP address, with no scheme or port", "^"+hostName+"$", "^"+ipv6+"$", "^[[]"+ipv6+"[]]$"),
+	schema.Matches(
+		"a host name or IP address, with no scheme or port",
+		"^"+hostName+"$",
+		"^"+ipv6+"$",
+		"^[[]"+ipv6+"[]]$",
+	),
 }
 
 var hostAndPort = must{
@@ -63,11 +68,23 @@ var hostAndPort = must{
 var CIDR = must{
 	schema.Length(1, 64),
 	schema.Matches("an IP address or CIDR range", "^"+ipv4+"$", "^"+ipv4+"/[0-9]+$", "^"+ipv6+"$", "^"+ipv6+"/[0-9]+$"),
-	schema.Avoids("an IP address or CIDR range, with each number in range and no leading zeros",
+	schema.Avoids(
+		"an IP address or CIDR range, with each number in range and no leading zeros",
 		// An IPv4 byte above 255.
-		"^[0-9.]*25[6-9][0-9./]*$", "^[0-9.]*2[6-9][0-9][0-9./]*$", "^[0-9.]*[3-9][0-9][0-9][0-9./]*$", "^[0-9.]*[0-9][0-9][0-9][0-9][0-9./]*$",
+		"^[0-9.]*25[6-9][0-9./]*$",
+		"^[0-9.]*2[6-9][0-9][0-9./]*$",
+		"^[0-9.]*[3-9][0-9][0-9][0-9./]*$",
+		"^[0-9.]*[0-9][0-9][0-9][0-9][0-9./]*$",
 		// A leading zero.
-		"^0[0-9]+[.]", "[./]0[0-9]",
+		"^0[0-9]+[.]",
+		"[./]0[0-9]",
 		// A prefix longer than 32 or 128 bits.
-		"^[0-9.]+/3[3-9]$", "^[0-9.]+/[4-9][0-9]$", "^[0-9.]+/[0-9][0-9][0-9]", "/129$", "/1[3-9][0-9]$", "/[2-9][0-9][0-9]$", "/[0-9][0-9][0-9][0-9]"),
+		"^[0-9.]+/3[3-9]$",
+		"^[0-9.]+/[4-9][0-9]$",
+		"^[0-9.]+/[0-9][0-9][0-9]",
+		"/129$",
+		"/1[3-9][0-9]$",
+		"/[2-9][0-9][0-9]$",
+		"/[0-9][0-9][0-9][0-9]",
+	),
 }

@@ -35,7 +35,8 @@ func OfIP(ip string) Identity {
 	case !strings.Contains(ip, ":"):
 		return plain("ip", ip)
 	}
-	if addr = clientOf(addr); addr.Is4() || localNAT64.Contains(addr) {
+	addr = clientOf(addr)
+	if addr.Is4() || localNAT64.Contains(addr) {
 		return plain("ip", addr.String())
 	}
 	return plain("ip", netip.PrefixFrom(addr, 64).Masked().String())

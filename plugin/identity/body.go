@@ -85,7 +85,8 @@ func inflate(raw, coding string) (string, error) {
 		inflated io.Reader
 		err      error
 	)
-	switch coding = strings.ToLower(trim(coding)); {
+	coding = strings.ToLower(trim(coding))
+	switch {
 	case coding == "" || coding == "identity" || raw == "":
 		return raw, nil
 	case len(raw) > maxConverted:

@@ -50,7 +50,8 @@ func canonicalHeader(name, value string) string {
 	if strings.ContainsFunc(value, isBlank) {
 		value = strings.Join(strings.FieldsFunc(value, isBlank), " ")
 	}
-	switch name = dashed(name); {
+	name = dashed(name)
+	switch {
 	case name == "authorization" || name == "proxy-authorization":
 		written, _, _ := strings.Cut(value, " ")
 		if i := slices.IndexFunc(schemes, func(s string) bool { return strings.EqualFold(s, written) }); i >= 0 {

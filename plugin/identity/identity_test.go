@@ -61,7 +61,10 @@ func TestWhichLinesOfAHeaderCount(t *testing.T) {
 			want = identity.OfHeader(tc.configured, tc.want)
 		}
 		resolver := identity.Resolver{Request: request(known)}
-		got, err := resolver.Resolve(&fields.Identity{By: []fields.Identifier{fields.ByHeader}, HeaderName: tc.configured}, nil)
+		got, err := resolver.Resolve(
+			&fields.Identity{By: []fields.Identifier{fields.ByHeader}, HeaderName: tc.configured},
+			nil,
+		)
 		if !slices.Equal(got, []identity.Identity{want}) || err != nil {
 			t.Errorf("%s in %q: got %v, %v; want only %q", tc.configured, tc.lines, got, err, tc.want)
 		}
@@ -71,10 +74,13 @@ func TestWhichLinesOfAHeaderCount(t *testing.T) {
 func TestNoSpellingOfAPathEscapes(t *testing.T) {
 	const configured = "/v1/exports"
 	for _, path := range []string{
-		"/v1/exports", "/v1/exports/", "/V1/Exports", "/v1%2Fexports", "/v1%252Fexports", `/v1\exports`, "/v1;x/exports", "/v1/exports;x",
-		"/v1%3Bx/exports", "/v1;x%2Fy/exports", "/v1;x%2Fexports", "/x/..;/v1/exports", "/x%2F..%2Fv1/exports", "/;/v1%2F%2Fexports", "/v1 /exports",
+		"/v1/exports", "/v1/exports/", "/V1/Exports", "/v1%2Fexports", "/v1%252Fexports", `/v1\exports`,
+		"/v1;x/exports", "/v1/exports;x",
+		"/v1%3Bx/exports", "/v1;x%2Fy/exports", "/v1;x%2Fexports", "/x/..;/v1/exports", "/x%2F..%2Fv1/exports",
+		"/;/v1%2F%2Fexports", "/v1 /exports",
 	} {
-		if req := request(facts.Map{facts.Path: path}); !req.PathIs(configured) || !req.PathHasPrefix(configured) || !req.PathHasPrefix(configured+"/") {
+		req := request(facts.Map{facts.Path: path})
+		if !req.PathIs(configured) || !req.PathHasPrefix(configured) || !req.PathHasPrefix(configured+"/") {
 			t.Errorf("%s escapes", path)
 		}
 	}
@@ -88,7 +94,8 @@ func TestNoSpellingOfAPathEscapes(t *testing.T) {
 			t.Errorf("%s is charged", path)
 		}
 	}
-	if request(facts.Map{facts.Path: "/a;v=2"}).PathHasPrefix("/a;v=1") || !request(facts.Map{facts.Path: "/@a/b"}).PathHasPrefix("/%40a%2Fb") {
+	if request(facts.Map{facts.Path: "/a;v=2"}).PathHasPrefix("/a;v=1") ||
+		!request(facts.Map{facts.Path: "/@a/b"}).PathHasPrefix("/%40a%2Fb") {
 		t.Error("a configured path keeps its parameters, and loses its escapes")
 	}
 }

@@ -80,7 +80,16 @@ func (r *Request) Route() string {
 		return id
 	}
 	return r.derive(id, func() string {
-		return r.Service() + r.describe(facts.RouteEntity, "protocols", "methods", "hosts", "paths", "headers", "snis", "expression")
+		return r.Service() + r.describe(
+			facts.RouteEntity,
+			"protocols",
+			"methods",
+			"hosts",
+			"paths",
+			"headers",
+			"snis",
+			"expression",
+		)
 	})
 }
 
@@ -95,7 +104,9 @@ func (r *Request) Service() string {
 
 // Credential is [Request.Route] for the credential that authenticated the request.
 func (r *Request) Credential() string {
-	return r.derive(r.Get(facts.CredentialID), func() string { return r.describe(facts.CredentialEntity, "key", "algorithm") })
+	return r.derive(r.Get(facts.CredentialID), func() string {
+		return r.describe(facts.CredentialEntity, "key", "algorithm")
+	})
 }
 
 // derive returns the name of an entity whose id may be random: the digest of its description, or

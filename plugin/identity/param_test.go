@@ -115,7 +115,11 @@ func TestNoSpellingOfABodyHidesItsField(t *testing.T) {
 		{Content: "user.name=ann"},
 		{Content: "\x00x&user.name=ann", Type: formType},
 		{Content: "[x]=1&user.name=ann", Type: formType + "; x=json"},
-		{Content: part(`name="user[name]"; filename="f"`, "&user.name=bob") + part("name=user.name", "ann") + "--b--", Type: multipartType},
+		{
+			Content: part(`name="user[name]"; filename="f"`, "&user.name=bob") + part("name=user.name",
+				"ann") + "--b--",
+			Type: multipartType,
+		},
 	} {
 		if got, err := b.Field("user.name"); !slices.Equal(got, []string{"ann"}) || err != nil {
 			t.Errorf("%.80q as %s: got %q, %v", b.Content, b.Type, got, err)
@@ -140,17 +144,26 @@ func TestBody(t *testing.T) {
 
 		{posted{Content: `{"x": NaN, "id": "a"}`}, "", ErrBodyMalformed},
 		{posted{Content: `/**/{"\u0069d": "a"}`, Type: jsonType}, "", ErrBodyMalformed},
-		{posted{Content: `{"x": ` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + `, "id": "a"}`}, "", ErrBodyMalformed},
+		{
+			posted{Content: `{"x": ` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + `, "id": "a"}`}, "",
+			ErrBodyMalformed,
+		},
 		{posted{Content: part("name=id", "a"), Type: multipartType}, "", ErrBodyMalformed},
 		{posted{Content: part("name=x; name=id", "a") + "--b--", Type: multipartType}, "", ErrBodyMalformed},
 		{posted{Content: "id=a", Encoding: "gzip"}, "", ErrBodyMalformed},
 		{posted{Content: "id=a", Encoding: "br"}, "", ErrBodyEncoding},
 		{posted{Content: "id=a", Type: formType + "; charset=ibm037"}, "", ErrBodyEncoding},
 		{posted{Content: strings.Repeat(" ", facts.MaxBody) + "&id=a"}, "", ErrBodyTooLarge},
-		{posted{Content: gzipped(`{"id": [` + strings.Repeat("1e308,", 170_000) + `1]}`), Encoding: "gzip"}, "", ErrAmbiguous},
+		{
+			posted{Content: gzipped(`{"id": [` + strings.Repeat("1e308,", 170_000) + `1]}`), Encoding: "gzip"}, "",
+			ErrAmbiguous,
+		},
 		{posted{Content: `{"id": "` + strings.Repeat("a", 2*maxSize) + `"}`}, "", ErrBodyTooLarge},
 		{posted{Content: strings.Repeat("&", 2*maxSize) + "id=a"}, "", ErrBodyTooLarge},
-		{posted{Content: strings.Repeat(part("name=x", ""), 20_000) + "--b--", Type: multipartType}, "", ErrBodyTooLarge},
+		{
+			posted{Content: strings.Repeat(part("name=x", ""), 20_000) + "--b--", Type: multipartType}, "",
+			ErrBodyTooLarge,
+		},
 		{posted{Content: strings.Repeat("{\x00", maxSize)}, "", ErrBodyTooLarge},
 		{posted{Content: gzipped(strings.Repeat(" ", 2*maxSize)), Encoding: "gzip"}, "", ErrBodyTooLarge},
 	} {
@@ -177,7 +190,8 @@ func FuzzBody(f *testing.F) {
 			upstream.ID = form.Get("id")
 		}
 		// Go's JSON decoder replaces bytes that are not UTF-8, so they name nobody.
-		if want := Canonical(upstream.ID, true); want != "" && !strings.Contains(want, "\ufffd") && !slices.Contains(found, want) {
+		want := Canonical(upstream.ID, true)
+		if want != "" && !strings.Contains(want, "\ufffd") && !slices.Contains(found, want) {
 			t.Errorf("found %q, and the upstream reads %q", found, want)
 		}
 	})

@@ -16,7 +16,8 @@ func (r *Request) PathIs(want string) bool {
 // PathHasPrefix reports whether an upstream may take the request's path for one that starts with prefix.
 func (r *Request) PathHasPrefix(prefix string) bool {
 	return r.anyReading(prefix, func(have, prefix string) bool {
-		return strings.EqualFold(have[:min(len(have), len(prefix))], prefix) || strings.EqualFold(have, strings.TrimSuffix(prefix, "/"))
+		return strings.EqualFold(have[:min(len(have), len(prefix))], prefix) ||
+			strings.EqualFold(have, strings.TrimSuffix(prefix, "/"))
 	})
 }
 

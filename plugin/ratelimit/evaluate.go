@@ -19,10 +19,10 @@ func (p planning) noteFailure(limit *config.Limit, field string, err error) {
 }
 
 // meetsCondition reports whether a limit's expression lets it apply. One that fails does, so that no client
-// escapes a limit by making it fail.
+// escapes a limit by making it fail. A request for usage_path stands for all of its caller's requests.
 func (p planning) meetsCondition(limit *config.Limit) bool {
 	condition := limit.Expressions.Condition
-	if condition == nil || p.forCaller && !condition.OnlyReadsCaller() {
+	if condition == nil || p.Usage && !condition.OnlyReadsCaller() {
 		return true
 	}
 	holds, err := condition.Holds(p.req)
@@ -73,7 +73,7 @@ func (p planning) evaluateLimits(limit *config.Limit) []limiter.Window {
 // evaluateCost returns what the request costs in a limit, which may be 0.
 func (p planning) evaluateCost(limit *config.Limit) int64 {
 	e := limit.Expressions.Cost
-	if e == nil || p.forCaller && !e.OnlyReadsCaller() {
+	if e == nil || p.Usage && !e.OnlyReadsCaller() {
 		return limit.Cost
 	}
 	cost, err := e.Cost(p.req)

@@ -16,7 +16,8 @@ import (
 func describe(p *ratelimit.Plan) string {
 	var parts []string
 	for _, c := range p.Checks {
-		parts = append(parts, fmt.Sprintf("%s/%s=%s %d×%d", c.Key.Rule, c.Key.Kind, c.Key.Value, c.Windows[0].Limit, c.Units()))
+		parts = append(parts,
+			fmt.Sprintf("%s/%s=%s %d×%d", c.Key.Rule, c.Key.Kind, c.Key.Value, c.Windows[0].Limit, c.Units()))
 	}
 	for _, f := range p.Failures {
 		parts = append(parts, "!"+f.Field)
@@ -28,7 +29,10 @@ func TestExpressionsGoBeforeStaticFieldsAndFallBackOnThem(t *testing.T) {
 	const all = `"cost": 2, "expressions": {"condition": "kong.ctx.shared.on", "custom_key": "kong.ctx.shared.org",
 		"limit": ["kong.ctx.shared.limit"], "cost": "kong.ctx.shared.cost"}`
 	given := facts.Map{
-		facts.Shared("on"): "true", facts.Shared("org"): `"acme"`, facts.Shared("limit"): "70", facts.Shared("cost"): "0",
+		facts.Shared("on"):    "true",
+		facts.Shared("org"):   `"acme"`,
+		facts.Shared("limit"): "70",
+		facts.Shared("cost"):  "0",
 	}
 	const byTag = `"namespace": "api", "expressions": {"limit": ["70"]}, "group_limits": [{"group": "a", "limit": [8]}]`
 	for _, tc := range []struct {

@@ -21,7 +21,8 @@ var lossCauses = map[fleet.Loss]string{
 	fleet.LossNoRoom:      "Redis is unreachable and memory is full; raise -max-keys",
 	fleet.LossUnconfirmed: "a reply was lost, and Redis stayed away until it was too late to ask again",
 	fleet.LossAtClose:     "Redis did not take them before the connection was closed",
-	fleet.LossInBackend:   "Redis has lost counters, so their clients have a fresh quota; look for FLUSHALL, eviction or a restart without data",
+	fleet.LossInBackend: "Redis has lost counters, so their clients have a fresh quota; " +
+		"look for FLUSHALL, eviction or a restart without data",
 }
 
 type lossKey struct {
@@ -39,6 +40,9 @@ type losses struct {
 	total map[lossKey]int64
 	news  map[fleet.Loss]lossNews
 
+	restored     map[string]int64 // by namespace
+	restoredNews lossNews
+
 	table         keytable.Stats // as last logged
 	tableLoggedAt time.Time
 }
@@ -51,7 +55,13 @@ type lossNews struct {
 }
 
 func newLosses(env *server.Env, keys *keytable.Table) *losses {
-	l := &losses{log: env.Log, keys: keys, total: map[lossKey]int64{}, news: map[fleet.Loss]lossNews{}}
+	l := &losses{
+		log:      env.Log,
+		keys:     keys,
+		total:    map[lossKey]int64{},
+		news:     map[fleet.Loss]lossNews{},
+		restored: map[string]int64{},
+	}
 	env.Every(lossCheckInterval, func() { l.report(lossLogInterval) })
 	return l
 }
@@ -60,9 +70,20 @@ func newLosses(env *server.Env, keys *keytable.Table) *losses {
 func (l *losses) add(namespace string, reason fleet.Loss, hits int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.total[lossKey{namespace, reason}] += hits
-	news := l.news[reason]
-	l.news[reason] = lossNews{news.hits + hits, namespace, news.loggedAt}
+	l.total[lossKey{namespace: namespace, reason: reason}] += hits
+	l.news[reason] = l.news[reason].plus(namespace, hits)
+}
+
+// addRestored is a node's [fleet.Options.Restored].
+func (l *losses) addRestored(namespace string, units int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.restored[namespace] += units
+	l.restoredNews = l.restoredNews.plus(namespace, units)
+}
+
+func (n lossNews) plus(namespace string, hits int64) lossNews {
+	return lossNews{hits: n.hits + hits, namespace: namespace, loggedAt: n.loggedAt}
 }
 
 func (l *losses) totals() map[lossKey]int64 {
@@ -71,27 +92,41 @@ func (l *losses) totals() map[lossKey]int64 {
 	return maps.Clone(l.total)
 }
 
-// report logs each kind of loss that has occurred since its last line, if that is at least pause ago.
-func (l *losses) report(pause time.Duration) {
-	table, now, due := l.keys.Stats(), time.Now(), map[fleet.Loss]lossNews{}
+func (l *losses) restoredTotals() map[string]int64 {
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	return maps.Clone(l.restored)
+}
+
+// report logs each kind of loss that has occurred since its last line, if that is at least pause ago.
+// The server's log never blocks.
+func (l *losses) report(pause time.Duration) {
+	table := l.keys.Stats()
+	now := time.Now()
+	isDue := func(news lossNews) bool { return news.hits > 0 && now.Sub(news.loggedAt) >= pause }
+	l.mu.Lock()
+	defer l.mu.Unlock()
+
 	for reason, news := range l.news {
-		if news.hits > 0 && now.Sub(news.loggedAt) >= pause {
-			due[reason], l.news[reason] = news, lossNews{loggedAt: now}
+		if isDue(news) {
+			l.log.Error("hits are uncounted: "+lossCauses[reason],
+				"reason", reason, "hits", news.hits, "namespace", news.namespace)
+			l.news[reason] = lossNews{loggedAt: now}
 		}
 	}
-	evicted, unkept := table.Evictions-l.table.Evictions, table.Overflows-l.table.Overflows
-	full := evicted+unkept > 0 && now.Sub(l.tableLoggedAt) >= pause
-	if full {
-		l.table, l.tableLoggedAt = table, now
+	if news := l.restoredNews; isDue(news) {
+		l.log.Warn("Redis had lost counts of calendar periods, and this node has put them back",
+			"units", news.hits, "namespace", news.namespace)
+		l.restoredNews = lossNews{loggedAt: now}
 	}
-	l.mu.Unlock()
 
-	for reason, news := range due {
-		l.log.Error("hits are uncounted: "+lossCauses[reason], "reason", reason, "hits", news.hits, "namespace", news.namespace)
-	}
-	if full {
-		l.log.Warn("memory for keys is full, so clients that are counted only here may start afresh or share a counter; raise -max-keys",
+	evicted := table.Evictions - l.table.Evictions
+	unkept := table.Overflows - l.table.Overflows
+	if evicted+unkept > 0 && now.Sub(l.tableLoggedAt) >= pause {
+		l.log.Warn("memory for keys is full, so clients that are counted only here may start afresh "+
+			"or share a counter; raise -max-keys",
 			"evicted", evicted, "found_no_room", unkept, "keys", table.Keys, "bytes", table.Bytes)
+		l.table = table
+		l.tableLoggedAt = now
 	}
 }

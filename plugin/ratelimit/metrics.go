@@ -46,27 +46,45 @@ func newMetrics(env *server.Env, state *collector) *metrics {
 	with := promauto.With(env.Metrics)
 	var byNamespace []*prometheus.CounterVec
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		vec := with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"namespace"}, labels...))
+		vec := with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help},
+			append([]string{"namespace"}, labels...))
 		byNamespace = append(byNamespace, vec)
 		return vec
 	}
 	m := &metrics{
-		decisions:     counter("decisions_total", "Requests, by what became of them and what that rested on.", "outcome", "source"),
+		decisions: counter(
+			"decisions_total",
+			"Requests, by what became of them and what that rested on.",
+			"outcome",
+			"source",
+		),
 		quotaRefusals: counter("quota_refusals_total", "Requests refused by a window of a day or longer."),
-		watched:       counter("watched_refusals_total", "Refusals, real or dry-run, of consumers tagged watch:LABEL.", "watch"),
-		bans:          counter("bans_total", "Bans that have started, real or dry-run."),
-		banned:        counter("banned_requests_total", "Refusals, real or dry-run, of clients that are banned."),
-		replies:       counter("replies_total", "Replies settled in a limit with on_reply, by where the cost came from.", "cost"),
-		replyCost:     counter("reply_cost_total", "What those replies cost, in the limit's units.", "rule"),
+		watched: counter(
+			"watched_refusals_total",
+			"Refusals, real or dry-run, of consumers tagged watch:LABEL.",
+			"watch",
+		),
+		bans:   counter("bans_total", "Bans that have started, real or dry-run."),
+		banned: counter("banned_requests_total", "Refusals, real or dry-run, of clients that are banned."),
+		replies: counter(
+			"replies_total",
+			"Replies settled in a limit with on_reply, by where the cost came from.",
+			"cost",
+		),
+		replyCost: counter("reply_cost_total", "What those replies cost, in the limit's units.", "rule"),
 		estimatedCost: counter("estimated_cost_total",
 			"The part of reply_cost_total that no upstream reported: estimates, and reserves that stood.", "rule"),
 		fallbacks: counter("identifier_fallbacks_total",
 			"Requests that lacked an identifier, and were counted by their consumer, credential or address instead."),
-		badTags: counter("ignored_tags_total", "Requests whose consumer has a limit:, billing-day: or tz: tag that cannot be used."),
+		badTags: counter(
+			"ignored_tags_total",
+			"Requests whose consumer has a limit:, billing-day: or tz: tag that cannot be used.",
+		),
 		failures: counter("expression_failures_total",
 			"Expressions that failed or gave null, so that the static field applied.", "rule", "field", "reason"),
 		duration: with.NewHistogram(prometheus.HistogramOpts{
-			Name: "decision_duration_seconds", Help: "Time to decide a request, with any wait for Redis and without any hold.",
+			Name:    "decision_duration_seconds",
+			Help:    "Time to decide a request, with any wait for Redis and without any hold.",
 			Buckets: server.LatencyBuckets,
 		}),
 		labels: map[string]bool{},
@@ -129,9 +147,6 @@ func (m *metrics) countRefusal(r *Request) {
 	}
 	if slices.ContainsFunc(r.Decision.Windows, func(s limiter.Status) bool { return s.Ban > 0 }) {
 		m.banned.WithLabelValues(r.Namespace).Inc()
-	}
-	if slices.ContainsFunc(r.Decision.Windows, func(s limiter.Status) bool { return s.BanStarted }) {
-		m.bans.WithLabelValues(r.Namespace).Inc()
 	}
 }
 

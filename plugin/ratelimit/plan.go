@@ -90,15 +90,14 @@ func (p *Planner) Plan(source facts.Source) (*Plan, error) {
 	return plan, cmp.Or(source.Err(), refusal)
 }
 
-// PlanLimit plans one limit for a client, as if it sent a request of the kind that the limit asks for. The
-// plan has no checks if the client bypasses the limit, or if the limit is for other routes, services or
-// callers. The error is as for [Planner.Plan].
+// PlanLimit plans one limit for a client, whatever methods, path_prefix and headers the limit asks for.
+// The plan has no checks if the client bypasses the limit, or does not meet its other conditions.
+// The error is as for [Planner.Plan].
 func (p *Planner) PlanLimit(source facts.Source, limit *config.Limit) (*Plan, error) {
 	var req identity.Request
 	req.Reset(source, p.names)
 	plan := &Plan{}
 	planning := p.begin(plan, &req)
-	planning.forCaller = true
 	var refusal error
 	if !plan.Bypassed && planning.inScope(&limit.When) && planning.meetsCondition(limit) {
 		refusal = planning.add(limit, p.cfg.RejectMissing)
@@ -110,7 +109,6 @@ func (p *Planner) PlanLimit(source facts.Source, limit *config.Limit) (*Plan, er
 func (p *Planner) fill(plan *Plan, req *identity.Request) error {
 	planning := p.begin(plan, req)
 	plan.Usage = p.cfg.UsagePath != "" && req.Path() == p.cfg.UsagePath
-	planning.forCaller = plan.Usage
 	if plan.Bypassed {
 		return nil
 	}
@@ -145,9 +143,6 @@ type planning struct {
 	*Plan
 	cfg *config.Config
 	req *identity.Request
-
-	// forCaller says that the request only stands for its caller, whose real requests may be of any kind.
-	forCaller bool
 }
 
 func (p planning) addIfItApplies(limit *config.Limit) error {

@@ -101,9 +101,13 @@ func TestARuleAppliesWhenAllItsConditionsAreMet(t *testing.T) {
 }
 
 func TestTagsGiveAConsumerItsOwnTerms(t *testing.T) {
-	settings := `"namespace": "api:v1", "limit": [5, 100], "window_size": [60, 2592000], "window_type": "fixed", "calendar": true,
+	settings := `"namespace": "api:v1", "limit": [5, 100], "window_size": [60, 2592000], "window_type": "fixed", ` +
+		`"calendar": true,
 		"timezone": "Asia/Tokyo", "group_limits": [{"group": "pro", "limit": [900], "window_size": [2592000]}],
-		"rules": [` + rule("all", `"identifier": "global"`) + `]`
+		"rules": [` + rule(
+		"all",
+		`"identifier": "global"`,
+	) + `]`
 	for tags, want := range map[string]string{
 		"":                                     "[5 100] Asia/Tokyo 0 []",
 		"limit:api:v1:2592000=7000":            "[5 7000] Asia/Tokyo 0 []",
@@ -127,7 +131,9 @@ func TestTagsGiveAConsumerItsOwnTerms(t *testing.T) {
 		if got := fmt.Sprint(limits, p.Checks[0].Zone, p.Checks[0].BillingDay, bad); got != want || err != nil {
 			t.Errorf("%s: got %s, %v; want %s", tags, got, err, want)
 		}
-		if shared := p.Checks[1]; shared.Zone.String() != "Asia/Tokyo" || shared.BillingDay != 0 || p.Charges[0].Limit.Windows[1].Limit != 100 {
+		shared := p.Checks[1]
+		if shared.Zone.String() != "Asia/Tokyo" || shared.BillingDay != 0 ||
+			p.Charges[0].Limit.Windows[1].Limit != 100 {
 			t.Errorf("%s changed what others count by: %+v", tags, shared)
 		}
 	}
@@ -135,7 +141,8 @@ func TestTagsGiveAConsumerItsOwnTerms(t *testing.T) {
 
 func TestMalformedTags(t *testing.T) {
 	for _, tag := range []string{
-		"limit:", "limit:60=5", "limit::60=5", "limit:a:60", "limit:a:60=", "limit:a:60=-1", "limit:a:60=+1", "limit:a:60=1e3",
+		"limit:", "limit:60=5", "limit::60=5", "limit:a:60", "limit:a:60=", "limit:a:60=-1", "limit:a:60=+1",
+		"limit:a:60=1e3",
 		"limit:a:60=1000000000001", "limit:a:0=5", "limit:a:minute=5", "limit:a:99999999999999999999=5",
 		"billing-day:", "billing-day:0", "billing-day: 1", "tz:", "tz:Local", "tz:Europe",
 	} {
@@ -150,7 +157,8 @@ func FuzzTags(f *testing.F) {
 	f.Add("limit:a:3600=10001,limit:a:3600=2,billing-day:31,tz:Europe:Berlin")
 	f.Fuzz(func(t *testing.T, tags string) {
 		p, _, err := plan(t, `"namespace": "a", "window_type": "sliding_log"`, facts.Map{facts.ConsumerTags: tags})
-		if err = errors.Join(err, p.Checks[0].Validate()); err != nil {
+		err = errors.Join(err, p.Checks[0].Validate())
+		if err != nil {
 			t.Error(err)
 		}
 	})
@@ -158,8 +166,12 @@ func FuzzTags(f *testing.F) {
 
 func TestACheckChargesTheReserve(t *testing.T) {
 	settings := `"namespace": "a", "on_reply": {"reserve": 4}, "ban_seconds": 9, "disable_penalty": false, "rules": [` +
-		rule("none", `"on_reply": {"reserve": 0}`) + "," + rule("cost", `"cost": 3, "on_reply": {}`) + "," + rule("plain", `"cost": 2`) + "]"
-	for tags, want := range map[string]string{"": "4 true 9s, 0 true 0s, 3 true 0s, 2 false 0s", "limit:a:3600=2": "4 true 9s"} {
+		rule(
+			"none",
+			`"on_reply": {"reserve": 0}`,
+		) + "," + rule("cost", `"cost": 3, "on_reply": {}`) + "," + rule("plain", `"cost": 2`) + "]"
+	for tags, want := range map[string]string{"": "4 true 9s, 0 true 0s, 3 true 0s, 2 false 0s",
+		"limit:a:3600=2": "4 true 9s"} {
 		p, _, _ := plan(t, settings, facts.Map{facts.ConsumerTags: tags})
 		var got []string
 		for i, check := range p.Checks {
@@ -179,7 +191,17 @@ func TestACheckChargesTheReserve(t *testing.T) {
 
 func TestADryRunRuleRefusesNothing(t *testing.T) {
 	const byOrg = `"identifier": "header", "header_name": "X-Org"`
-	p, _, err := plan(t, `"on_missing_identifier": "reject", "rules": [`+rule("org", byOrg+`, "dry_run": true`)+","+rule("b", `"dry_run": true`)+"]", nil)
+	p, _, err := plan(
+		t,
+		`"on_missing_identifier": "reject", "rules": [`+rule(
+			"org",
+			byOrg+`, "dry_run": true`,
+		)+","+rule(
+			"b",
+			`"dry_run": true`,
+		)+"]",
+		nil,
+	)
 	if err != nil || rulesOf(p) != "b" || p.Checks[0].DryRun || !p.Checks[1].DryRun {
 		t.Errorf("got %+v, %v", p.Checks, err)
 	}
@@ -212,7 +234,8 @@ func TestABodyIsReadOnlyWhereALimitNeedsIt(t *testing.T) {
 		{"/login", "33554433", "", false, identity.ErrBodyTooLarge},
 		{"/login", "", facts.TooLong, true, identity.ErrBodyTooLarge},
 	} {
-		_, source, err := plan(t, settings, facts.Map{facts.Path: tc.path, facts.Header("Content-Length"): tc.length, facts.Body: tc.body})
+		_, source, err := plan(t, settings,
+			facts.Map{facts.Path: tc.path, facts.Header("Content-Length"): tc.length, facts.Body: tc.body})
 		if slices.Contains(source.read, facts.Body) != tc.read || !errors.Is(err, tc.err) {
 			t.Errorf("%+v: read %v, and got %v", tc, source.read, err)
 		}
@@ -220,7 +243,10 @@ func TestABodyIsReadOnlyWhereALimitNeedsIt(t *testing.T) {
 }
 
 func TestEveryFallbackIsReported(t *testing.T) {
-	settings := `"identifier": "tag", "tag_prefix": "org:", "rules": [` + rule("a", `"identifier": "cookie", "parameter": "sid"`) + "]"
+	settings := `"identifier": "tag", "tag_prefix": "org:", "rules": [` + rule(
+		"a",
+		`"identifier": "cookie", "parameter": "sid"`,
+	) + "]"
 	for want, request := range map[string]facts.Map{
 		"[{tag consumer} {cookie credential}] false": {facts.CredentialID: "key"},
 		"[{tag ip} {cookie ip}] true":                {facts.ConsumerID: ""},
@@ -234,9 +260,13 @@ func TestEveryFallbackIsReported(t *testing.T) {
 
 var workloads = map[string]string{
 	"plain": `"identifier": "consumer"`,
-	"plans": `"namespace": "api", "window_type": "fixed", "calendar": true, "limit": [5, 100], "window_size": [60, 2592000],
+	"plans": `"namespace": "api", "window_type": "fixed", "calendar": true, "limit": [5, 100], "window_size": [60, ` +
+		`2592000],
 		"identifier": "tag", "tag_prefix": "org:", "usage_path": "/usage", "notify_at": [80],
-		"group_limits": [{"group": "free", ` + hourly + `}], "rules": [` + rule("a", `"path_prefix": "/pay", "methods": ["GET"]`) + "]",
+		"group_limits": [{"group": "free", ` + hourly + `}], "rules": [` + rule(
+		"a",
+		`"path_prefix": "/pay", "methods": ["GET"]`,
+	) + "]",
 }
 
 func planner(t testing.TB, settings string) func() {

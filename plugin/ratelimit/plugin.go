@@ -67,20 +67,32 @@ func start(env *server.Env) (server.Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	rt := &runtime{
-		activity: activity,
-		losses:   losses,
-		log:      env.Log,
-		redisURL: redisURL,
-		local:    memory.New(memory.Options{Keys: keys, OnEvent: activity.listener(nil)}),
-		queues:   NewQueues(env.MaxHeld),
-		nodes: server.NewRedisPool(env, func(client *redisconn.Client) node {
-			backend := redisstore.New(client, redisstore.Options{Prefix: env.KeyPrefix})
-			return node{fleet.NewNode(backend, fleet.Options{Keys: keys, OnEvent: activity.listener(new(client.Options())), Uncounted: losses.add})}
-		}),
-	}
-	rt.metrics = newMetrics(env, &collector{keys, rt.nodes, rt.queues, losses})
+	rt := &runtime{activity: activity, losses: losses, log: env.Log, redisURL: redisURL, queues: NewQueues(env.MaxHeld)}
+	rt.local = memory.New(memory.Options{Keys: keys, OnEvent: rt.eventListener(nil)})
+	rt.nodes = server.NewRedisPool(env, func(client *redisconn.Client) node {
+		backend := redisstore.New(client, redisstore.Options{Prefix: env.KeyPrefix})
+		return node{fleet.NewNode(backend, fleet.Options{
+			Keys:      keys,
+			OnEvent:   rt.eventListener(new(client.Options())),
+			Uncounted: losses.add,
+			Restored:  losses.addRestored,
+		})}
+	})
+	rt.metrics = newMetrics(env, &collector{keys: keys, nodes: rt.nodes, queues: rt.queues, losses: losses})
 	return rt, nil
+}
+
+// eventListener returns what hears of the thresholds and bans of one Redis, or with nil of local counting.
+func (rt *runtime) eventListener(redis *redisconn.Options) func(limiter.Event) {
+	publish := rt.activity.listener(redis)
+	return func(event limiter.Event) {
+		if event.Kind == limiter.BanStarted {
+			rt.metrics.bans.WithLabelValues(event.Key.Namespace).Inc()
+		}
+		if publish != nil {
+			publish(event)
+		}
+	}
 }
 
 func (rt *runtime) Close(ctx context.Context) error {

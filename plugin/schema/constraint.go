@@ -45,7 +45,8 @@ func OneOf[S ~string](choices ...S) Constraint {
 // Among is [OneOf] for more choices than a message can list; what describes them. The field needs a Refusal.
 func Among(what string, choices []string) Constraint {
 	c := OneOf(choices...)
-	c.wants, c.choices = what, nil
+	c.wants = what
+	c.choices = nil
 	return c
 }
 
@@ -86,7 +87,8 @@ func Length(least, most int) Constraint {
 	}
 	switch least {
 	case most:
-		c.kong, c.wants = object{"len_eq": most}, strconv.Itoa(most)
+		c.kong = object{"len_eq": most}
+		c.wants = strconv.Itoa(most)
 	case 0:
 		c.wants = fmt.Sprintf("at most %d", most)
 	}

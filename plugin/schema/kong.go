@@ -55,7 +55,8 @@ func (f Field) kong() object {
 		def["elements"] = f.Elements.kong()
 	}
 	if f.Type == Map {
-		def["keys"], def["values"] = f.Keys.kong(), f.Values.kong()
+		def["keys"] = f.Keys.kong()
+		def["values"] = f.Values.kong()
 	}
 	if f.Type == Record {
 		fields := make([]object, len(f.Fields))
@@ -86,7 +87,8 @@ func (c Check) kong() object {
 		check["then_at_least_one_of"] = []string{c.Then, c.Or}
 		return object{"conditional_at_least_one_of": check}
 	}
-	check["then_field"], check["then_match"] = c.Then, attributes(c.Must)
+	check["then_field"] = c.Then
+	check["then_match"] = attributes(c.Must)
 	return object{"conditional": check}
 }
 

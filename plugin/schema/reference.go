@@ -16,13 +16,14 @@ const ReferenceMark = "<!-- The rest of this page is generated from the schema b
 func (p Plugin) Reference(page []byte) []byte {
 	head, _, _ := bytes.Cut(page, []byte(ReferenceMark))
 	out := bytes.NewBuffer(slices.Clone(head))
-	out.WriteString(ReferenceMark + "\n## Fields\n")
+	out.WriteString(ReferenceMark + "\n## Fields\n\nA string has " + usualLength + " bytes unless its row says otherwise.\n")
 	p.writeRecord(out, *p.record(), "")
 	return out.Bytes()
 }
 
 func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string) {
 	out.WriteString("\n| Field | Value | Default | Meaning |\n|---|---|---|---|\n")
+	record.Fields = slices.DeleteFunc(slices.Clone(record.Fields), func(f Field) bool { return f.Unused })
 	var repeated []string
 	for _, f := range record.Fields {
 		if top := p.record().child(f.Name); top != nil && prefix != "" && top.row() == f.row() {
@@ -61,14 +62,14 @@ func (f Field) row() string {
 		unset = fmt.Sprintf("`%v`", d)
 	}
 	cells := []string{"`" + f.Name + "`", f.accepts(), unset, f.Doc}
-	if f.NeedsBridge {
-		cells[3] += " It needs the bridge."
-	}
 	for i, cell := range cells {
 		cells[i] = strings.ReplaceAll(cell, "|", `\|`)
 	}
 	return "| " + strings.Join(cells, " | ") + " |\n"
 }
+
+// usualLength goes without saying in a row.
+const usualLength = "1 to 256"
 
 // accepts describes the values of f in a few words.
 func (f Field) accepts() string {
@@ -87,10 +88,14 @@ func (f Field) accepts() string {
 	}
 	switch {
 	case f.Type == Array:
-		return strings.TrimSuffix("list of "+bounds, " of ") + ": " + f.Elements.accepts()
+		list := strings.TrimSuffix("list of "+bounds, " of ")
+		if f.Elements.Type == Record {
+			return list
+		}
+		return list + ": " + f.Elements.accepts()
 	case f.Type == Map:
 		return "mapping from " + f.Keys.accepts() + " to a " + f.Values.accepts()
-	case kind == "" && bounds != "":
+	case kind == "" && bounds != "" && bounds != usualLength:
 		kind = "string of " + bounds + " bytes"
 	}
 	kind = cmp.Or(kind, string(f.Type))

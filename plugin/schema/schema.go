@@ -32,7 +32,8 @@ func (p Plugin) WithoutBridge() Plugin {
 
 func (f Field) withoutBridge() Field {
 	all := f.Fields
-	f.Fields, f.Invariants = nil, nil
+	f.Fields = nil
+	f.Invariants = nil
 	for _, child := range all {
 		if !child.NeedsBridge {
 			f.Fields = append(f.Fields, child.withoutBridge())
@@ -83,6 +84,9 @@ type Field struct {
 	// NeedsBridge leaves the field out of -dump, so that a Kong without the bridge refuses it as
 	// unknown. Such a field has no Default, and no [Check] outside it names it.
 	NeedsBridge bool
+
+	// Unused leaves the field out of the reference page. It is there so that another plugin's config loads.
+	Unused bool
 
 	// Invariants are tested if the field is set. The field is blamed for the first that is broken.
 	Invariants []Invariant

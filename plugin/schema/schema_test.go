@@ -15,20 +15,46 @@ var shop = schema.Plugin{
 	Name: "shop",
 	Fields: []schema.Field{
 		{
-			Name: "prices", Type: schema.Array, Required: true, Must: must{schema.Length(1, 2)}, Doc: "What things cost.",
+			Name:     "prices",
+			Type:     schema.Array,
+			Required: true,
+			Must:     must{schema.Length(1, 2)},
+			Doc:      "What things cost.",
 			Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, 1e12)}},
 		},
-		{Name: "weights", Type: schema.Array, Elements: &schema.Field{Type: schema.Number}, IfUnset: "none", Doc: "Kilos | pounds."},
-		{Name: "delivery", Type: schema.String, Default: "post", Must: must{schema.OneOf("post", "courier")}, Doc: "How things travel."},
+		{
+			Name:     "weights",
+			Type:     schema.Array,
+			Elements: &schema.Field{Type: schema.Number},
+			IfUnset:  "none",
+			Doc:      "Kilos | pounds.",
+		},
+		{
+			Name:    "delivery",
+			Type:    schema.String,
+			Default: "post",
+			Must:    must{schema.OneOf("post", "courier")},
+			Doc:     "How things travel.",
+		},
 		{Name: "insured", Type: schema.Boolean, Default: true, Doc: "Whether losses are paid."},
 		{Name: "courier", Type: schema.Record, Doc: "Who carries them.", Fields: []schema.Field{
-			{Name: "token", Type: schema.String, Referenceable: true, Must: must{schema.Matches("digits", "^[0-9]+$")}, Doc: "The account's secret."},
+			{
+				Name:          "token",
+				Type:          schema.String,
+				Referenceable: true,
+				Must:          must{schema.Matches("digits", "^[0-9]+$")},
+				Doc:           "The account's secret.",
+			},
 			{Name: "retries", Type: schema.Integer, Default: 3, Doc: "How often to ring."},
 		}},
 		{Name: "phone", Type: schema.String, Doc: "Whom the courier calls."},
 	},
 	Checks: append(schema.SameLength("prices", "weights", 2, "one weight for each price"), schema.Check{
-		If: "delivery", Is: must{schema.OneOf("courier")}, Then: "phone", Must: must{schema.Set}, Refusal: "100% of couriers need a phone",
+		If:      "delivery",
+		Is:      must{schema.OneOf("courier")},
+		Then:    "phone",
+		Must:    must{schema.Set},
+		Refusal: "100% of couriers need a phone",
 	}),
 }
 
@@ -56,14 +82,18 @@ func TestValidate(t *testing.T) {
 		`{"prices": [0, 1.5]}`:  "prices[0]: must be from 1 to 1000000000000; prices[1]: must be a whole number",
 		`{"prices": ["5"]}`:     "prices[0]: must be a whole number (remove the quotes)",
 
-		`{"prices": [1], "insured": [true]}`:           "insured: must be true or false (write the value alone, not in a list)",
-		`{"prices": [1], "phone": 555}`:                "phone: must be a string (put it in quotes)",
-		`{"prices": [1], "phone": ""}`:                 "phone: must not be empty",
-		`{"prices": [1], "insured": "{vault://e/x}"}`:  "insured: must be true or false (this field takes no vault reference)",
-		`{"prices": [1], "delivery": "Cuorier"}`:       "delivery: must be one of post, courier (did you mean courier?)",
-		`{"prices": [1], "delivery": "pigeon"}`:        "delivery: must be one of post, courier",
-		`{"prices": [1], "weight": [1]}`:               "weight: unknown field (did you mean weights?)",
-		`{"prices": [1], "courier_token": "1"}`:        "courier_token: unknown field (did you mean token under courier?)",
+		`{"prices": [1], "insured": [true]}`: "insured: must be true or false (write the value alone, " +
+			"not in a list)",
+		`{"prices": [1], "phone": 555}`: "phone: must be a string (put it in quotes)",
+		`{"prices": [1], "phone": ""}`:  "phone: must not be empty",
+		`{"prices": [1], "insured": "{vault://e/x}"}`: "insured: must be true or false " +
+			"(this field takes no vault reference)",
+		`{"prices": [1], "delivery": "Cuorier"}`: "delivery: must be one of post, " +
+			"courier (did you mean courier?)",
+		`{"prices": [1], "delivery": "pigeon"}`: "delivery: must be one of post, courier",
+		`{"prices": [1], "weight": [1]}`:        "weight: unknown field (did you mean weights?)",
+		`{"prices": [1], "courier_token": "1"}`: "courier_token: unknown field " +
+			"(did you mean token under courier?)",
 		`{"prices": [1], "retries": 1}`:                "retries: unknown field (did you mean retries under courier?)",
 		`{"prices": [1], "": null}`:                    `"": unknown field`,
 		`{"prices": [1], "courier": {"token": "s3c"}}`: "courier.token: must be digits",
@@ -93,7 +123,14 @@ func TestDecodeAppliesDefaultsAndKeepsKongsKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := []any{v.Ints("prices"), v.Bool("insured"), v.String("delivery"), v.Record("courier").Int("retries"), v.Has("phone"), v.Extra("__plugin_id")}
+	got := []any{
+		v.Ints("prices"),
+		v.Bool("insured"),
+		v.String("delivery"),
+		v.Record("courier").Int("retries"),
+		v.Has("phone"),
+		v.Extra("__plugin_id"),
+	}
 	if want := []any{[]int64{1e12}, true, "post", int64(3), false, "p1"}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -136,7 +173,8 @@ func TestOnlyTheBridgeKnowsInvariantsAndItsOwnFields(t *testing.T) {
 			Lua:    "\n\t\treturn r.shoes % 2 == 1",
 		}}},
 	}}
-	if lua, dump := string(p.KongLua()), string(p.KongJSON()); !strings.Contains(lua, "gift") || strings.Contains(dump, "gift") {
+	lua, dump := string(p.KongLua()), string(p.KongJSON())
+	if !strings.Contains(lua, "gift") || strings.Contains(dump, "gift") {
 		t.Errorf("gift belongs in the Lua alone:\n%s\n%s", lua, dump)
 	}
 
@@ -147,7 +185,10 @@ func TestOnlyTheBridgeKnowsInvariantsAndItsOwnFields(t *testing.T) {
 	if _, err := p.WithoutBridge().Validate(odd); err != nil {
 		t.Errorf("without the bridge: %v", err)
 	}
-	if v, err := p.Tolerate(odd); err != nil || v.Problems().Error() != "shoes: must be even (until then, one is left over)" {
+	if v, err := p.Tolerate(
+		odd,
+	); err != nil ||
+		v.Problems().Error() != "shoes: must be even (until then, one is left over)" {
 		t.Errorf("tolerated: %v, %v", v.Problems(), err)
 	}
 	if _, err := p.Validate(map[string]any{"shoes": schema.Template("later")}); err != nil {

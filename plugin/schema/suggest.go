@@ -74,7 +74,8 @@ func closest(word string, choices []string) string {
 	best, bestDistance := "", min(len(word)/3, 3)+1
 	for _, choice := range choices {
 		if d := editDistance(word, choice); d < bestDistance {
-			best, bestDistance = choice, d
+			best = choice
+			bestDistance = d
 		}
 	}
 	for _, choice := range choices {

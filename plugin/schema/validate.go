@@ -47,7 +47,8 @@ func (v *validator) run(p Plugin, config any) (Values, error) {
 	if len(v.problems) > 0 {
 		return Values{}, v.problems
 	}
-	values.problems, values.guessed = v.tolerated, nil
+	values.problems = v.tolerated
+	values.guessed = nil
 	return values, nil
 }
 
@@ -150,7 +151,8 @@ func (v *validator) record(f *Field, given object, at Path) object {
 			continue
 		}
 		before := len(v.problems)
-		if filled[child.Name] = v.value(child, value, at.Field(child.Name)); len(v.problems) > before {
+		filled[child.Name] = v.value(child, value, at.Field(child.Name))
+		if len(v.problems) > before {
 			refused = append(refused, child.Name)
 		}
 	}

@@ -74,7 +74,8 @@ func (v Values) get(name string, t Type) any {
 		panic("schema: " + v.path.Field(name).String() + " is not " + t.noun())
 	}
 	value := v.value(name)
-	if entries, _ := value.([]any); v.guessed != nil && (isTemplate(value) || slices.ContainsFunc(entries, isTemplate)) {
+	entries, _ := value.([]any)
+	if v.guessed != nil && (isTemplate(value) || slices.ContainsFunc(entries, isTemplate)) {
 		*v.guessed = true
 	}
 	return value

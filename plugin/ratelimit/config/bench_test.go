@@ -9,7 +9,8 @@ import (
 
 // BenchmarkValidateAndResolve measures what ratelimitctl does for each instance in a file.
 func BenchmarkValidateAndResolve(b *testing.B) {
-	for name, fields := range map[string]string{"small": `"redis": {"host": "a"}`, "large": everything[len(kongsKeys):]} {
+	for name, fields := range map[string]string{"small": `"redis": {"host": "a"}`,
+		"large": everything[len(kongsKeys):]} {
 		settings := configtest.Decode(with(fields))
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -33,7 +33,8 @@ var namesDiffer = schema.Invariant{
 		return any(r.earlier, function(rule) return rule.name == r.name end)`,
 }
 
-const neverFits = "is more than one of the windows admits at once, so no request could pass: lower it, or raise limit or burst_size"
+const neverFits = "is more than one of the windows admits at once, so no request could pass: lower it, or raise " +
+	"limit or burst_size"
 
 var costFits = schema.Invariant{
 	Name:    "cost_never_fits",
@@ -207,7 +208,8 @@ var addressesParse = schema.Invariant{
 			if not address:find(":") then return false end
 			local head, a, b, c, d = address:match("^(.*:)(%d+)%.(%d+)%.(%d+)%.(%d+)$")
 			if head then
-				if any({ a, b, c, d }, function(byte) return tonumber(byte) > 255 or byte:find("^0.") end) then return true end
+				local function is_wrong(byte) return tonumber(byte) > 255 or byte:find("^0.") end
+				if any({ a, b, c, d }, is_wrong) then return true end
 				address = head .. "0:0"
 			end
 			local left, right = address:match("^(.-)::(.*)$")

@@ -146,7 +146,8 @@ var ruleFields = []schema.Field{
 		Must: must{
 			schema.Length(1, 64), schema.Matches("a name of letters, digits and . _ : -", "^[A-Za-z0-9._:-]+$"),
 		},
-		Doc:        "Names the rule's counters and its audit records. Each rule of an instance needs a name of its own.",
+		Doc: "Names the rule's counters and its audit records. Each rule of an instance needs a name " +
+			"of its own.",
 		Invariants: []schema.Invariant{namesDiffer},
 		Into:       schema.Bind(func(l *Limit, name string) { l.Name = name }),
 	},

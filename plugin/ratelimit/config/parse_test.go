@@ -63,7 +63,8 @@ func TestAbsentAndNullMeanTheDefault(t *testing.T) {
 		}
 	}
 	expect(t, "null", parse(t, nulls, ""), want)
-	expect(t, "empty lists, as cjson writes them", parse(t, `"rules": {}, "group_limits": {}, "compound_identifier": {}`, ""), want)
+	expect(t, "empty lists, as cjson writes them",
+		parse(t, `"rules": {}, "group_limits": {}, "compound_identifier": {}`, ""), want)
 }
 
 const kongsKeys = `"__plugin_id": "p", "__seq__": 7, "route_id": "r", "service_id": "s", "consumer_id": "c",`
@@ -76,14 +77,18 @@ const everything = kongsKeys + `
 	"group_limits": [
 		{"group": "gold", "limit": [7], "window_size": [31536000]},
 		{"group": "bulk", "limit": [8], "window_size": [60], "window_type": "leaky_bucket", "burst_size": [3]}],
-	"rules": [{"name": "pay", "methods": ["post"], "path_prefix": "/caf%c3%a9%2f", "cost": 20, "identifier": "path", "path": "/%7Ex",
-		"limit": [9], "window_size": [60], "window_type": "token_bucket", "burst_size": [20], "dry_run": true, "error_code": 402,
+	"rules": [{"name": "pay", "methods": ["post"], "path_prefix": "/caf%c3%a9%2f", "cost": 20,
+	"identifier": "path", "path": "/%7Ex",
+		"limit": [9], "window_size": [60], "window_type": "token_bucket", "burst_size": [20], "dry_run": true,
+		"error_code": 402,
 		"routes": ["r"], "services": ["s"], "groups": ["gold"], "headers": {"X-B": {}, "X-A": ["1", "2"]},
 		"on_reply": {"statuses": ["401", "2xx"], "llm_tokens": {"input": 0.5}}}],
 	"ban_seconds": 60, "notify_at": [50, 100], "usage_path": "/usage",
-	"bypass": {"ips": ["10.1.2.3/8", "::1", "::ffff:192.0.2.0/120"], "groups": ["staff"], "header_name": "X-Pass", "header_value": "open"},
+	"bypass": {"ips": ["10.1.2.3/8", "::1", "::ffff:192.0.2.0/120"], "groups": ["staff"], "header_name": "X-Pass",
+	"header_value": "open"},
 	"throttling": {"enabled": true, "interval": 0.29},
-	"header_styles": ["epoch", "ietf"], "hide_client_headers": true, "retry_after_jitter_max": 4, "error_code": 503, "error_message": "later"`
+	"header_styles": ["epoch", "ietf"], "hide_client_headers": true, "retry_after_jitter_max": 4,
+	"error_code": 503, "error_message": "later"`
 
 func TestEveryField(t *testing.T) {
 	expect(t, "config", parse(t, everything, ""), &config.Config{
@@ -91,41 +96,76 @@ func TestEveryField(t *testing.T) {
 		Namespace: "pay:v2",
 		UsagePath: "/usage", HasCalendar: true,
 		GroupTags: config.TagSet{"group:gold": true, "group:bulk": true, "group:staff": true},
-		Limits: []*config.Limit{{
-			Identity: fields.Identity{
-				By: []fields.Identifier{fields.ByHeader, fields.ByJWTClaim}, CounterKey: fields.ConsumerUsername,
-				HeaderName: "X-Org", VerifyHeader: true, JWTClaims: []string{"sub", "azp"},
+		Limits: []*config.Limit{
+			{
+				Identity: fields.Identity{
+					By: []fields.Identifier{fields.ByHeader, fields.ByJWTClaim}, CounterKey: fields.ConsumerUsername,
+					HeaderName: "X-Org", VerifyHeader: true, JWTClaims: []string{"sub", "azp"},
+				},
+				Windows: []limiter.Window{
+					{Algorithm: limiter.Fixed, Size: time.Second, Limit: 10},
+					{Algorithm: limiter.Calendar, Size: limiter.Month, Limit: limiter.MaxLimit},
+				},
+				Cost: 1, Ban: time.Minute, NotifyAt: []int{50, 100}, ErrorCode: 503, ErrorMessage: "later",
+				GroupIndex: map[string]int{"group:gold": 0, "group:bulk": 1},
+				Groups: []config.GroupLimit{
+					{
+						Group:   "gold",
+						Windows: []limiter.Window{{Algorithm: limiter.Calendar, Size: limiter.Year, Limit: 7}},
+					},
+					{
+						Group: "bulk",
+						Windows: []limiter.Window{
+							{Algorithm: limiter.LeakyBucket, Size: time.Minute, Limit: 8, Burst: 3},
+						},
+					},
+				},
 			},
-			Windows: []limiter.Window{
-				{Algorithm: limiter.Fixed, Size: time.Second, Limit: 10},
-				{Algorithm: limiter.Calendar, Size: limiter.Month, Limit: limiter.MaxLimit},
+			{
+				Name:   "pay",
+				DryRun: true,
+				When: config.Conditions{
+					Methods:    []string{"POST"},
+					PathPrefix: "/café%2F",
+					Routes:     []string{"r"},
+					Services:   []string{"s"},
+					Groups:     []string{"gold"},
+					GroupTags:  config.TagSet{"group:gold": true},
+					Headers: []config.HeaderCondition{
+						{Header: facts.Header("X-A"), Values: []string{"1", "2"}},
+						{Header: facts.Header("X-B")},
+					},
+				},
+				Cost:         20,
+				ErrorCode:    402,
+				ErrorMessage: "later",
+				OnReply: &config.OnReply{Statuses: []string{"401", "2xx"}, Tokens: &config.LLMTokens{Prices: llm.Prices{
+					Default: llm.Price{
+						Input:       llm.One / 2,
+						CachedInput: llm.One / 2,
+						CacheWrite:  llm.One / 2,
+						Output:      llm.One,
+					},
+				}}},
+				Identity: fields.Identity{
+					By:         []fields.Identifier{fields.ByPath},
+					CounterKey: fields.ConsumerID,
+					Path:       "/~x",
+				},
+				Windows: []limiter.Window{{Algorithm: limiter.TokenBucket, Size: time.Minute, Limit: 9, Burst: 20}},
 			},
-			Cost: 1, Ban: time.Minute, NotifyAt: []int{50, 100}, ErrorCode: 503, ErrorMessage: "later",
-			GroupIndex: map[string]int{"group:gold": 0, "group:bulk": 1},
-			Groups: []config.GroupLimit{
-				{Group: "gold", Windows: []limiter.Window{{Algorithm: limiter.Calendar, Size: limiter.Year, Limit: 7}}},
-				{Group: "bulk", Windows: []limiter.Window{{Algorithm: limiter.LeakyBucket, Size: time.Minute, Limit: 8, Burst: 3}}},
-			},
-		}, {
-			Name: "pay", DryRun: true,
-			When: config.Conditions{
-				Methods: []string{"POST"}, PathPrefix: "/café%2F",
-				Routes: []string{"r"}, Services: []string{"s"}, Groups: []string{"gold"},
-				GroupTags: config.TagSet{"group:gold": true},
-				Headers:   []config.HeaderCondition{{Header: facts.Header("X-A"), Values: []string{"1", "2"}}, {Header: facts.Header("X-B")}},
-			},
-			Cost: 20, ErrorCode: 402, ErrorMessage: "later",
-			OnReply: &config.OnReply{Statuses: []string{"401", "2xx"}, Tokens: &config.LLMTokens{Prices: llm.Prices{
-				Default: llm.Price{Input: llm.One / 2, CachedInput: llm.One / 2, CacheWrite: llm.One / 2, Output: llm.One},
-			}}},
-			Identity: fields.Identity{By: []fields.Identifier{fields.ByPath}, CounterKey: fields.ConsumerID, Path: "/~x"},
-			Windows:  []limiter.Window{{Algorithm: limiter.TokenBucket, Size: time.Minute, Limit: 9, Burst: 20}},
-		}},
+		},
 		Penalty: true, RejectMissing: true, DryRun: true,
 		Bypass: config.Bypass{
-			IPs:    []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("192.0.2.0/24")},
-			Groups: []string{"staff"}, GroupTags: config.TagSet{"group:staff": true},
-			HeaderName: "X-Pass", HeaderValue: "open",
+			IPs: []netip.Prefix{
+				netip.MustParsePrefix("10.0.0.0/8"),
+				netip.MustParsePrefix("::1/128"),
+				netip.MustParsePrefix("192.0.2.0/24"),
+			},
+			Groups:      []string{"staff"},
+			GroupTags:   config.TagSet{"group:staff": true},
+			HeaderName:  "X-Pass",
+			HeaderValue: "open",
 		},
 		Throttling:        &config.Throttling{Interval: 290 * time.Millisecond, RetryTimes: 3, QueueLimit: 5},
 		HeaderStyles:      config.HeaderStyles{Epoch: true, IETF: true},
@@ -192,12 +232,16 @@ func TestOnReplyNamesItsStatuses(t *testing.T) {
 
 func TestPolicy(t *testing.T) {
 	for fields, want := range map[string]fleet.Policy{
-		`"strategy": "redis", "sync_rate": -1`:                              {MaxOvershoot: 0.05},
-		`"sync_rate": 0.25, "max_overshoot": 2`:                             {SyncRate: 250 * time.Millisecond, MaxOvershoot: 2},
-		`"strategy": "redis", "fallback": "allow"`:                          {MaxOvershoot: 0.05, Fallback: fleet.FallbackAllow},
-		`"strategy": "redis", "fallback": "allow", "fault_tolerant": false`: {MaxOvershoot: 0.05, Fallback: fleet.FallbackFail},
-		`"strategy": "redis", "fallback": "share"`:                          {MaxOvershoot: 0.05, Fallback: fleet.FallbackShare},
-		`"strategy": "local", "sync_rate": 1`:                               {},
+		`"strategy": "redis", "sync_rate": -1`: {MaxOvershoot: 0.05},
+		`"sync_rate": 0.25, "max_overshoot": 2`: {SyncRate: 250 * time.Millisecond,
+			MaxOvershoot: 2},
+		`"strategy": "redis", "fallback": "allow"`: {MaxOvershoot: 0.05,
+			Fallback: fleet.FallbackAllow},
+		`"strategy": "redis", "fallback": "allow", "fault_tolerant": false`: {MaxOvershoot: 0.05,
+			Fallback: fleet.FallbackFail},
+		`"strategy": "redis", "fallback": "share"`: {MaxOvershoot: 0.05,
+			Fallback: fleet.FallbackShare},
+		`"strategy": "local", "sync_rate": 1`: {},
 	} {
 		expect(t, fields, parse(t, fields, "").Policy, want)
 	}
@@ -226,12 +270,18 @@ func TestRefusals(t *testing.T) {
 		{`"expressions": {"reply_cost": "1"}`, "expressions.reply_cost: unknown field"},
 		{`"burst_size": [1]`, "window_type: burst_size needs"},
 		{`"window_type": "token_bucket", "burst_size": [1, 2]`, "burst_size: limit and burst_size"},
-		{`"window_type": "sliding_log", "limit": [10001]`, "limit: with window_type sliding_log a limit is at most 10000"},
+		{
+			`"window_type": "sliding_log", "limit": [10001]`,
+			"limit: with window_type sliding_log a limit is at most 10000",
+		},
 		{`"timezone": "Berlin"`, "timezone: must be an IANA time zone"},
 		{`"identifier": "tag"`, "tag_prefix: identifier tag needs"},
 		{`"compound_identifier": ["ip", "body"]`, "parameter: compound_identifier body needs"},
 		{`"on_reply": {}`, "on_reply: unknown field"},
-		{`"rules": [{"name": "a", ` + window + `, "headers": {"a b": []}}]`, "rules[0].headers.a b: must be a header name"},
+		{
+			`"rules": [{"name": "a", ` + window + `, "headers": {"a b": []}}]`,
+			"rules[0].headers.a b: must be a header name",
+		},
 		{`"strategy": "cluster"`, "strategy: must be local or redis; cluster means counting in Kong's Postgres"},
 		{`"sync_rate": 0.01`, "sync_rate: sync_rate must be -1 or 0"},
 		{`"sync_rate": -0.5`, "sync_rate: sync_rate must be -1 or 0"},
@@ -244,12 +294,18 @@ func TestRefusals(t *testing.T) {
 		{`"bypass": {"header_name": "X-Pass"}`, "bypass.header_value: header_name needs"},
 		{`"bypass": {"ips": ["10.0.0.0/33"]}`, "bypass.ips[0]: must be an IP address"},
 		{`"group_limits": [{"group": "group:a", ` + window + `}]`, "group_limits[0].group: must be a group's name"},
-		{`"rules": [{"name": "a", "limit": [1, 2], "window_size": [1]}]`, "rules[0].window_size: limit and window_size"},
+		{
+			`"rules": [{"name": "a", "limit": [1, 2], "window_size": [1]}]`,
+			"rules[0].window_size: limit and window_size",
+		},
 		{`"redis": {"host": "redis://s3cret@cache"}`, "redis.host: must be a host name"},
 		{`"redis": {"cluster_addresses": ["cache"]}`, "redis.cluster_addresses[0]: must be host:port"},
 		{`"redis": {"sentinel_nodes": [{"host": "a"}]}`, "redis.sentinel_master: sentinel_nodes needs"},
 		{`"redis": {"sentinel_master": "m"}`, "redis.sentinel_nodes: sentinel_master needs"},
-		{`"redis": {"cloud_authentication": {"auth_provider": "aws"}}`, "redis.cloud_authentication.auth_provider: logging in"},
+		{
+			`"redis": {"cloud_authentication": {"auth_provider": "aws"}}`,
+			"redis.cloud_authentication.auth_provider: logging in",
+		},
 	} {
 		_, err := config.Schema.WithoutBridge().Validate(configtest.Decode(with(tc.fields)))
 		if err == nil || !strings.HasPrefix(err.Error(), tc.want) || strings.Contains(err.Error(), "s3cret") {
@@ -287,7 +343,8 @@ func TestTheSchemaReadsAddressesAsGoDoes(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		address := strings.Join(rapid.SliceOfN(number, 4, 4).Draw(rt, "bytes"), ".")
 		if rapid.Bool().Draw(rt, "IPv6") {
-			address = rapid.SampledFrom([]string{"::", "2600:300::0256", "::ffff:1.2.3.4", "0001::"}).Draw(rt, "address")
+			address = rapid.SampledFrom([]string{"::", "2600:300::0256", "::ffff:1.2.3.4", "0001::"}).Draw(rt,
+				"address")
 		}
 		CIDR := address + "/" + number.Draw(rt, "bits")
 		_, err := netip.ParsePrefix(CIDR)
@@ -306,7 +363,13 @@ func TestTheSchemaReadsAddressesAsGoDoes(t *testing.T) {
 // FuzzParse checks that whatever Parse accepts, the limiter can use.
 func FuzzParse(f *testing.F) {
 	f.Add(with(everything), "")
-	f.Add(with(`"redis": {"host": "", "$refs": {"host": "{vault://env/h}"}, "sentinel_master": "m", "sentinel_nodes": [{"host": "a"}]}`), "")
+	f.Add(
+		with(
+			`"redis": {"host": "", "$refs": {"host": "{vault://env/h}"}, "sentinel_master": "m", `+
+				`"sentinel_nodes": [{"host": "a"}]}`,
+		),
+		"",
+	)
 	f.Add(with(`"redis": {"cluster_addresses": ["a:1"], "timeout": 5}, "sync_rate": 1`), "")
 	f.Add(with(""), "rediss://user:pass@[::1]:6380/2")
 	f.Fuzz(func(t *testing.T, raw []byte, redisURL string) {

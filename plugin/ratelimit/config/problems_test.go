@@ -28,14 +28,23 @@ func TestAMistakeThatKongCannotRefuseRunsWithItsSafestReading(t *testing.T) {
 		want           any
 	}{
 		{`"limit": [7, 2, 4], "window_size": [60, 60, 60]`, "window_size", main, minute(limiter.Sliding, 2, 0)},
-		{`"group_limits": [{"group": "a", "burst_size": [1], ` + window + `}]`, "group_limits[0].burst_size", group, minute(limiter.Sliding, 5, 0)},
+		{
+			`"group_limits": [{"group": "a", "burst_size": [1], ` + window + `}]`, "group_limits[0].burst_size", group,
+			minute(limiter.Sliding, 5, 0),
+		},
 		{
 			`"window_type": "sliding_log", "group_limits": [{"group": "a", "limit": [10001], "window_size": [60]}]`,
 			"group_limits[0].limit", group, minute(limiter.Sliding, 10001, 0),
 		},
 		{`"rules": [{"name": "a", "cost": 6, ` + window + `}]`, "rules[0].cost", rule, minute(limiter.Sliding, 6, 0)},
-		{`"rules": [{"name": "a", "cost": 6, "window_type": "token_bucket", ` + window + `}]`, "rules[0].cost", rule, minute(limiter.TokenBucket, 5, 6)},
-		{`"rules": [{"name": "a", "cost": 2, "window_type": "leaky_bucket", ` + window + `}]`, "rules[0].cost", rule, minute(limiter.LeakyBucket, 5, 1)},
+		{
+			`"rules": [{"name": "a", "cost": 6, "window_type": "token_bucket", ` + window + `}]`, "rules[0].cost", rule,
+			minute(limiter.TokenBucket, 5, 6),
+		},
+		{
+			`"rules": [{"name": "a", "cost": 2, "window_type": "leaky_bucket", ` + window + `}]`, "rules[0].cost", rule,
+			minute(limiter.LeakyBucket, 5, 1),
+		},
 		{
 			`"rules": [{"name": "a", ` + window + `}, {"name": "a", ` + window + `}]`, "rules[1].name",
 			func(c *config.Config) any { return c.Rules()[0].Name + " " + c.Rules()[1].Name }, "a a~2",
@@ -46,14 +55,20 @@ func TestAMistakeThatKongCannotRefuseRunsWithItsSafestReading(t *testing.T) {
 				return c.Main().Identity.VerifyHeader && c.Main().Identity.HeaderName == "X-Org"
 			}, true,
 		},
-		{`"bypass": {"ips": ["1::2::3", "::1"]}`, "bypass.ips", bypass, config.Bypass{IPs: []netip.Prefix{netip.MustParsePrefix("::1/128")}}},
+		{
+			`"bypass": {"ips": ["1::2::3", "::1"]}`, "bypass.ips", bypass,
+			config.Bypass{IPs: []netip.Prefix{netip.MustParsePrefix("::1/128")}},
+		},
 		{`"bypass": {"header_value": "{vault://env/s3cret}"}`, "bypass.header_value", bypass, config.Bypass{}},
-		{`"window_type": "sliding_log", "on_reply": {}`, "on_reply", func(c *config.Config) any { return c.Main().OnReply == nil }, true},
+		{`"window_type": "sliding_log", "on_reply": {}`, "on_reply", func(c *config.Config) any {
+			return c.Main().OnReply == nil
+		}, true},
 		{`"error_code": 444`, "error_code", func(c *config.Config) any { return c.Main().ErrorCode }, 429},
 	} {
 		c := parse(t, tc.fields, "")
 		expect(t, tc.fields, tc.read(c), tc.want)
-		if len(c.Problems) == 0 || !strings.HasPrefix(c.Problems[0], tc.blamed+": ") || strings.Contains(c.Problems[0], "s3cret") {
+		if len(c.Problems) == 0 || !strings.HasPrefix(c.Problems[0], tc.blamed+": ") ||
+			strings.Contains(c.Problems[0], "s3cret") {
 			t.Errorf("%s: the problems are %q", tc.fields, c.Problems)
 		}
 		expect(t, "what the bridge refuses in "+tc.fields, refusedFields(t, with(tc.fields)), []string{tc.blamed})

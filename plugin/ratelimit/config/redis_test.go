@@ -38,7 +38,10 @@ func TestRedisOptions(t *testing.T) {
 		want             redisconn.Options
 	}{
 		{"no address", `"port": 7000`, "", redisconn.Options{Addr: "127.0.0.1:7000"}},
-		{"the URL", ``, redisURL, redisconn.Options{Addr: "shared:6380", Username: "app", Password: "p@ss", Database: 2, TLS: true}},
+		{
+			"the URL", ``, redisURL,
+			redisconn.Options{Addr: "shared:6380", Username: "app", Password: "p@ss", Database: 2, TLS: true},
+		},
 		{"a bare URL", ``, "redis://[::1]\n", redisconn.Options{Addr: "[::1]:6379"}},
 		{
 			"the config over the URL", `"password": "own", "database": 5, "ssl_verify": false`, redisURL,
@@ -49,7 +52,10 @@ func TestRedisOptions(t *testing.T) {
 			"null still verifies", `"host": "a", "ssl": true, "ssl_verify": null, "server_name": "b"`, "",
 			redisconn.Options{Addr: "a:6379", TLS: true, ServerName: "b"},
 		},
-		{"a proxy", `"host": "a", "redis_proxy_type": "envoy_v1.31"`, "", redisconn.Options{Addr: "a:6379", Proxied: true}},
+		{
+			"a proxy", `"host": "a", "redis_proxy_type": "envoy_v1.31"`, "",
+			redisconn.Options{Addr: "a:6379", Proxied: true},
+		},
 		{
 			"Sentinel over host", sentinel + `, "sentinel_nodes": [{"host": "s1", "port": 26379}]`, "",
 			redisconn.Options{SentinelAddrs: []string{"s1:26379"}, SentinelMaster: "m", SentinelPassword: "s"},
@@ -60,7 +66,9 @@ func TestRedisOptions(t *testing.T) {
 		},
 	} {
 		tc.want.PoolSize = 256
-		tc.want.ConnectTimeout, tc.want.SendTimeout, tc.want.ReadTimeout = 2*time.Second, 2*time.Second, 2*time.Second
+		tc.want.ConnectTimeout = 2 * time.Second
+		tc.want.SendTimeout = 2 * time.Second
+		tc.want.ReadTimeout = 2 * time.Second
 		expect(t, tc.name, *parse(t, `"strategy": "redis", "redis": {`+tc.redis+`}`, tc.url).Redis, tc.want)
 	}
 }
@@ -68,7 +76,8 @@ func TestRedisOptions(t *testing.T) {
 func TestTimeoutFillsThoseThatAreUnset(t *testing.T) {
 	r := parse(t, `"redis": {"host": "a", "timeout": 25, "send_timeout": 0, "read_timeout": 10}`, "").Redis
 	const ms = time.Millisecond
-	expect(t, "timeouts", []time.Duration{r.ConnectTimeout, r.SendTimeout, r.ReadTimeout}, []time.Duration{25 * ms, 25 * ms, 10 * ms})
+	expect(t, "timeouts", []time.Duration{r.ConnectTimeout, r.SendTimeout, r.ReadTimeout},
+		[]time.Duration{25 * ms, 25 * ms, 10 * ms})
 }
 
 func TestABadURLIsRefusedWithoutQuotingIt(t *testing.T) {
@@ -77,7 +86,8 @@ func TestABadURLIsRefusedWithoutQuotingIt(t *testing.T) {
 		"redis://:s3cret@a/x", "redis://:s3cret@a?ssl=true", "redis://:s3cret%@a", "redis://a:1#s3cret@b",
 	} {
 		_, err := config.Parse(with(""), url)
-		if err == nil || !strings.HasPrefix(err.Error(), fields.RedisURLEnv) || strings.Contains(err.Error(), "s3cret") {
+		if err == nil || !strings.HasPrefix(err.Error(), fields.RedisURLEnv) ||
+			strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s: got %v", url, err)
 		}
 	}

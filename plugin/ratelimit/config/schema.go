@@ -55,8 +55,11 @@ const (
 
 var policyFields = []schema.Field{
 	rulesField,
-	timezoneField("UTC", "The time zone, such as `Europe/Berlin`, at whose midnight each `period` turns, in every limit.",
-		func(c *Config, zone *time.Location) { c.Zone = zone }),
+	timezoneField(
+		"UTC",
+		"The time zone, such as `Europe/Berlin`, at whose midnight each `period` turns, in every limit.",
+		func(c *Config, zone *time.Location) { c.Zone = zone },
+	),
 	fields.MissingIdentifierField(func(c *Config, reject bool) { c.RejectMissing = reject }),
 	{
 		Name: "usage_path", Type: schema.String, Must: fields.URLPath,
@@ -192,14 +195,20 @@ var responseFields = []schema.Field{
 // compatibilityFields let a config of rate-limiting-advanced load as it stands.
 var compatibilityFields = []schema.Field{
 	{
-		Name: "enforce_consumer_groups", Type: schema.Boolean, Default: false,
+		Name: "enforce_consumer_groups", Type: schema.Boolean, Default: false, Unused: true,
 		Doc: "Accepted so that a config of rate-limiting-advanced loads. `true` requires `group_limits`, " +
 			"which apply with or without it.",
 	},
 	{
 		Name: "consumer_groups", Type: schema.Array, Must: must{schema.Length(0, 1024)}, Elements: &shortText,
-		Doc: "Accepted and unused. Put each group and its limits in `group_limits`.",
+		Doc: "Accepted and unused. Put each group and its limits in `group_limits`.", Unused: true,
 	},
-	{Name: "dictionary_name", Type: schema.String, Must: shortText.Must, Doc: "Accepted and unused."},
-	{Name: "lock_dictionary_name", Type: schema.String, Must: shortText.Must, Doc: "Accepted and unused."},
+	{Name: "dictionary_name", Type: schema.String, Must: shortText.Must, Doc: "Accepted and unused.", Unused: true},
+	{
+		Name:   "lock_dictionary_name",
+		Type:   schema.String,
+		Must:   shortText.Must,
+		Doc:    "Accepted and unused.",
+		Unused: true,
+	},
 }

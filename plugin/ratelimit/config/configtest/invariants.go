@@ -9,8 +9,10 @@ import (
 // shapes are configs in which <a|b> stands for a or b. Each lies around some of the schema's invariants.
 var shapes = []string{
 	`"limit": [3, 2, 1], "window_size": [<1|2|3>, <2|4|5>, <1|4|6>]`,
-	`"rules": [{"name": "<a|b>", ` + window + `}, {"name": "<b|c>", ` + window + `}, {"name": "<a|d|A>", ` + window + `}]`,
-	`"rules": [{"name": "a", "cost": <null|1|2|3|5|6|20000>, "limit": [<1|5>, 9], "window_size": [1, <1|2|3>], ` + algorithm + `}]`,
+	`"rules": [{"name": "<a|b>", ` + window + `}, {"name": "<b|c>", ` + window + `}, {"name": "<a|d|A>", ` +
+		`` + window + `}]`,
+	`"rules": [{"name": "a", "cost": <null|1|2|3|5|6|20000>, "limit": [<1|5>, 9], "window_size": [1, <1|2|3>], ` +
+		`` + algorithm + `}]`,
 	`"window_type": <null|"fixed"|"sliding_log"|"token_bucket"|"leaky_bucket">, "group_limits": [{"group": "a", ` +
 		`"limit": [1, <10000|10001>], "window_size": [1, <1|2|3>], ` + algorithm + `}]`,
 	`"rules": [{"name": "a", "limit": [<1|5>, 9], "window_size": [1, 2], ` + algorithm + `, ` + onReply + `}]`,
@@ -27,15 +29,18 @@ var shapes = []string{
 	verified,
 	`"rules": [{"name": "a", ` + window + `, ` + verified + `}]`,
 	`"bypass": {"header_name": <null|"X-Pass">, "header_value": <null|"open"|"{vault://env/pass}">}`,
-	`"bypass": {"ips": ["10.0.0.1", "<|1|::1|1:2:3|1:2:3:4|12345>:<|ffff|1:2|:>:<|1|1:2|1:2:3|1.2.3.4|1.2.3|1.2.3.256|01.2.3.4|1:1.2.3.4><|/64>"]}`,
+	`"bypass": {"ips": ["10.0.0.1", "<|1|::1|1:2:3|1:2:3:4|12345>:<|ffff|1:2|:>:` +
+		`<|1|1:2|1:2:3|1.2.3.4|1.2.3|1.2.3.256|01.2.3.4|1:1.2.3.4><|/64>"]}`,
 	`"error_code": <null|200|407|408|429|444|499|500>`,
 }
 
 const (
 	window    = `"limit": [5], "window_size": [60]`
-	algorithm = `<"window_type": null|"window_type": "sliding_log"|"window_type": "leaky_bucket"|"burst_size": [1, 1]|` +
+	algorithm = `<"window_type": null|"window_type": "sliding_log"|"window_type": "leaky_bucket"|"burst_size": [1, ` +
+		`1]|` +
 		`"window_type": "token_bucket", "burst_size": [0, 5]|"window_type": "leaky_bucket", "burst_size": [2, 4]>`
-	onReply  = `"on_reply": {"reserve": <null|0|1|2|5|6>, "cost_header": <null|"X-Cost">, "llm_tokens": <null|null|null|{}>}`
+	onReply = `"on_reply": {"reserve": <null|0|1|2|5|6>, "cost_header": <null|"X-Cost">, ` +
+		`"llm_tokens": <null|null|null|{}>}`
 	verified = `"verify_header": <null|false|true|true>, "header_name": "X-Org", "identifier": <null|"ip"|"header">, ` +
 		`"limit_by": <null|null|"ip"|"header">, "compound_identifier": <null|[]|["ip"]|["ip", "header"]>`
 )
@@ -56,7 +61,8 @@ func NearInvariants() (configs [][]byte) {
 				return all[random.IntN(len(all))]
 			})
 			if !seen[settings] {
-				seen[settings], configs = true, append(configs, []byte("{"+settings+"}"))
+				seen[settings] = true
+				configs = append(configs, []byte("{"+settings+"}"))
 			}
 		}
 	}

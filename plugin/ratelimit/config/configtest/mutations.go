@@ -58,16 +58,28 @@ const mutationBase = `{
 // mutationValues lie on both sides of the schema's constraints.
 var mutationValues = map[schema.Type]string{
 	schema.Boolean: `[true, false]`,
-	schema.Integer: `[-1, 0, 1, 1.5, 199, 200, 444, 599, 600, 10001, 65535, 65536, 31536000, 31536001, 2147483647, 1e12, 1000000000001]`,
-	schema.Number:  `[-2, -1, -0.5, 0, 0.001, 0.01, 0.019, 0.02, 1, 1000, 1001, 3600, 3601, 1e7]`,
-	schema.Map:     `[{"a": []}, {"a": ["b"]}, {"a": "b"}, {"a": [""]}, {"a": ["b,c"]}, {"a b": ["c"]}, {"": ["a"]}, {"a": null}, ["a"]]`,
-	schema.Record:  `[{"unknown": 1}, {"unknown": null}, {"host": "a"}, {"ip": "a", "port": 1}]`,
-	schema.String: `["a", "a b", "é", "a\n", "a\u0000", "100%", "x|~^-", "a,b", "group:a", "/", "/a/b", "/a//b", "/a/../b", "/a/..b", "/a?b",
-		"local", "redis", "cluster", "allow", "reject", "ip", "header", "path", "jwt_claim", "consumer.id", "kong", "master", "envoy_v1.31",
+	schema.Integer: `[-1, 0, 1, 1.5, 199, 200, 444, 599, 600, 10001, 65535, 65536, 31536000, 31536001, 2147483647, ` +
+		`1e12, 1000000000001]`,
+	schema.Number: `[-2, -1, -0.5, 0, 0.001, 0.01, 0.019, 0.02, 1, 1000, 1001, 3600, 3601, 1e7]`,
+	schema.Map: `[{"a": []}, {"a": ["b"]}, {"a": "b"}, {"a": [""]}, {"a": ["b,c"]}, {"a b": ["c"]}, ` +
+		`{"": ["a"]}, {"a": null}, ["a"]]`,
+	schema.Record: `[{"unknown": 1}, {"unknown": null}, {"host": "a"}, {"ip": "a", "port": 1}]`,
+	schema.String: `["a", "a b", "é", "a\n", "a\u0000", "100%", "x|~^-", "a,b", "group:a", "/", "/a/b", "/a//b", ` +
+		`"/a/../b", "/a/..b", "/a?b",
+		"local", "redis", "cluster", "allow", "reject", "ip", "header", "path", "jwt_claim", "consumer.id", "kong",
+		"master", "envoy_v1.31",
 		"tag", "body", "month", "401", "4xx", "40x", "600", "UTC", "Europe/Berlin", "Local",
-		"fixed", "sliding_log", "token_bucket", "{vault://env/a}", "{vault://env/a", "a:1", "a:0", "a:65535", "a:65536", "a:100000",
-		"::1", "[::1]", "[::1]:1", "10.0.0.255", "10.0.0.256", "10.0.0.01", "10.0.0.0/32", "10.0.0.0/33", "2600::/128", "2600::/129",
-		"` + strings.Repeat("a", 256) + `", "` + strings.Repeat("é", 129) + `"]`,
+		"fixed", "sliding_log", "token_bucket", "{vault://env/a}", "{vault://env/a", "a:1", "a:0", "a:65535",
+		"a:65536", "a:100000",
+		"::1", "[::1]", "[::1]:1", "10.0.0.255", "10.0.0.256", "10.0.0.01", "10.0.0.0/32", "10.0.0.0/33",
+		"2600::/128", "2600::/129",
+		"` + strings.Repeat(
+		"a",
+		256,
+	) + `", "` + strings.Repeat(
+		"é",
+		129,
+	) + `"]`,
 }
 
 // A mutation sets one field of a config.

@@ -488,7 +488,8 @@ local function address_is_malformed(r)
     if not address:find(":") then return false end
     local head, a, b, c, d = address:match("^(.*:)(%d+)%.(%d+)%.(%d+)%.(%d+)$")
     if head then
-      if any({ a, b, c, d }, function(byte) return tonumber(byte) > 255 or byte:find("^0.") end) then return true end
+      local function is_wrong(byte) return tonumber(byte) > 255 or byte:find("^0.") end
+      if any({ a, b, c, d }, is_wrong) then return true end
       address = head .. "0:0"
     end
     local left, right = address:match("^(.-)::(.*)$")
