@@ -38,9 +38,14 @@ func benchmarkBursts(b *testing.B, opts redisconn.Options, burst int) {
 		callers[i] = make(chan struct{}, 1)
 		defer close(callers[i])
 		go func() {
-			call := &redisconn.Call{Script: reply, Keys: []string{fmt.Sprintf("{%d}", i)}, Args: []string{strings.Repeat("x", 100)}}
+			call := &redisconn.Call{
+				Script: reply,
+				Keys:   []string{fmt.Sprintf("{%d}", i)},
+				Args:   []string{strings.Repeat("x", 100)},
+			}
 			for range callers[i] {
-				if client.Do(context.Background(), call); call.Err != nil {
+				client.Do(context.Background(), call)
+				if call.Err != nil {
 					b.Error(call.Err)
 				}
 				answered.Done()

@@ -40,8 +40,8 @@ redis.call('HSET', KEYS[1], 'probe', '')
 redis.call('PEXPIRE', KEYS[1], 1000)
 return ''`)
 
-// since reports whether the time in at is set and later than t.
-func since(at *atomic.Pointer[time.Time], t time.Time) bool {
+// isAfter reports whether the time in at is set and later than t.
+func isAfter(at *atomic.Pointer[time.Time], t time.Time) bool {
 	happened := at.Load()
 	return happened != nil && happened.After(t)
 }
@@ -53,7 +53,7 @@ func (q *queue) judge(p *pipeline, trip roundTrip) {
 			continue
 		}
 		key := j.keys[0]
-		server := q.blame(key)
+		server := q.queueAtFault(key)
 		if j.err.scope == scopeUnknown {
 			j.err = server.resolve(j.err, key)
 		}
@@ -64,14 +64,18 @@ func (q *queue) judge(p *pipeline, trip roundTrip) {
 	switch {
 	case trip.took <= q.client.opts.SlowAfter():
 		q.slow.Store(0)
-	case !trip.connected && q.slow.Add(1) >= slowLimit:
-		q.open(q.client.tooSlow(trip), p.jobs[0].keys[0], trip.sentAt)
+	case trip.connected, !p.isLight(): // it may have been the handshake, or our own load
+	default:
+		inARow := q.slow.Add(1)
+		if inARow >= slowLimit {
+			q.open(q.client.tooSlow(trip), p.jobs[0].keys[0], trip.sentAt)
+		}
 	}
 }
 
-// blame returns the queue that a failed call counts against. A Cluster's first calls all take the
+// queueAtFault returns the queue that a failed call counts against. A Cluster's first calls all take the
 // main queue, and one bad shard among them must not shut out the keys of the others.
-func (q *queue) blame(key string) *queue {
+func (q *queue) queueAtFault(key string) *queue {
 	if q == q.client.main {
 		return q.client.route(key)
 	}
@@ -84,7 +88,7 @@ func (q *queue) resolve(err *Error, key string) *Error {
 	scope := scopeCall
 	if q.outage.Load() != nil {
 		scope = scopeServer
-	} else if !since(&q.clearedAt, time.Now().Add(-doubtInterval)) {
+	} else if !isAfter(&q.clearedAt, time.Now().Add(-doubtInterval)) {
 		if _, failure := q.client.probe(key); failure != nil {
 			scope = scopeServer
 		} else {
@@ -97,7 +101,11 @@ func (q *queue) resolve(err *Error, key string) *Error {
 // open opens the breaker after a call about key has failed, unless the call was a straggler from an
 // outage that is over.
 func (q *queue) open(err *Error, key string, sentAt time.Time) {
-	if q.client.ctx.Err() == nil && !since(&q.recoveredAt, sentAt) && q.outage.CompareAndSwap(nil, err) {
+	if q.client.ctx.Err() != nil || isAfter(&q.recoveredAt, sentAt) {
+		return
+	}
+	isFirst := q.outage.CompareAndSwap(nil, err)
+	if isFirst {
 		q.client.observer.Changed(q.server, err)
 		q.client.workers.Go(func() { q.awaitRecovery(key) })
 	}
@@ -107,7 +115,7 @@ func (q *queue) open(err *Error, key string, sentAt time.Time) {
 // address, so it follows a failover to the new primary.
 func (q *queue) awaitRecovery(key string) {
 	c := q.client
-	if !since(&q.recoveredAt, time.Now().Add(-provenAfter)) {
+	if !isAfter(&q.recoveredAt, time.Now().Add(-provenAfter)) {
 		q.backoff = 0
 	}
 	for {
@@ -164,6 +172,6 @@ func (c *Client) probe(key string) (roundTrip, *Error) {
 }
 
 func (c *Client) tooSlow(trip roundTrip) *Error {
-	return &Error{Cause: CauseSlow, Err: fmt.Errorf("replies take %v, and more than %v counts as an outage; raise redis.timeout if that is normal here",
-		trip.took.Round(time.Millisecond), c.opts.SlowAfter())}
+	const format = "replies take %v, and more than %v counts as an outage; raise redis.timeout if that is normal here"
+	return &Error{Cause: CauseSlow, Err: fmt.Errorf(format, trip.took.Round(time.Millisecond), c.opts.SlowAfter())}
 }

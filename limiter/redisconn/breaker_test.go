@@ -7,7 +7,12 @@ import (
 
 func TestOnlyLastingSlownessOpensTheBreaker(t *testing.T) {
 	quick, far := roundTrip{took: time.Millisecond}, roundTrip{took: 400 * time.Millisecond}
-	late, handshake := roundTrip{took: 1200 * time.Millisecond}, roundTrip{took: 1600 * time.Millisecond, connected: true}
+	late, handshake := roundTrip{
+		took: 1200 * time.Millisecond,
+	}, roundTrip{
+		took:      1600 * time.Millisecond,
+		connected: true,
+	}
 	for name, tc := range map[string]struct {
 		timeout time.Duration
 		trips   []roundTrip
@@ -32,15 +37,32 @@ func TestOnlyLastingSlownessOpensTheBreaker(t *testing.T) {
 	}
 }
 
+func TestSlowPipelinesThatWereHeavyDoNotOpenTheBreaker(t *testing.T) {
+	c := New(Options{Unusable: "this test needs no server"}, nil)
+	defer c.Close()
+	p := &pipeline{client: c}
+	for p.work < maxPipelineWork {
+		p.add(&Call{Script: probeScript, Keys: []string{"{k}"}, Work: 170})
+	}
+	for range 2 * slowLimit {
+		c.main.judge(p, roundTrip{took: time.Second})
+	}
+	if c.main.outage.Load() != nil {
+		t.Error("the breaker opened")
+	}
+}
+
 func TestAFailureFromBeforeARecoveryIsNoNewOutage(t *testing.T) {
 	c := New(Options{Unusable: "this test needs no server"}, nil)
 	defer c.Close()
 	recovered := time.Now()
 	c.main.recoveredAt.Store(&recovered)
-	if c.main.open(errTimeout, "{k}", recovered.Add(-time.Second)); c.main.outage.Load() != nil {
+	c.main.open(errTimeout, "{k}", recovered.Add(-time.Second))
+	if c.main.outage.Load() != nil {
 		t.Error("a call that was sent during the last outage opened the breaker")
 	}
-	if c.main.open(errTimeout, "{k}", recovered.Add(time.Second)); c.main.outage.Load() == nil {
+	c.main.open(errTimeout, "{k}", recovered.Add(time.Second))
+	if c.main.outage.Load() == nil {
 		t.Error("a later call did not open it")
 	}
 }

@@ -136,7 +136,8 @@ func (c *Client) Do(ctx context.Context, calls ...*Call) {
 // attempt queues each call for its server and waits for them. It returns those whose keys are moving.
 func (c *Client) attempt(ctx context.Context, start time.Time, calls []*Call) (moving []*Call) {
 	for _, call := range calls {
-		call.Reply, call.Err = "", nil
+		call.Reply = ""
+		call.Err = nil
 		err := c.enqueue(ctx, start, call)
 		if err != nil {
 			call.Err = err

@@ -49,28 +49,37 @@ func TestRoutineFailuresReachNoCaller(t *testing.T) {
 
 func TestAnOutageIsReportedOnceWithItsCause(t *testing.T) {
 	t.Parallel()
-	type command = []any
+	demote := fmt.Sprint("REPLICAOF 127.0.0.1 ", redistest.FreePort())
+	words := func(command string) (all []any) {
+		for word := range strings.FieldsSeq(command) {
+			all = append(all, word)
+		}
+		return all
+	}
 	for _, tc := range []struct {
 		name        string
 		cause       redisconn.Cause
-		begin, undo command
+		begin, undo string
 	}{
-		{"full", redisconn.CauseOOM, command{"CONFIG", "SET", "maxmemory", 1}, command{"CONFIG", "SET", "maxmemory", 0}},
-		{"demoted", redisconn.CauseReadOnly, command{"REPLICAOF", "127.0.0.1", redistest.FreePort()}, command{"REPLICAOF", "NO", "ONE"}},
-		{"short of replicas", redisconn.CauseReadOnly, command{"CONFIG", "SET", "min-replicas-to-write", 1}, command{"CONFIG", "SET", "min-replicas-to-write", 0}},
-		{"password changed", redisconn.CauseAuth, command{"ACL", "SETUSER", "app", "resetpass", ">new"}, command{"ACL", "SETUSER", "app", ">old"}},
-		{"scripts forbidden", redisconn.CauseAuth, command{"ACL", "SETUSER", "app", "-@scripting"}, command{"ACL", "SETUSER", "app", "+@all"}},
-		{"a script's command forbidden", redisconn.CauseAuth, command{"ACL", "SETUSER", "app", "-hset"}, command{"ACL", "SETUSER", "app", "+@all"}},
+		{"full", redisconn.CauseOOM, "CONFIG SET maxmemory 1", "CONFIG SET maxmemory 0"},
+		{"demoted", redisconn.CauseReadOnly, demote, "REPLICAOF NO ONE"},
+		{
+			"short of replicas", redisconn.CauseReadOnly,
+			"CONFIG SET min-replicas-to-write 1", "CONFIG SET min-replicas-to-write 0",
+		},
+		{"password changed", redisconn.CauseAuth, "ACL SETUSER app resetpass >new", "ACL SETUSER app >old"},
+		{"scripts forbidden", redisconn.CauseAuth, "ACL SETUSER app -@scripting", "ACL SETUSER app +@all"},
+		{"a script's command forbidden", redisconn.CauseAuth, "ACL SETUSER app -hset", "ACL SETUSER app +@all"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			server := redistest.New(t, redistest.Options{Config: []string{"user app on >old ~* +@all"}})
 			c := connect(t, redisconn.Options{Addr: server.Addr(), Username: "app", Password: "old"}, patient)
-			must(t, server.Client().Do(t.Context(), tc.begin...).Err())
+			must(t, server.Client().Do(t.Context(), words(tc.begin)...).Err())
 			c.expectFailure("{k}", tc.cause)
 			if c.expectFailure("{k}", tc.cause).Sent {
 				t.Error("a call was sent although the breaker is open")
 			}
-			must(t, server.Client().Do(t.Context(), tc.undo...).Err())
+			must(t, server.Client().Do(t.Context(), words(tc.undo)...).Err())
 			c.awaitOK("{k}")
 			c.expectChanges(server.Addr()+" "+string(tc.cause), server.Addr()+" up")
 		})
@@ -113,13 +122,16 @@ func TestCallersLeaveASilentServer(t *testing.T) {
 		eventually(t, "the reply is lost", func() bool { return proxy.Lost() > lost })
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	if interrupt(ctx, cancel); call.Err == nil || !call.Sent {
+	interrupt(ctx, cancel)
+	if call.Err == nil || !call.Sent {
 		t.Errorf("when its context ends: error %v, sent %v", call.Err, call.Sent)
 	}
-	if c.Do(ctx, call); call.Err == nil || call.Sent {
+	c.Do(ctx, call)
+	if call.Err == nil || call.Sent {
 		t.Errorf("after its context has ended: error %v, sent %v", call.Err, call.Sent)
 	}
-	if interrupt(context.Background(), func() { c.Close() }); call.Err == nil || !call.Sent {
+	interrupt(context.Background(), func() { c.Close() })
+	if call.Err == nil || !call.Sent {
 		t.Errorf("when the client is closed: error %v, sent %v", call.Err, call.Sent)
 	}
 }
@@ -158,7 +170,11 @@ func TestAProxyGetsOnlyAuthAndScripts(t *testing.T) {
 	t.Parallel()
 	proxy := redistest.NewProxy(t, redistest.New(t, redistest.Options{Password: "secret"}))
 	proxy.Refuse("hello", "client", "select", "script", "command", "ping")
-	connect(t, redisconn.Options{Addr: proxy.Addr(), Proxied: true, Password: "secret", Database: 2}, patient).expectOK("{k}")
+	connect(
+		t,
+		redisconn.Options{Addr: proxy.Addr(), Proxied: true, Password: "secret", Database: 2},
+		patient,
+	).expectOK("{k}")
 }
 
 func TestKeyPrefixHoldsTheDatabaseWhereThereIsOnlyOne(t *testing.T) {
@@ -188,7 +204,7 @@ func TestAScriptsOwnErrorFailsThatCallAlone(t *testing.T) {
 		"a forbidden command": {`return redis.call('LLEN', KEYS[1])`, "{k}", redisconn.CauseAuth, true},
 		"a forbidden key":     {`return ''`, "{secret}", redisconn.CauseAuth, false},
 		"a corrupt value":     {`return struct.unpack('>dd', 'short')`, "{k}", redisconn.CauseScript, true},
-		"an error reply":      {`return redis.error_reply('cannot read the counter')`, "{k}", redisconn.CauseOther, true},
+		"an error reply":      {`return redis.error_reply('unreadable')`, "{k}", redisconn.CauseOther, true},
 		"no reply":            {`return nil`, "{k}", redisconn.CauseOther, true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -197,8 +213,10 @@ func TestAScriptsOwnErrorFailsThatCallAlone(t *testing.T) {
 			for range 5 {
 				call := &redisconn.Call{Script: redisconn.NewScript("bad", tc.source), Keys: []string{tc.key}}
 				c.Do(t.Context(), call)
-				if err, ok := errors.AsType[*redisconn.Error](call.Err); !ok || err.Cause != tc.cause || err.Outage() || call.Sent != tc.sent {
-					t.Fatalf("error %v, sent %v; want the call's own %s, sent %v", call.Err, call.Sent, tc.cause, tc.sent)
+				err, ok := errors.AsType[*redisconn.Error](call.Err)
+				if !ok || err.Cause != tc.cause || err.Outage() || call.Sent != tc.sent {
+					t.Fatalf("error %v, sent %v; want the call's own %s, sent %v",
+						call.Err, call.Sent, tc.cause, tc.sent)
 				}
 				c.expectOK("{k}")
 			}
@@ -236,7 +254,8 @@ func TestUnusableOptionsAreAnOutageAndConnectToNothing(t *testing.T) {
 	} {
 		opts.Unusable = "the password is missing"
 		c := connect(t, opts, patient)
-		if call := c.expectFailure("{k}", redisconn.CauseConfig); call.Sent || !strings.Contains(call.Err.Error(), opts.Unusable) {
+		call := c.expectFailure("{k}", redisconn.CauseConfig)
+		if call.Sent || !strings.Contains(call.Err.Error(), opts.Unusable) {
 			t.Errorf("%s: error %v, sent %v", opts, call.Err, call.Sent)
 		}
 		c.expectChanges(opts.String() + " config")

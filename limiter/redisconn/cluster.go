@@ -52,7 +52,8 @@ func (l *layout) load(ctx context.Context) ([]redis.ClusterSlot, error) {
 				slots, err := l.ask(ctx, addr)
 				answers <- answer{slots, err}
 			}(addrs[asked])
-			asked, next = asked+1, time.After(askNextAfter)
+			asked++
+			next = time.After(askNextAfter)
 		}
 		select {
 		case <-next:
@@ -62,7 +63,8 @@ func (l *layout) load(ctx context.Context) ([]redis.ClusterSlot, error) {
 				return a.slots, nil
 			}
 			// A node's refusal, such as of the password, says more than another's absence.
-			if failed++; err == nil || classify(a.err, true).Cause != CauseConnection {
+			failed++
+			if err == nil || classify(a.err, true).Cause != CauseConnection {
 				err = a.err
 			}
 		}
@@ -96,7 +98,8 @@ func (l *layout) remember(slots []redis.ClusterSlot) {
 	l.known = l.known[:0]
 	for _, slot := range slots {
 		for i, n := range slot.Nodes {
-			if l.known = append(l.known, n.Addr); i == 0 {
+			l.known = append(l.known, n.Addr)
+			if i == 0 {
 				primaries = append(primaries, n.Addr)
 			}
 		}

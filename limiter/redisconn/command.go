@@ -35,7 +35,8 @@ func (cmd *command) build(ctx context.Context, withSource bool) redis.Cmder {
 	script := cmd.jobs[0].script
 	words := append(cmd.words[:0], "evalsha", &script.sha, 0)
 	if withSource {
-		words[0], words[1] = "eval", &script.source
+		words[0] = "eval"
+		words[1] = &script.source
 	}
 	const firstKey = 3
 	for _, j := range cmd.jobs {

@@ -46,7 +46,8 @@ func (c *Client) connect() redis.UniversalClient {
 		return newClusterClient(u, c.setPrimaries)
 	case len(o.SentinelAddrs) > 0:
 		u.MasterName = o.SentinelMaster
-		u.SentinelUsername, u.SentinelPassword = o.SentinelUsername, o.SentinelPassword
+		u.SentinelUsername = o.SentinelUsername
+		u.SentinelPassword = o.SentinelPassword
 		// Here a dial includes asking the Sentinels. go-redis waits three times for a silent one
 		// before it goes on with another, and keeps the silent one if the dial's time is up first.
 		u.DialTimeout = 4 * o.MaxWait()

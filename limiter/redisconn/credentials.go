@@ -57,7 +57,8 @@ func (c Credentials) read(name string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxCredentialsFile+1))
+	decoded := transform.NewReader(f, unicode.BOMOverride(encoding.Nop.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxCredentialsFile+1))
 	trimmed := bytes.TrimRight(text, "\r\n")
 	switch {
 	case err != nil:
@@ -88,7 +89,8 @@ func (c Credentials) checkHosts(addrs []string) error {
 	for _, addr := range addrs {
 		addr = strings.ToLower(addr)
 		if host, _, _ := net.SplitHostPort(addr); !slices.Contains(listed, addr) && !slices.Contains(listed, host) {
-			return fmt.Errorf("to send these credentials to %s, list that address in %s", addr, filepath.Join(c.Dir, "hosts"))
+			return fmt.Errorf("to send these credentials to %s, list that address in %s",
+				addr, filepath.Join(c.Dir, "hosts"))
 		}
 	}
 	return nil
@@ -124,7 +126,8 @@ func (o Options) tlsConfig() (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	if roots != nil {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(roots) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(roots) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM", filepath.Join(o.Credentials.Dir, "ca.crt"))
 		}
 	}

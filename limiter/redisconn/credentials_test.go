@@ -33,10 +33,18 @@ func asWindowsSavesIt(t *testing.T, path string) string {
 func TestAPasswordFileWorksAsEditorsSaveIt(t *testing.T) {
 	t.Parallel()
 	server := redistest.New(t, redistest.Options{Password: " p#"})
-	for _, text := range []string{" p#", " p#\n", " p#\r\n\r\n", "\ufeff p#\r\n", "\xff\xfe \x00p\x00#\x00\r\x00\n\x00"} {
-		connect(t, redisconn.Options{Addr: server.Addr(), Credentials: credentials(t, "password", text)}, patient).expectOK("{k}")
+	const utf16 = "\xff\xfe \x00p\x00#\x00\r\x00\n\x00"
+	for _, text := range []string{" p#", " p#\n", " p#\r\n\r\n", "\ufeff p#\r\n", utf16} {
+		connect(
+			t,
+			redisconn.Options{Addr: server.Addr(), Credentials: credentials(t, "password", text)},
+			patient,
+		).expectOK("{k}")
 	}
-	for text, want := range map[string]string{"\r\n": "password is empty", strings.Repeat("x", 1<<20+1): "larger than 1 MiB"} {
+	for text, want := range map[string]string{
+		"\r\n":                       "password is empty",
+		strings.Repeat("x", 1<<20+1): "larger than 1 MiB",
+	} {
 		c := connect(t, redisconn.Options{Addr: server.Addr(), Credentials: credentials(t, "password", text)}, patient)
 		if err := c.expectFailure("{k}", redisconn.CauseConfig).Err; !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q", err, want)
@@ -46,7 +54,13 @@ func TestAPasswordFileWorksAsEditorsSaveIt(t *testing.T) {
 
 func TestANewConnectionLogsInWithTheFilesAsTheyAreThen(t *testing.T) {
 	t.Parallel()
-	server := redistest.New(t, redistest.Options{Password: "admin", Config: []string{"user first on >one ~* +@all", "user second on >two ~* +@all"}})
+	server := redistest.New(
+		t,
+		redistest.Options{
+			Password: "admin",
+			Config:   []string{"user first on >one ~* +@all", "user second on >two ~* +@all"},
+		},
+	)
 	files := credentials(t, "username", "first", "password", "one")
 	c := connect(t, redisconn.Options{Addr: server.Addr(), Credentials: files}, patient)
 	c.expectOK("{k}")
@@ -57,7 +71,15 @@ func TestANewConnectionLogsInWithTheFilesAsTheyAreThen(t *testing.T) {
 	c.expectOK("{k}")
 	c.expectChanges()
 
-	connect(t, redisconn.Options{Addr: server.Addr(), Password: "admin", Credentials: credentials(t, "username", "x", "password", "y")}, patient).expectOK("{k}")
+	connect(
+		t,
+		redisconn.Options{
+			Addr:        server.Addr(),
+			Password:    "admin",
+			Credentials: credentials(t, "username", "x", "password", "y"),
+		},
+		patient,
+	).expectOK("{k}")
 }
 
 func TestCredentialsGoOnlyToListedHosts(t *testing.T) {
@@ -73,7 +95,11 @@ func TestCredentialsGoOnlyToListedHosts(t *testing.T) {
 	c.awaitOK("{k}")
 
 	both := []string{server.Addr(), other.Addr()}
-	for _, opts := range []redisconn.Options{{Addr: other.Addr()}, {ClusterAddrs: both}, {SentinelAddrs: both, SentinelMaster: "m"}} {
+	for _, opts := range []redisconn.Options{
+		{Addr: other.Addr()},
+		{ClusterAddrs: both},
+		{SentinelAddrs: both, SentinelMaster: "m"},
+	} {
 		opts.Credentials = files
 		connect(t, opts, patient).expectFailure("{k}", redisconn.CauseConfig)
 	}

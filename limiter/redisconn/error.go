@@ -69,8 +69,12 @@ var (
 	errBacklog  = &Error{Cause: CauseBacklog, Err: errors.New("too many calls are waiting for Redis"), scope: scopeCall}
 	errBusy     = &Error{Cause: CauseBusy, Err: errors.New("calls come faster than Redis runs them"), scope: scopeCall}
 	errClosed   = &Error{Cause: CauseConnection, Err: redis.ErrClosed}
-	errDeparted = &Error{Cause: CauseResharding, Err: errors.New("the key's server is no longer a primary"), scope: scopeCall}
-	errNoSlots  = errors.New("the Cluster has no slots assigned")
+	errDeparted = &Error{
+		Cause: CauseResharding,
+		Err:   errors.New("the key's server is no longer a primary"),
+		scope: scopeCall,
+	}
+	errNoSlots = errors.New("the Cluster has no slots assigned")
 )
 
 func unusable(err error) *Error { return &Error{Cause: CauseConfig, Err: err} }
@@ -100,60 +104,70 @@ func classify(err error, cluster bool) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {
 		return known
 	}
-	_, moved := redis.IsMovedError(err)
-	_, asked := redis.IsAskError(err)
-	_, answered := errors.AsType[redis.Error](err)
+	if _, answered := errors.AsType[redis.Error](err); answered {
+		return classifyReply(err, cluster)
+	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
 	op, _ := errors.AsType[*net.OpError](err)
 	netErr, _ := errors.AsType[net.Error](err)
-
-	cause, scope := CauseOther, scopeServer
 	switch {
-	case redis.HasErrorPrefix(err, "NOSCRIPT"):
-		cause = causeNoScript
-	case redis.IsAuthError(err):
-		cause = CauseAuth
-	case forbidsKey(err):
-		cause, scope = CauseAuth, scopeCall
-	case redis.IsPermissionError(err), forbiddenInScript(err):
-		cause, scope = CauseAuth, scopeUnknown
-	case redis.IsOOMError(err):
-		cause = CauseOOM
-	case redis.IsLoadingError(err):
-		cause = CauseLoading
-	case redis.IsReadOnlyError(err), redis.IsMasterDownError(err), redis.IsNoReplicasError(err):
-		cause = CauseReadOnly
-	case !cluster && redis.HasErrorPrefix(err, "CROSSSLOT"):
-		cause, scope = CauseCluster, scopeCall
-		err = adviseSharding(err)
-	case !cluster && redis.HasErrorPrefix(err, "SELECT is not allowed in cluster"):
-		cause = CauseCluster
-		err = adviseSharding(err)
-	case !cluster && (moved || asked):
-		cause, err = CauseCluster, fmt.Errorf("this server is part of a Cluster, so list it under redis.cluster_nodes: %w", err)
-	case redis.IsClusterDownError(err), errors.Is(err, errNoSlots):
-		cause = CauseCluster
-	case moved, asked, redis.IsTryAgainError(err), cluster && keyLeftMidScript(err):
-		cause, scope = CauseResharding, scopeCall
-	case redis.HasErrorPrefix(err, "WRONGTYPE"):
-		cause, scope = CauseWrongType, scopeCall
-	case answered && strings.Contains(err.Error(), "user_script"):
-		cause, scope = CauseScript, scopeUnknown
-	case answered:
-		scope = scopeUnknown
+	case errors.Is(err, errNoSlots):
+		return &Error{Cause: CauseCluster, Err: err}
 	case untrusted, notTLS, op != nil && op.Op == "remote error": // the last is the server's TLS alert
-		cause = CauseTLS
+		return &Error{Cause: CauseTLS, Err: err}
 	case errors.Is(err, context.DeadlineExceeded), netErr != nil && netErr.Timeout():
-		cause = CauseTimeout
-	default:
-		cause = CauseConnection
+		return &Error{Cause: CauseTimeout, Err: err}
 	}
-	return &Error{cause, err, scope}
+	return &Error{Cause: CauseConnection, Err: err}
 }
 
-func adviseSharding(err error) error {
-	return fmt.Errorf("this Redis is sharded: set redis.connection_is_proxied if one address serves all shards, or else list its nodes under redis.cluster_nodes: %w", err)
+// classifyReply is classify for an error that Redis has sent.
+func classifyReply(err error, cluster bool) *Error {
+	as := func(cause Cause, s scope) *Error { return &Error{Cause: cause, Err: err, scope: s} }
+	_, moved := redis.IsMovedError(err)
+	_, asked := redis.IsAskError(err)
+	switch {
+	case redis.HasErrorPrefix(err, "NOSCRIPT"):
+		return as(causeNoScript, scopeServer)
+	case redis.IsAuthError(err):
+		return as(CauseAuth, scopeServer)
+	case forbidsKey(err):
+		return as(CauseAuth, scopeCall)
+	case redis.IsPermissionError(err), forbiddenInScript(err):
+		return as(CauseAuth, scopeUnknown)
+	case redis.IsOOMError(err):
+		return as(CauseOOM, scopeServer)
+	case redis.IsLoadingError(err):
+		return as(CauseLoading, scopeServer)
+	case redis.IsReadOnlyError(err), redis.IsMasterDownError(err), redis.IsNoReplicasError(err):
+		return as(CauseReadOnly, scopeServer)
+	case !cluster && redis.HasErrorPrefix(err, "CROSSSLOT"):
+		return wrongTopology(adviceOnShards, err, scopeCall)
+	case !cluster && redis.HasErrorPrefix(err, "SELECT is not allowed in cluster"):
+		return wrongTopology(adviceOnShards, err, scopeServer)
+	case !cluster && (moved || asked):
+		return wrongTopology(adviceOnCluster, err, scopeServer)
+	case redis.IsClusterDownError(err):
+		return as(CauseCluster, scopeServer)
+	case moved, asked, redis.IsTryAgainError(err), cluster && keyLeftMidScript(err):
+		return as(CauseResharding, scopeCall)
+	case redis.HasErrorPrefix(err, "WRONGTYPE"):
+		return as(CauseWrongType, scopeCall)
+	case strings.Contains(err.Error(), "user_script"):
+		return as(CauseScript, scopeUnknown)
+	}
+	return as(CauseOther, scopeUnknown)
+}
+
+const (
+	adviceOnCluster = "this server is part of a Cluster, so list it under redis.cluster_nodes"
+	adviceOnShards  = "this Redis is sharded: set redis.connection_is_proxied if one address serves all shards, " +
+		"or else list its nodes under redis.cluster_nodes"
+)
+
+func wrongTopology(advice string, err error, s scope) *Error {
+	return &Error{Cause: CauseCluster, Err: fmt.Errorf("%s: %w", advice, err), scope: s}
 }
 
 // keyLeftMidScript recognises a script that emptied a key and then used it again while its slot was
@@ -166,12 +180,14 @@ func keyLeftMidScript(err error) bool {
 // later ones.
 func forbidsKey(err error) bool {
 	text := err.Error()
-	return redis.IsPermissionError(err) && (strings.Contains(text, "access one of the keys") || strings.Contains(text, "access a key"))
+	return redis.IsPermissionError(err) &&
+		(strings.Contains(text, "access one of the keys") || strings.Contains(text, "access a key"))
 }
 
 // forbiddenInScript recognises an ACL's refusal of a command that a script runs, in the words of
 // Redis 7.0 and earlier, and of later ones.
 func forbiddenInScript(err error) bool {
 	text := err.Error()
-	return strings.Contains(text, "The user executing the script can't") || strings.Contains(text, "ACL failure in script")
+	return strings.Contains(text, "The user executing the script can't") ||
+		strings.Contains(text, "ACL failure in script")
 }

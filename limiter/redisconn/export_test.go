@@ -11,3 +11,13 @@ func (c *Client) Queues() []string {
 	defer c.mu.RUnlock()
 	return slices.Sorted(maps.Keys(c.shards))
 }
+
+// Waiting returns how many calls are queued for a single server.
+func (c *Client) Waiting() (calls int) {
+	c.main.mu.Lock()
+	defer c.main.mu.Unlock()
+	for _, l := range c.main.waiting.byName {
+		calls += l.waiters.len()
+	}
+	return calls
+}

@@ -45,7 +45,9 @@ type client struct {
 }
 
 func connect(t *testing.T, opts redisconn.Options, timeout time.Duration) *client {
-	opts.ConnectTimeout, opts.SendTimeout, opts.ReadTimeout = timeout, timeout, cmp.Or(opts.ReadTimeout, timeout)
+	opts.ConnectTimeout = timeout
+	opts.SendTimeout = timeout
+	opts.ReadTimeout = cmp.Or(opts.ReadTimeout, timeout)
 	c := &client{t: t}
 	c.Client = redisconn.New(opts, c)
 	t.Cleanup(func() { c.Close() })
@@ -63,7 +65,11 @@ func (c *client) Failed(string, *redisconn.Error) {}
 
 func (c *client) RoundTrip(time.Duration) {
 	var after func()
-	c.record(func() { c.roundTrips, after, c.afterRoundTrip = c.roundTrips+1, c.afterRoundTrip, nil })
+	c.record(func() {
+		c.roundTrips++
+		after = c.afterRoundTrip
+		c.afterRoundTrip = nil
+	})
 	if after != nil {
 		after()
 	}

@@ -17,6 +17,7 @@ const maxCommandWork = 512
 type pipeline struct {
 	client   *Client
 	jobs     []*job
+	work     int // of the jobs
 	commands []*command
 	open     map[batchKey]*command // the commands that further jobs may join
 	cmders   []redis.Cmder
@@ -69,8 +70,12 @@ func (p *pipeline) add(call *Call) *job {
 		alone:      !call.Script.batched,
 		mayHaveRun: call.Sent,
 	}
+	p.work += j.work
 	return j
 }
+
+// isLight reports whether the pipeline had less than lightWork before its last job, so that it could not be lighter.
+func (p *pipeline) isLight() bool { return p.work-p.jobs[len(p.jobs)-1].work < lightWork }
 
 func (p *pipeline) reset() {
 	for _, j := range p.jobs {
@@ -79,6 +84,7 @@ func (p *pipeline) reset() {
 		j.waiter = nil
 	}
 	p.jobs = p.jobs[:0]
+	p.work = 0
 }
 
 // run gives each job its reply or error. Routine failures get another try: there are enough tries to use up each open

@@ -11,9 +11,14 @@ const (
 	// server, the less each call costs it.
 	maxPipelines = 2
 
-	// A pipeline holds about 10 ms of Redis's time at most. So a slow round trip is never the fault of our own load.
+	// A pipeline holds about 10 ms of Redis's time at most, which is how long one lane can hold up another.
 	maxPipelineCalls = 256
 	maxPipelineWork  = 4096
+
+	// After a round trip that was not brisk, a pipeline takes only lightWork. If the next is slow all the same, the
+	// fault is not in our own load.
+	brisk     = 100 * time.Millisecond
+	lightWork = 1024
 )
 
 // A queue holds the calls for one server until a sender, a goroutine with one connection, puts them in a pipeline.
@@ -24,8 +29,10 @@ type queue struct {
 
 	mu      sync.Mutex
 	waiting lanes
-	quickAt time.Time // when the last round trip ended, if it was quick
 	closed  bool
+
+	lastTook   time.Duration // the last round trip
+	answeredAt time.Time     // when it ended; zero if it showed that the server is slow
 
 	wake    sync.Cond // an idle sender
 	senders int
@@ -61,11 +68,13 @@ func (q *queue) add(call *Call, since time.Time) *Error {
 	return nil
 }
 
-// spareTime is the part of a caller's wait that is kept for the round trip.
-func (q *queue) spareTime() time.Duration { return q.client.maxWait / 4 }
+// keepsUp reports whether the server is answering well, so that a long queue is of our own making.
+func (q *queue) keepsUp(now time.Time) bool { return now.Sub(q.answeredAt) <= q.client.maxWait/2 }
 
-// keepsUp reports whether the server is answering quickly, so that a long queue is of our own making.
-func (q *queue) keepsUp(now time.Time) bool { return now.Sub(q.quickAt) <= q.spareTime() }
+// crowdedOut reports whether a call has used up half of its time only because there are too many others.
+func (q *queue) crowdedOut(w *waiter, now time.Time) bool {
+	return w.passedOver && now.Sub(w.since) > q.client.maxWait/2 && q.keepsUp(now)
+}
 
 // wakeSender wakes or starts one sender, unless one is on its way already or all are busy.
 func (q *queue) wakeSender() {
@@ -133,7 +142,11 @@ func (q *queue) fill(p *pipeline) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	outage := q.outage.Load()
-	for work := 0; work < maxPipelineWork && len(p.jobs) < maxPipelineCalls && !q.waiting.empty(); {
+	budget := maxPipelineWork
+	if q.lastTook > brisk {
+		budget = lightWork
+	}
+	for p.work < budget && len(p.jobs) < maxPipelineCalls && !q.waiting.empty() {
 		w := q.waiting.pop()
 		switch {
 		case w.call == nil:
@@ -142,7 +155,6 @@ func (q *queue) fill(p *pipeline) {
 		default:
 			p.add(w.call).waiter = w
 			w.call.Sent = true
-			work += w.work
 		}
 	}
 	q.woken = false
@@ -152,16 +164,13 @@ func (q *queue) fill(p *pipeline) {
 	}
 }
 
-// shed fails the calls that are about to run out of time only because there are too many. Otherwise they would
-// time out, which their callers would take for an outage.
+// shed fails the calls that have been crowded out. Sending them now would keep Redis busy with calls whose callers are
+// about to leave.
 func (q *queue) shed() {
 	now := time.Now()
-	if !q.keepsUp(now) {
-		return
-	}
-	tooEarly := now.Add(q.spareTime() - q.client.maxWait)
 	q.waiting.removeIf(func(w *waiter) bool {
-		if w.call != nil && w.since.Before(tooEarly) {
+		w.passedOver = true
+		if w.call != nil && q.crowdedOut(w, now) {
 			w.release(errBusy)
 			return true
 		}
@@ -173,9 +182,10 @@ func (q *queue) shed() {
 func (q *queue) finish(p *pipeline, trip roundTrip) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.quickAt = time.Time{}
-	if trip.took <= q.spareTime() {
-		q.quickAt = time.Now()
+	q.lastTook = trip.took
+	q.answeredAt = time.Now()
+	if p.isLight() && trip.took > q.client.maxWait/4 {
+		q.answeredAt = time.Time{}
 	}
 	for _, j := range p.jobs {
 		if call := j.waiter.call; call != nil {

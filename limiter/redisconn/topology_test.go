@@ -84,7 +84,9 @@ func TestACallWaitsBrieflyForItsKeysToBeTogetherAgain(t *testing.T) {
 	c.expectOK(keys...)
 
 	source := cluster.Primaries[0].Client()
-	slot, split, moved := cluster.Slot(t, keys[0]), make(chan error, 1), make(chan struct{})
+	slot := cluster.Slot(t, keys[0])
+	split := make(chan error, 1)
+	moved := make(chan struct{})
 	cluster.Move(t, slot, 0, 1, func() {
 		if source.ClusterCountKeysInSlot(t.Context(), slot).Val() != 1 {
 			c.expectOK(keys...)
@@ -114,7 +116,11 @@ func TestASentinelThatStallsIsGivenUp(t *testing.T) {
 		redistest.NewSentinel(t, primary.Port, redistest.Options{}),
 	}
 	sentinels[1].Kill() // so that the first is the one in use
-	c := connect(t, redisconn.Options{SentinelAddrs: redistest.Addrs(sentinels), SentinelMaster: redistest.SentinelMaster}, 500*time.Millisecond)
+	c := connect(
+		t,
+		redisconn.Options{SentinelAddrs: redistest.Addrs(sentinels), SentinelMaster: redistest.SentinelMaster},
+		500*time.Millisecond,
+	)
 	c.awaitOK("{k}")
 
 	must(t, sentinels[1].Restart())
@@ -154,7 +160,8 @@ func TestNoRedirectionIsFollowedIfNoneIsAllowed(t *testing.T) {
 
 	step := 0
 	cluster.Move(t, cluster.Slot(t, shardKeys[0]), 0, 1, func() {
-		if step++; step == 3 { // the source now answers ASK for a key that it lacks
+		step++
+		if step == 3 { // the source now answers ASK for a key that it lacks
 			stays.expectFailure(shardKeys[0], redisconn.CauseResharding)
 			follows.expectOK(shardKeys[0])
 		}

@@ -14,6 +14,8 @@ type waiter struct {
 	work  int
 	since time.Time
 
+	passedOver bool // a pipeline has been full without it
+
 	done  chan struct{} // gets a value when the call has its outcome
 	timer *time.Timer
 }
@@ -28,6 +30,7 @@ func newWaiter(q *queue, call *Call, since time.Time) *waiter {
 	w.call = call
 	w.work = call.work()
 	w.since = since
+	w.passedOver = false
 	return w
 }
 
@@ -41,7 +44,7 @@ func (w *waiter) release(err *Error) {
 	w.done <- struct{}{}
 }
 
-// await returns when the call has its outcome, which is a timeout if ctx ends or the deadline passes first.
+// await returns when the call has its outcome, which is an error if ctx ends or the deadline passes first.
 func (w *waiter) await(ctx context.Context, deadline time.Time) {
 	w.timer.Reset(time.Until(deadline))
 	select {
@@ -59,7 +62,11 @@ func (w *waiter) await(ctx context.Context, deadline time.Time) {
 func (w *waiter) giveUp() {
 	w.queue.mu.Lock()
 	defer w.queue.mu.Unlock()
-	if w.call != nil {
+	switch {
+	case w.call == nil:
+	case w.queue.crowdedOut(w, time.Now()):
+		w.release(errBusy)
+	default:
 		w.release(errTimeout)
 	}
 }

@@ -105,7 +105,8 @@ func (b *Backend) takeInTurn(ctx context.Context, calls []*fleet.Call) (allowed 
 		case fits:
 			others = append(others, group...)
 		case allowed && slices.ContainsFunc(group, enforced): // the first refusal stands, whatever fails after it
-			allowed, failure = false, err
+			allowed = false
+			failure = err
 		}
 	}
 	if !allowed {

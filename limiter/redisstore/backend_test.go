@@ -28,7 +28,8 @@ func confirmed(admitted bool) message {
 	return func(t *testing.T, l fleet.Backend, call fleet.Call) fleet.Call {
 		t.Helper()
 		call.Admitted = admitted
-		if l.Confirm(t.Context(), []*fleet.Call{&call}); !call.Answered {
+		l.Confirm(t.Context(), []*fleet.Call{&call})
+		if !call.Answered {
 			t.Fatal("no answer")
 		}
 		return call
@@ -41,7 +42,8 @@ func TestACallTakesEffectOnceInAnyOrderAndNumber(t *testing.T) {
 	backend := redisstore.New(single(t), redisstore.Options{Now: clock.Now})
 	admitted, refused := confirmed(true), confirmed(false)
 	superseded := func(t *testing.T, l fleet.Backend, call fleet.Call) fleet.Call {
-		call.Seq, call.Counters = call.Seq+1, []fleet.Counter{{Window: call.Counters[0].Window}}
+		call.Seq++
+		call.Counters = []fleet.Counter{{Window: call.Counters[0].Window}}
 		return refused(t, l, call)
 	}
 
@@ -61,11 +63,18 @@ func TestACallTakesEffectOnceInAnyOrderAndNumber(t *testing.T) {
 	} {
 		for a := limiter.Sliding; a <= limiter.LeakyBucket; a++ {
 			now := clock.Now().UnixMilli()
-			call := fleet.Call{Key: limiter.Key{Value: c.name + a.String()}, Node: "n", Seq: 1, Cost: cost, Stamp: now, Counters: []fleet.Counter{{
-				Window:  limiter.Window{Algorithm: a, Size: limiter.Month, Limit: 100, Burst: 100},
-				Checked: true,
-				Delta:   counter.Delta{Latest: counter.Charge{At: now, Units: delta}},
-			}}}
+			call := fleet.Call{
+				Key:   limiter.Key{Value: c.name + a.String()},
+				Node:  "n",
+				Seq:   1,
+				Cost:  cost,
+				Stamp: now,
+				Counters: []fleet.Counter{{
+					Window:  limiter.Window{Algorithm: a, Size: limiter.Month, Limit: 100, Burst: 100},
+					Checked: true,
+					Delta:   counter.Delta{Latest: counter.Charge{At: now, Units: delta}},
+				}},
+			}
 			var last fleet.Call
 			for _, send := range c.messages {
 				last = send(t, backend, call)
@@ -90,7 +99,8 @@ func TestDeltasLandInTheirOwnWindowAndInFull(t *testing.T) {
 	} {
 		line := fleet.Counter{Window: w}
 		line.Delta.Latest = counter.Charge{At: storetest.Epoch.Add(stamp).UnixMilli(), Units: 50}
-		call := confirmed(false)(t, backend, fleet.Call{Key: limiter.Key{Value: stamp.String()}, Seq: 1, Counters: []fleet.Counter{line}})
+		call := confirmed(false)(t, backend,
+			fleet.Call{Key: limiter.Key{Value: stamp.String()}, Seq: 1, Counters: []fleet.Counter{line}})
 		if s := call.Counters[0].State; s.Count != want[0] || s.Previous != want[1] {
 			t.Errorf("stamped at %v: got %+v, want current and previous %v", stamp, s, want)
 		}
@@ -103,7 +113,8 @@ func TestEveryKeyExpiresAndOldDedupRecordsArePruned(t *testing.T) {
 	redis, ctx := client.Redis(), t.Context()
 	call := fleet.Call{Seq: 1, Cost: 1}
 	for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.SlidingLog, limiter.TokenBucket} {
-		call.Counters = append(call.Counters, fleet.Counter{Window: limiter.Window{Algorithm: a, Size: time.Minute, Limit: 100}, Checked: true})
+		call.Counters = append(call.Counters,
+			fleet.Counter{Window: limiter.Window{Algorithm: a, Size: time.Minute, Limit: 100}, Checked: true})
 	}
 	for _, node := range strings.Split("abcdefghij", "") {
 		call.Node = node
@@ -120,8 +131,11 @@ func TestEveryKeyExpiresAndOldDedupRecordsArePruned(t *testing.T) {
 			t.Errorf("%s expires in %v", key, ttl)
 		}
 	}
-	records := slices.DeleteFunc(redis.HKeys(ctx, "rl:v1:{:}::").Val(), func(field string) bool { return field[0] != '@' })
-	if nodes := redis.HLen(ctx, "rl:v1:nodes:{ns}").Val(); len(keys) != 3 || len(records) < 3 || len(records) > 5 || nodes != 2 {
+	records := slices.DeleteFunc(redis.HKeys(ctx, "rl:v1:{:}::").Val(), func(field string) bool {
+		return field[0] != '@'
+	})
+	nodes := redis.HLen(ctx, "rl:v1:nodes:{ns}").Val()
+	if len(keys) != 3 || len(records) < 3 || len(records) > 5 || nodes != 2 {
 		t.Errorf("keys %q, records %q, %d nodes", keys, records, nodes)
 	}
 }

@@ -25,7 +25,10 @@ func BenchmarkTake(b *testing.B) {
 		windows []limiter.Window
 	}{
 		{"one window", []limiter.Window{window(limiter.Sliding, time.Minute)}},
-		{"three windows", []limiter.Window{window(limiter.Fixed, time.Second), window(limiter.Fixed, time.Hour), window(limiter.Calendar, limiter.Month)}},
+		{"three windows", []limiter.Window{
+			window(limiter.Fixed, time.Second), window(limiter.Fixed, time.Hour),
+			window(limiter.Calendar, limiter.Month),
+		}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			server := redistest.New(b, redistest.Options{})
@@ -40,7 +43,9 @@ func BenchmarkTake(b *testing.B) {
 			b.SetParallelism(16)
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
-				checks := []limiter.Check{{Key: limiter.Key{Namespace: "payments", Kind: "consumer", Value: "alice"}, Windows: c.windows}}
+				checks := []limiter.Check{
+					{Key: limiter.Key{Namespace: "payments", Kind: "consumer", Value: "alice"}, Windows: c.windows},
+				}
 				for d := new(limiter.Decision); pb.Next(); {
 					if store.Take(b.Context(), checks, d) != nil || !d.Allowed {
 						failed.Store(true)
@@ -51,7 +56,8 @@ func BenchmarkTake(b *testing.B) {
 			if failed.Load() {
 				b.Fatal("a request was not admitted")
 			}
-			_, rest, _ := strings.Cut(server.Client().InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha"), "usec=")
+			stats := server.Client().InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha")
+			_, rest, _ := strings.Cut(stats, "usec=")
 			micros, _ := strconv.ParseFloat(strings.Split(rest, ",")[0], 64)
 			b.ReportMetric(micros/float64(b.N), "redis-µs/op")
 		})

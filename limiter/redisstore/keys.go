@@ -9,27 +9,8 @@ import (
 	"rate-limiting-go/limiter"
 )
 
-// formatVersion is part of every key. Counters outlive releases, so a change to what is stored needs
-// a new version and a migration. Version 1, with each name percent-encoded and each number a
-// big-endian float64:
-//
-//	PREFIX:v1:{KIND:VALUE}:NAMESPACE:RULE        a hash of all that one limiter.Key has
-//	    ALGORITHM:SECONDS                        at, count, previous, limit, burst
-//	    @NODE:SLOT                               a dedup record: sequence, outcome (a byte), time, expiry,
-//	                                             and maybe three bytes about thresholds and bans
-//	    life                                     when the key expires; when to prune dedup records
-//	    +ALGORITHM:SECONDS                       the counter's terms: at as last written, start, end, previous,
-//	                                             grant, previous grant, told, told until; then "DAY ZONE"
-//	    ban                                      when the key's ban ends
-//	    =DIGEST                                  like a dedup record, with a source's imported count as its sequence
-//	PREFIX:v1:{KIND:VALUE}:NAMESPACE:RULE:sliding_log:SECONDS
-//	                                             a list: the time of each unit, in decimal
-//	PREFIX:v1:nodes:{NAMESPACE}                  a hash of heartbeats
-//	    NODE                                     joined and expiry, in microseconds
-//
-// Release 0.1.0 leaves the last three fields of the hash alone, so its nodes can share the counters.
-// One hash per key makes a decision two commands however many windows it has, and lets Cluster move
-// the key in one piece.
+// formatVersion is part of every key. Counters outlive releases, so a release may add fields, but a change to one that
+// exists needs a new version and a migration. docs/how-it-works.md describes what is stored.
 const formatVersion = "v1"
 
 // The fields of a hash, or how they start.
@@ -44,11 +25,13 @@ const (
 const DefaultPrefix = "rl"
 
 func (b *Backend) appendHashKey(text []byte, k limiter.Key) []byte {
-	text = append(append(text, b.prefix...), '{')
-	text = append(append(text, url.QueryEscape(k.Kind)...), ':')
-	text = append(append(text, url.QueryEscape(k.Value)...), "}:"...)
-	text = append(append(text, url.QueryEscape(k.Namespace)...), ':')
-	return append(text, url.QueryEscape(k.Rule)...)
+	for _, part := range [...]string{
+		b.prefix, "{", url.QueryEscape(k.Kind), ":", url.QueryEscape(k.Value), "}:",
+		url.QueryEscape(k.Namespace), ":", url.QueryEscape(k.Rule),
+	} {
+		text = append(text, part...)
+	}
+	return text
 }
 
 func (b *Backend) hashKey(k limiter.Key) string { return string(b.appendHashKey(nil, k)) }

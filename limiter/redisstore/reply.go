@@ -85,7 +85,8 @@ func decodeDetails(r *reader, c *fleet.Call) {
 		}
 		switch answer.Algorithm {
 		case limiter.SlidingLog:
-			answer.State.At, answer.State.Previous = r.number(), r.number()
+			answer.State.At = r.number()
+			answer.State.Previous = r.number()
 		case limiter.Calendar:
 			decodeLedgerReport(r.sized(), c, answer)
 		}

@@ -82,8 +82,10 @@ func TestThePlainPathAnswersAndStoresWhatTheGeneralOneDoes(t *testing.T) {
 		}
 		got, gotAllowed, gotHash := send(plain, "plain")
 		want, wantAllowed, wantHash := send(general, "general")
-		if !got.Answered || gotAllowed != wantAllowed || !reflect.DeepEqual(got, want) || !maps.Equal(gotHash, wantHash) {
-			t.Fatalf("call %d:\n%v %+v\n%x\nwant\n%v %+v\n%x", seq, gotAllowed, got, gotHash, wantAllowed, want, wantHash)
+		if !got.Answered || gotAllowed != wantAllowed || !reflect.DeepEqual(got, want) ||
+			!maps.Equal(gotHash, wantHash) {
+			t.Fatalf("call %d:\n%v %+v\n%x\nwant\n%v %+v\n%x",
+				seq, gotAllowed, got, gotHash, wantAllowed, want, wantHash)
 		}
 		if isRequest {
 			verdicts[gotAllowed]++
@@ -171,5 +173,28 @@ func TestABadKeyFailsOnlyItsOwnRequest(t *testing.T) {
 			t.Errorf("%s has used %d", who, used)
 		}
 	}
-	f.must(f.client.Redis().Del(t.Context(), "rl:v1:{:taken}::", "rl:v1:{:damaged}::").Err()) // so that the node can close
+	// So that the node can close.
+	f.must(f.client.Redis().Del(t.Context(), "rl:v1:{:taken}::", "rl:v1:{:damaged}::").Err())
+}
+
+func TestPruningManyRecordsIsSpreadOverRuns(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, single(t))
+	const key, records = "rl:v1:{:busy}::", 2500
+	w := limiter.Window{Algorithm: limiter.Sliding, Size: time.Hour, Limit: 10 * records}
+	calls := make([]*fleet.Call, records)
+	for slot := range calls {
+		calls[slot] = f.flushOf("busy", w, 1)
+		calls[slot].Slot = slot
+	}
+	f.backend.Confirm(t.Context(), calls)
+
+	f.clock.Add(61 * time.Minute)
+	const others = 3 // life, the state, and the record of the requests below
+	for _, left := range []int64{1500, 500, 0} {
+		f.take(checkOf("busy", w))
+		if got := f.client.Redis().HLen(t.Context(), key).Val(); got != left+others {
+			t.Errorf("%d fields are left, want %d", got, left+others)
+		}
+	}
 }

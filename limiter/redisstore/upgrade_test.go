@@ -68,9 +68,11 @@ func TestWhatRelease020StoredIsReadWhole(t *testing.T) {
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	f.must(err)
 
-	// It used 4 with a grant of 2 in the period before. In this one it has used 3 with a grant of 5, and been told of 20%.
+	// It used 4 with a grant of 2 in the period before. In this one it has used 3 with a grant of 5, and been told
+	// of 20%.
 	billed := checkOf("billed", month)
-	billed.Zone, billed.BillingDay = berlin, 17
+	billed.Zone = berlin
+	billed.BillingDay = 17
 	billed.NotifyAt = []int{20, 60}
 	s := f.take(billed).Windows[0]
 	if s.Used != 4 || s.Limit != 15 || s.Threshold != 0 || s.Reset != 12*limiter.Day-time.Hour-time.Minute {
@@ -84,8 +86,8 @@ func TestWhatRelease020StoredIsReadWhole(t *testing.T) {
 		t.Errorf("the next threshold: %+v", s)
 	}
 
-	// A node of release 0.1.0 made the last of its 3 requests, and turned the month on the 1st although it runs from the
-	// 17th. It has a grant of 5.
+	// A node of release 0.1.0 made the last of its 3 requests, and turned the month on the 1st although it runs
+	// from the 17th. It has a grant of 5.
 	mixed := checkOf("mixed", month)
 	mixed.BillingDay = 17
 	if s := f.take(mixed).Windows[0]; s.Used != 4 || s.Granted != 5 || s.Reset != 12*limiter.Day-time.Minute {

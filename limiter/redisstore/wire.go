@@ -99,6 +99,7 @@ func workOf(calls []*fleet.Call) int {
 	const (
 		perKey         = 2
 		perCounter     = 1
+		perPeriod      = 6  // for its ledger
 		perLog         = 8  // it takes several commands
 		entriesPerUnit = 10 // that are added to a log
 	)
@@ -106,8 +107,11 @@ func workOf(calls []*fleet.Call) int {
 	for _, c := range calls {
 		work += perKey + perCounter*len(c.Counters)
 		for i := range c.Counters {
-			if window := &c.Counters[i]; window.Algorithm == limiter.SlidingLog {
-				entries := min(c.Cost+max(window.Delta.Latest.Units, 0), limiter.MaxLogLimit)
+			switch w := &c.Counters[i]; w.Algorithm {
+			case limiter.Calendar:
+				work += perPeriod
+			case limiter.SlidingLog:
+				entries := min(c.Cost+max(w.Delta.Latest.Units, 0), limiter.MaxLogLimit)
 				work += perLog + int(entries/entriesPerUnit)
 			}
 		}

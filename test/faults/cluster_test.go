@@ -46,7 +46,8 @@ func TestALostShardDegradesOnlyItsOwnKeys(t *testing.T) {
 	inEachDeath(t, func(t *testing.T, end func(*redistest.Server)) {
 		cluster := redistest.NewCluster(t, partialCoverage, false)
 		d := clustered(cluster)
-		gw := gatewaytest.Load(t, api("lost", daily(plenty)+d.fields(), "spared", daily(plenty)+d.fields(), "small", daily(5)+d.fields()))
+		gw := gatewaytest.Load(t,
+			api("lost", daily(plenty)+d.fields(), "spared", daily(plenty)+d.fields(), "small", daily(5)+d.fields()))
 		lost := startTraffic(t, gw, "lost", clientOn(t, cluster, 1), clientOn(t, cluster, 1))
 		spared := startTraffic(t, gw, "spared", clientOn(t, cluster, 0), clientOn(t, cluster, 2))
 
@@ -69,7 +70,8 @@ func TestALostShardDegradesOnlyItsOwnKeys(t *testing.T) {
 		if n := decisions(gw, "spared", "fallback"); n > 0 {
 			t.Errorf("%d requests for the other shards were decided without Redis", n)
 		}
-		if log := gw.KongLog(); strings.Count(log, "Redis is unavailable") != 2 || !strings.Contains(log, cluster.Primaries[1].Addr()) {
+		log := gw.KongLog()
+		if strings.Count(log, "Redis is unavailable") != 2 || !strings.Contains(log, cluster.Primaries[1].Addr()) {
 			t.Errorf("want one line on each node that names the shard, got %q", stateChanges(gw))
 		}
 	})
@@ -80,7 +82,11 @@ func TestReshardingUnderLoadKeepsExactCounts(t *testing.T) {
 	cluster := redistest.NewCluster(t, redistest.Options{}, false)
 	d := clustered(cluster).patient()
 	// A log has two Redis keys, which a move parts for a while.
-	routes := map[string]string{"exact": daily(plenty), "credit": daily(plenty) + batched, "log": daily(10_000) + ", window_type: sliding_log"}
+	routes := map[string]string{
+		"exact":  daily(plenty),
+		"credit": daily(plenty) + batched,
+		"log":    daily(10_000) + ", window_type: sliding_log",
+	}
 	config := []string{"small", daily(5) + d.fields()}
 	for route, fields := range routes {
 		config = append(config, route, fields+d.fields())
@@ -113,7 +119,10 @@ func TestReshardingUnderLoadKeepsExactCounts(t *testing.T) {
 
 // withTeamRule adds a second limit, by the header Team.
 func withTeamRule(limit int) string {
-	return fmt.Sprintf(", rules: [{name: team, identifier: header, header_name: Team, limit: [%d], window_size: [86400]}]", limit)
+	return fmt.Sprintf(
+		", rules: [{name: team, identifier: header, header_name: Team, limit: [%d], window_size: [86400]}]",
+		limit,
+	)
 }
 
 // teamOn returns the header of a new team whose counter one shard holds.
@@ -152,7 +161,8 @@ func TestRulesAcrossSlotsHoldWithOneShardLost(t *testing.T) {
 		expectUsed := func(c client, want int) {
 			t.Helper()
 			ledger, got := d.ledger(t), 0
-			for deadline := time.Now().Add(10 * time.Second); got != want && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+			deadline := time.Now().Add(10 * time.Second)
+			for ; got != want && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 				got = used(t, ledger, "a", c)
 			}
 			if got != want {

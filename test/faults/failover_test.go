@@ -17,11 +17,26 @@ func inEachDeath(t *testing.T, test func(t *testing.T, end func(*redistest.Serve
 }
 
 // expectFailover ends a primary under load in both modes, on two nodes that verify its certificate.
-func expectFailover(t *testing.T, d deployment, cert *redistest.Certificate, affectedClient func() client, endPrimary func()) {
+func expectFailover(
+	t *testing.T,
+	d deployment,
+	cert *redistest.Certificate,
+	affectedClient func() client,
+	endPrimary func(),
+) {
 	d.TLS = true
 	gw := gatewaytest.Start(t, harness.Options{
-		Nodes: 2, TrustedIPs: "127.0.0.1", ServerEnv: []string{"SSL_CERT_FILE=" + cert.File},
-		Config: api("exact", daily(plenty)+synchronous+d.fields(), "credit", daily(plenty)+batched+d.fields(), "probe", daily(5)+d.fields()),
+		Nodes:      2,
+		TrustedIPs: "127.0.0.1",
+		ServerEnv:  []string{"SSL_CERT_FILE=" + cert.File},
+		Config: api(
+			"exact",
+			daily(plenty)+synchronous+d.fields(),
+			"credit",
+			daily(plenty)+batched+d.fields(),
+			"probe",
+			daily(5)+d.fields(),
+		),
 	})
 	warmUp(gw, "credit", batched)
 	exact := startTraffic(t, gw, "exact", affectedClient(), newClient(), newClient())
@@ -38,7 +53,8 @@ func expectFailover(t *testing.T, d deployment, cert *redistest.Certificate, aff
 	for route, admitted := range loads {
 		for c, sent := range admitted {
 			got := used(t, ledger, route, c)
-			if lost += sent - got; got > sent || got < sent/2 {
+			lost += sent - got
+			if got > sent || got < sent/2 {
 				t.Errorf("Redis holds %d for %s on /%s, which made %d requests", got, c, route, sent)
 			}
 		}
@@ -69,8 +85,11 @@ func TestSentinelFailoverUnderLoad(t *testing.T) {
 func TestClusterFailoverUnderLoad(t *testing.T) {
 	inEachDeath(t, func(t *testing.T, end func(*redistest.Server)) {
 		cert := newCertificate(t)
-		cluster := redistest.NewCluster(t, redistest.Options{Cert: cert, Password: "admin", Config: []string{documentedUser(t, "limiter")}}, true)
+		cluster := redistest.NewCluster(t,
+			redistest.Options{Cert: cert, Password: "admin", Config: []string{documentedUser(t, "limiter")}}, true)
 		d := clustered(cluster).as("limiter")
-		expectFailover(t, d, cert, func() client { return clientOn(t, cluster, 1) }, func() { end(cluster.Primaries[1]) })
+		expectFailover(t, d, cert, func() client {
+			return clientOn(t, cluster, 1)
+		}, func() { end(cluster.Primaries[1]) })
 	})
 }

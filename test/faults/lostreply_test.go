@@ -28,7 +28,8 @@ func TestALostReplyNeverChargesTwice(t *testing.T) {
 			t.Parallel()
 			d, proxies := start(t)
 			d.ReadTimeout = time.Second
-			gw := gatewaytest.Load(t, api("exact", daily(plenty)+synchronous+d.fields(), "credit", daily(plenty)+batched+d.fields()))
+			gw := gatewaytest.Load(t,
+				api("exact", daily(plenty)+synchronous+d.fields(), "credit", daily(plenty)+batched+d.fields()))
 			warmUp(gw, "credit", batched)
 			exact := startTraffic(t, gw, "exact", newClient(), newClient(), newClient())
 			credit := startTraffic(t, gw, "credit", newClient(), newClient(), newClient())

@@ -27,7 +27,10 @@ func TestBehindTwemproxy(t *testing.T) {
 		t.Skip("needs twemproxy's nutcracker on PATH")
 	}
 	addr := fmt.Sprint("127.0.0.1:", redistest.FreePort())
-	config := fmt.Sprintf("limits:\n  listen: %s\n  redis: true\n  redis_auth: secret\n  hash_tag: \"{}\"\n  hash: murmur\n  servers:\n", addr)
+	config := fmt.Sprintf(
+		"limits:\n  listen: %s\n  redis: true\n  redis_auth: secret\n  hash_tag: \"{}\"\n  hash: murmur\n  servers:\n",
+		addr,
+	)
 	var shards []*redistest.Server
 	for i := range 2 {
 		shards = append(shards, redistest.New(t, redistest.Options{Password: "secret"}))
@@ -35,7 +38,8 @@ func TestBehindTwemproxy(t *testing.T) {
 	}
 	file := filepath.Join(t.TempDir(), "nutcracker.yml")
 	must(t, os.WriteFile(file, []byte(config), 0o600))
-	cmd := exec.CommandContext(t.Context(), program, "-c", file, "-a", "127.0.0.1", "-s", fmt.Sprint(redistest.FreePort()))
+	cmd := exec.CommandContext(t.Context(), program, "-c", file, "-a", "127.0.0.1", "-s",
+		fmt.Sprint(redistest.FreePort()))
 	redistest.DieWithParent(cmd)
 	must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // it was killed
@@ -50,10 +54,18 @@ func TestBehindTwemproxy(t *testing.T) {
 
 func expectProxyWorks(t *testing.T, addr string) {
 	d := single(addr).patient()
-	d.Proxied, d.Password, d.Database = true, "secret", 2
+	d.Proxied = true
+	d.Password = "secret"
+	d.Database = 2
 	redis := ", fault_tolerant: false" + d.fields()
 	gw := gatewaytest.Load(t, api(
-		"rules", daily(3)+withTeamRule(2)+redis, "log", daily(3)+", window_type: sliding_log"+redis, "credit", daily(plenty)+batched+redis))
+		"rules",
+		daily(3)+withTeamRule(2)+redis,
+		"log",
+		daily(3)+", window_type: sliding_log"+redis,
+		"credit",
+		daily(plenty)+batched+redis,
+	))
 	gw.Eventually("the proxy listens", func() bool {
 		conn, err := net.Dial("tcp", addr)
 		return err == nil && conn.Close() == nil
@@ -67,7 +79,8 @@ func expectProxyWorks(t *testing.T, addr string) {
 	}
 	warmUp(gw, "credit", batched)
 	c := newClient()
-	expectTally(t, gw.Flood(50, 10, harness.Request{Path: "/credit", Headers: []string{c.header()}}), harness.Tally{200: 50})
+	expectTally(t, gw.Flood(50, 10, harness.Request{Path: "/credit", Headers: []string{c.header()}}),
+		harness.Tally{200: 50})
 	gw.Eventually("every hit has reached Redis", func() bool { return gw.Metric("rate_limiting_unsynced_hits") == 0 })
 	gw.Load(api("credit", daily(plenty)+synchronous+redis))
 	gw.Get("/credit", c.header()).Expect(200, fmt.Sprint("RateLimit-Remaining: ", plenty-51))

@@ -26,8 +26,13 @@ func TestARotatedPasswordNeedsNoRestartAndLosesNoCount(t *testing.T) {
 	dir := t.TempDir()
 	writeCredential(t, dir, "default/password", "\ufeffold\r\n")
 	gw := gatewaytest.Start(t, harness.Options{
-		Workers: 1, Config: api("a", daily(10)+patientRedis), TrustedIPs: "127.0.0.1",
-		ServerEnv: []string{fields.RedisURLEnv + "=redis://app@" + redis.Addr(), fields.RedisCredentialsEnv + "=" + dir},
+		Workers:    1,
+		Config:     api("a", daily(10)+patientRedis),
+		TrustedIPs: "127.0.0.1",
+		ServerEnv: []string{
+			fields.RedisURLEnv + "=redis://app@" + redis.Addr(),
+			fields.RedisCredentialsEnv + "=" + dir,
+		},
 	})
 	c := newClient()
 	gw.Send(3, "/a", c.header())
@@ -47,7 +52,8 @@ func TestAConfigsClientCertificateGoesOnlyToItsListedHost(t *testing.T) {
 	dir := t.TempDir()
 	cert, err := redistest.NewCertificate(t.TempDir())
 	must(t, err)
-	redis := redistest.New(t, redistest.Options{Cert: cert, Password: "secret", Config: []string{"tls-auth-clients yes"}})
+	redis := redistest.New(t,
+		redistest.Options{Cert: cert, Password: "secret", Config: []string{"tls-auth-clients yes"}})
 	for name, path := range map[string]string{"tls.crt": cert.File, "tls.key": cert.KeyFile, "ca.crt": cert.File} {
 		text, err := os.ReadFile(path)
 		must(t, err)
@@ -58,7 +64,11 @@ func TestAConfigsClientCertificateGoesOnlyToItsListedHost(t *testing.T) {
 
 	other := redistest.NewProxy(t, redis)
 	at := func(port int) string {
-		return fmt.Sprintf(", fault_tolerant: false, redis: {host: 127.0.0.1, port: %d, ssl: true, credentials: payments, timeout: 20000}", port)
+		return fmt.Sprintf(
+			", fault_tolerant: false, redis: {host: 127.0.0.1, port: %d, ssl: true, credentials: payments, "+
+				"timeout: 20000}",
+			port,
+		)
 	}
 	gw := gatewaytest.Start(t, harness.Options{
 		Workers: 1, Config: api("listed", daily(3)+at(redis.Port), "unlisted", daily(3)+at(other.Port)),
@@ -66,7 +76,8 @@ func TestAConfigsClientCertificateGoesOnlyToItsListedHost(t *testing.T) {
 	})
 	gw.ExpectAdmitted(3, "/listed")
 	gw.Get("/unlisted").Expect(503)
-	if awaitLog(gw, "payments/hosts"); other.Accepted() > 0 {
+	awaitLog(gw, "payments/hosts")
+	if other.Accepted() > 0 {
 		t.Error("the server connected to the unlisted address")
 	}
 }
@@ -87,8 +98,14 @@ func TestAnUnusableVaultValueIsAnOutageAndCountsNowhere(t *testing.T) {
 		routes = append(routes, name, daily(2)+record, "strict-"+name, daily(2)+", fault_tolerant: false"+record)
 	}
 	gw := gatewaytest.Start(t, harness.Options{
-		Workers: 1, Redis: true, Config: api(routes...),
-		KongEnv: []string{"A_URL=redis://s3cret@127.0.0.1:1", "EMPTY=", "LONG=" + strings.Repeat("s3cret", fields.MaxSecret/6+1)},
+		Workers: 1,
+		Redis:   true,
+		Config:  api(routes...),
+		KongEnv: []string{
+			"A_URL=redis://s3cret@127.0.0.1:1",
+			"EMPTY=",
+			"LONG=" + strings.Repeat("s3cret", fields.MaxSecret/6+1),
+		},
 	})
 	for name, field := range cases {
 		gw.ExpectAdmitted(2, "/"+name)
@@ -99,7 +116,8 @@ func TestAnUnusableVaultValueIsAnOutageAndCountsNowhere(t *testing.T) {
 	if !degraded(gw) || gw.Metric("rate_limiting_redis_errors_total", "cause=config") == 0 {
 		t.Error("the metrics show no outage")
 	}
-	if keys := gw.Redis.Client().DBSize(t.Context()).Val(); keys > 0 || strings.Contains(gw.KongLog()+gw.ServerLog(), "s3cret") {
+	keys := gw.Redis.Client().DBSize(t.Context()).Val()
+	if keys > 0 || strings.Contains(gw.KongLog()+gw.ServerLog(), "s3cret") {
 		t.Errorf("the default Redis has %d keys, or a log quotes a secret", keys)
 	}
 }

@@ -28,13 +28,16 @@ func TestASlowRedisIsAnOutage(t *testing.T) {
 
 	network.poison("downstream", "latency", `"latency": 1550, "jitter": 350`)
 	for ; !degraded(gw); sent++ {
-		if gw.Get("/a", c.header()).Expect(200); sent > 5 {
+		gw.Get("/a", c.header()).Expect(200)
+		if sent > 5 {
 			t.Fatalf("%d requests have waited, and the node is not degraded", sent)
 		}
 	}
 
 	// It stays so although the probes are answered, since they are answered late.
-	remote, probes := decisions(gw, "a", "redis"), func() float64 { return gw.Metric("rate_limiting_redis_calls_total", "script=probe") }
+	remote, probes := decisions(gw, "a", "redis"), func() float64 {
+		return gw.Metric("rate_limiting_redis_calls_total", "script=probe")
+	}
 	before := probes()
 	gw.Eventually("Redis has answered some probes", func() bool {
 		gw.Get("/a", c.header()).Expect(200)
@@ -62,13 +65,15 @@ func TestAScriptsOwnErrorSparesOtherRoutes(t *testing.T) {
 		},
 		"keys in several slots": {
 			func(t *testing.T) *redistest.Server { return redistest.NewShardedEndpoint(t) },
-			", rules: [{name: all, identifier: route, limit: [1000], window_size: [86400]}]", "cluster", "connection_is_proxied",
+			", rules: [{name: all, identifier: route, limit: [1000], window_size: [86400]}]",
+			"cluster", "connection_is_proxied",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			redis := single(tc.start(t).Addr()).patient().fields()
-			gw := gatewaytest.Load(t, api("broken", daily(100)+tc.fields+redis, "sound", daily(10)+", fault_tolerant: false"+redis))
+			gw := gatewaytest.Load(t,
+				api("broken", daily(100)+tc.fields+redis, "sound", daily(10)+", fault_tolerant: false"+redis))
 			c, statuses := newClient(), harness.Tally{}
 			for range 12 {
 				expectTally(t, gw.Send(2, "/broken", c.header()), harness.Tally{200: 2})
@@ -76,7 +81,8 @@ func TestAScriptsOwnErrorSparesOtherRoutes(t *testing.T) {
 			}
 			expectTally(t, statuses, harness.Tally{200: 10, 429: 2})
 			awaitLog(gw, tc.logged)
-			if counted := gw.Metric("rate_limiting_redis_errors_total", "cause="+tc.cause); counted == 0 || stateChanges(gw) != "" {
+			counted := gw.Metric("rate_limiting_redis_errors_total", "cause="+tc.cause)
+			if counted == 0 || stateChanges(gw) != "" {
 				t.Errorf("%v errors were counted, and Kong's log says %q of outages", counted, stateChanges(gw))
 			}
 		})
@@ -89,9 +95,12 @@ func TestAKilledServersPermitsComeBackWhileALiveOnesStay(t *testing.T) {
 	defer requests.Wait()
 	upstream := newHoldingUpstream()
 	defer close(upstream.release)
-	gw := gatewaytest.Start(t, harness.Options{Nodes: 2, Workers: 1, Redis: true, Backpressure: true, Upstream: upstream, Config: `
+	gw := gatewaytest.Start(
+		t,
+		harness.Options{Nodes: 2, Workers: 1, Redis: true, Backpressure: true, Upstream: upstream, Config: `
 services: [{name: api, url: "http://upstream:8080", routes: [{name: a, paths: [/]}]}]
-plugins: [{name: backpressure-go, config: {namespace: a, max_concurrent: 5, redis: {timeout: 20000}}}]`})
+plugins: [{name: backpressure-go, config: {namespace: a, max_concurrent: 5, redis: {timeout: 20000}}}]`},
+	)
 	hold := func(node *harness.Node, count int64) {
 		want := upstream.held.Load() + count
 		for range count {

@@ -44,7 +44,11 @@ func NewCertificate(dir string) (*Certificate, error) {
 	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})
 	keyPEM := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})
 
-	c := &Certificate{File: filepath.Join(dir, "cert.pem"), KeyFile: filepath.Join(dir, "key.pem"), Pool: x509.NewCertPool()}
+	c := &Certificate{
+		File:    filepath.Join(dir, "cert.pem"),
+		KeyFile: filepath.Join(dir, "key.pem"),
+		Pool:    x509.NewCertPool(),
+	}
 	c.Pool.AppendCertsFromPEM(certPEM)
 	c.pair = tls.Certificate{Certificate: [][]byte{certDER}, PrivateKey: key}
 	return c, errors.Join(certErr, keyErr, os.WriteFile(c.File, certPEM, 0o644), os.WriteFile(c.KeyFile, keyPEM, 0o600))

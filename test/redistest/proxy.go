@@ -160,7 +160,8 @@ func readCommand(in *bufio.Reader) (name string, command []byte, err error) {
 		if _, err := io.ReadFull(in, word); err != nil {
 			return "", nil, err
 		}
-		if command = append(command, word...); i == 0 {
+		command = append(command, word...)
+		if i == 0 {
 			name = strings.ToLower(string(word[:size]))
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -64,8 +63,17 @@ func Start(opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Port: FreePort(), opts: opts, dir: dir}
-	s.client = redis.NewClient(&redis.Options{Addr: s.Addr(), Password: opts.Password, TLSConfig: s.TLSConfig(), DialerRetries: 1})
-	if err := errors.Join(os.WriteFile(filepath.Join(dir, "redis.conf"), []byte(s.config()), 0o600), s.Restart()); err != nil {
+	s.client = redis.NewClient(&redis.Options{
+		Addr:          s.Addr(),
+		Password:      opts.Password,
+		TLSConfig:     s.TLSConfig(),
+		DialerRetries: 1,
+	})
+	err = os.WriteFile(filepath.Join(dir, "redis.conf"), []byte(s.config()), 0o600)
+	if err == nil {
+		err = s.Restart()
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -78,7 +86,8 @@ func (s *Server) config() string {
 		lines = append(lines, `save ""`, "repl-diskless-sync-delay 0")
 	}
 	if c := s.opts.Cert; c != nil {
-		lines = append(lines, "port 0", fmt.Sprint("tls-port ", s.Port), "tls-cert-file "+c.File, "tls-key-file "+c.KeyFile,
+		lines = append(lines, "port 0", fmt.Sprint("tls-port ", s.Port), "tls-cert-file "+c.File,
+			"tls-key-file "+c.KeyFile,
 			"tls-ca-cert-file "+c.File, "tls-auth-clients no", "tls-replication yes", "tls-cluster yes")
 	} else {
 		lines = append(lines, fmt.Sprint("port ", s.Port))
@@ -120,7 +129,8 @@ func (s *Server) Restart() error {
 		return fmt.Errorf("these tests need Redis (apt-get install redis-server, or brew install redis): %w", err)
 	}
 	exited := make(chan struct{})
-	s.cmd, s.exited = cmd, exited
+	s.cmd = cmd
+	s.exited = exited
 	go func() {
 		_ = cmd.Wait() // a server that fails to start is reported below, with its log
 		close(exited)

@@ -80,7 +80,8 @@ func NewCluster(t testing.TB, opts Options, replicas bool) *Cluster {
 		for i, peer := range all {
 			must(t, s.client.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", peer.Port, busPorts[i]).Err())
 		}
-		all, busPorts = append(all, s), append(busPorts, bus)
+		all = append(all, s)
+		busPorts = append(busPorts, bus)
 		return s
 	}
 
@@ -91,7 +92,9 @@ func NewCluster(t testing.TB, opts Options, replicas bool) *Cluster {
 		c.Primaries = append(c.Primaries, primary)
 		if replicas {
 			replica, id := join(), primary.client.ClusterMyID(ctx).Val()
-			must(t, await("a replica to meet its primary", func() bool { return replica.client.ClusterReplicate(ctx, id).Err() == nil }))
+			must(t, await("a replica to meet its primary", func() bool {
+				return replica.client.ClusterReplicate(ctx, id).Err() == nil
+			}))
 			c.Replicas = append(c.Replicas, replica)
 		}
 	}
@@ -138,7 +141,9 @@ func (c *Cluster) Slot(t testing.TB, key string) int {
 // meanwhile before each step, so that a test can hold the Cluster in every state on the way.
 func (c *Cluster) Move(t testing.TB, slot, from, to int, meanwhile func()) {
 	t.Helper()
-	ctx, source, target := t.Context(), c.Primaries[from], c.Primaries[to]
+	ctx := t.Context()
+	source := c.Primaries[from]
+	target := c.Primaries[to]
 	sourceID, targetID := source.client.ClusterMyID(ctx).Val(), target.client.ClusterMyID(ctx).Val()
 	step := func(s *Server, command ...any) {
 		t.Helper()

@@ -34,7 +34,8 @@ const (
 
 func main() {
 	log.SetFlags(0)
-	base := flag.String("base", "9b8c332", "an earlier `commit` to measure too, by default release 0.2.0; empty for none")
+	base := flag.String("base", "9b8c332",
+		"an earlier `commit` to measure too, by default release 0.2.0; empty for none")
 	name := flag.String("load", "", "run only this `load` and print its cost in µs")
 	addr := flag.String("redis", "", "the `address` of the Redis for -load")
 	flag.Parse()
@@ -111,7 +112,8 @@ func compareWithPeer(versions []version) error {
 		}
 	}
 
-	fmt.Printf("| A synchronous decision | Redis's CPU, µs | ÷ `redis_rate` (target %.2f) |\n|---|--:|--:|\n", peerTarget)
+	fmt.Printf("| A synchronous decision | Redis's CPU, µs | ÷ `redis_rate` (target %.2f) |\n|---|--:|--:|\n",
+		peerTarget)
 	for _, e := range entrants {
 		fmt.Printf("| %s | %.1f | %.2f |\n", e.name, median(e.costs), median(e.costs)/median(peer.costs))
 	}
@@ -120,7 +122,8 @@ func compareWithPeer(versions []version) error {
 
 // compareModes runs the two long-tailed loads of each version side by side.
 func compareModes(versions []version) error {
-	fmt.Printf("\n| Long-tailed traffic | Synchronous, µs | Batched, µs | Batched ÷ synchronous (target %.2f) |\n", batchedTarget)
+	fmt.Printf("\n| Long-tailed traffic | Synchronous, µs | Batched, µs | Batched ÷ synchronous (target %.2f) |\n",
+		batchedTarget)
 	fmt.Println("|---|--:|--:|--:|")
 	for _, v := range versions {
 		var costs [2]float64
