@@ -31,9 +31,11 @@ func passwordOf(user string) string { return user + "-secret" }
 
 // as returns d with the logins of docs/redis.md.
 func (d deployment) as(user string) deployment {
-	d.Username, d.Password = user, passwordOf(user)
+	d.Username = user
+	d.Password = passwordOf(user)
 	if d.SentinelAddrs != nil {
-		d.SentinelUsername, d.SentinelPassword = "discovery", passwordOf("discovery")
+		d.SentinelUsername = "discovery"
+		d.SentinelPassword = passwordOf("discovery")
 	}
 	return d
 }
@@ -63,7 +65,13 @@ func TestTheDocumentedACLsAreEnoughAndNoMore(t *testing.T) {
 	t.Run("Cluster", func(t *testing.T) {
 		t.Parallel()
 		cluster := redistest.NewCluster(t, data, false)
-		aclTrial{t: t, d: clustered(cluster), servers: cluster.Primaries, cluster: cluster, needless: []string{"select"}}.run()
+		aclTrial{
+			t:        t,
+			d:        clustered(cluster),
+			servers:  cluster.Primaries,
+			cluster:  cluster,
+			needless: []string{"select"},
+		}.run()
 	})
 }
 
@@ -84,7 +92,8 @@ func (a aclTrial) run() {
 	t := a.t
 	a.d.Database = 1
 	gw := gatewaytest.Start(t, harness.Options{Nodes: 2, Backpressure: true, TrustedIPs: "127.0.0.1"})
-	a.client, a.mover = newClient(), newClient()
+	a.client = newClient()
+	a.mover = newClient()
 	for _, user := range []struct {
 		name string
 		work func(*gatewaytest.Gateway, deployment)
@@ -131,6 +140,7 @@ func (a aclTrial) limit(gw *gatewaytest.Gateway, d deployment) {
 	strict := ", fault_tolerant: false" + d.fields()
 	config := []string{
 		"credit", daily(plenty) + batched + strict, "moving", daily(plenty) + strict,
+		"banning", daily(1) + ", ban_seconds: 60" + strict,
 		"brief", "limit: [99], window_size: [2], identifier: ip, window_type: sliding_log" + strict,
 	}
 	for _, algorithm := range algorithms {
@@ -142,7 +152,8 @@ func (a aclTrial) limit(gw *gatewaytest.Gateway, d deployment) {
 		gw.ExpectAdmitted(1, "/"+algorithm, a.client.header(), "Team: first") // with a refund, on a Cluster
 	}
 	a.whileMoving(a.mover.hashTag(), func() { gw.Get("/moving", a.mover.header()).Expect(200) })
-	a.awaitTidying(gw, "/brief", "ltrim", "hdel")
+	gw.ExpectAdmitted(1, "/banning", newClient().header()) // the ban is an event
+	a.awaitTidying(gw, "/brief", "ltrim", "hdel", "xadd")
 	for _, node := range gw.Nodes {
 		node.Limiter.Kill() // or its heartbeats would count as the next user's
 	}
@@ -160,7 +171,7 @@ func (a aclTrial) holdPermits(gw *gatewaytest.Gateway, d deployment) {
 	}
 }
 
-func (a aclTrial) operate(_ *gatewaytest.Gateway, d deployment) {
+func (a aclTrial) operate(gw *gatewaytest.Gateway, d deployment) {
 	t := a.t
 	program, err := harness.Build("cmd/ratelimitctl")
 	must(t, err)
@@ -179,7 +190,9 @@ func (a aclTrial) operate(_ *gatewaytest.Gateway, d deployment) {
 	}
 
 	ratelimitctl("doctor", "--only", "redis", "--strict")
-	a.whileMoving(a.mover.hashTag(), func() { ratelimitctl("inspect", "--ip", string(a.mover), "--namespace", "moving") })
+	a.whileMoving(a.mover.hashTag(), func() {
+		ratelimitctl("inspect", "--ip", string(a.mover), "--namespace", "moving")
+	})
 	admin, log := a.find("*" + string(a.client) + "}*:sliding_log:86400")
 	must(t, admin.LPush(t.Context(), log, 1).Err()) // an entry from long ago, which reading the log removes
 	ratelimitctl("reset", "--ip", string(a.client))
@@ -188,6 +201,25 @@ func (a aclTrial) operate(_ *gatewaytest.Gateway, d deployment) {
 			t.Errorf("/%s holds %d after a reset", algorithm, got)
 		}
 	}
+	a.serve(gw, program, file)
+}
+
+// serve runs the console until it has listed the events, and has dealt with them for its webhook.
+func (a aclTrial) serve(gw *gatewaytest.Gateway, program, file string) {
+	address := fmt.Sprint("127.0.0.1:", redistest.FreePort())
+	cmd := exec.Command(program, "serve", "--file", file, "--listen", address, "--webhook", "http://"+gw.UpstreamAddr)
+	cmd.Env = []string{"RATE_LIMITING_API_TOKEN=token", "RATE_LIMITING_WEBHOOK_SECRET=whsec_c2VjcmV0"}
+	redistest.DieWithParent(cmd)
+	must(a.t, cmd.Start())
+	defer func() {
+		must(a.t, cmd.Process.Signal(os.Interrupt))
+		must(a.t, cmd.Wait())
+	}()
+	console := harness.Node{URL: "http://" + address}
+	headers := []string{"Authorization: Bearer token"}
+	gw.Eventually("the events are listed", func() bool { return console.Get("/v1/events", headers...).Status == 200 })
+	console.Do(harness.Request{Method: "POST", Path: "/v1/clients/ip=" + string(a.mover) + "/reset", Headers: headers})
+	gw.Eventually("an event is acknowledged", func() bool { return commandsRun(a.t, a.servers)("xack") })
 }
 
 // awaitTidying has one node leave something in a key, which the other keeps alive until Redis has

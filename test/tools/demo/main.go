@@ -1,9 +1,10 @@
-// Demo shows the limits of kong/kong.yml at work. It needs only Go: it runs the kong on PATH with
+// Demo shows the limits of kong/kong.yml at work or, with -live, the console. It runs the kong on PATH with
 // the bridge if there is one, and otherwise the stand-in. Nothing outlives it, even after Ctrl-C.
 package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"maps"
@@ -27,7 +28,14 @@ type scene struct {
 }
 
 var scenes = []scene{
-	{title: "alice may call /orders 5 times a minute", path: "/orders", key: "alice-key", sent: 7, pass: 5, detailed: true},
+	{
+		title:    "alice may call /orders 5 times a minute",
+		path:     "/orders",
+		key:      "alice-key",
+		sent:     7,
+		pass:     5,
+		detailed: true,
+	},
 	{title: "bob is tagged group:premium, and gets 50", path: "/orders", key: "bob-key", sent: 7, pass: 7},
 	{title: "/exports has its own limit of 2", path: "/exports", key: "alice-key", sent: 3, pass: 2},
 }
@@ -36,12 +44,28 @@ var frontEnds = map[harness.FrontEnd]string{harness.Bridge: "the Lua bridge", ha
 
 func main() {
 	log.SetFlags(0)
-	if err := run(); err != nil {
+	live := flag.Bool("live", false, "stay up with sample traffic and the console; needs redis-server")
+	flag.Parse()
+	run := playScenes
+	if *live {
+		run = stay
+	}
+	if err := run(chooseGateway()); err != nil {
 		log.Fatal("demo: ", err)
 	}
 }
 
-func run() (err error) {
+func chooseGateway() harness.Gateway {
+	path, err := exec.LookPath("kong")
+	if err != nil {
+		fmt.Println("Building the plugin and starting a stand-in for Kong, as there is no kong on PATH.")
+		return harness.StandIn
+	}
+	fmt.Printf("Building the plugin and starting real Kong (%s).\n", path)
+	return harness.Kong
+}
+
+func playScenes(gateway harness.Gateway) (err error) {
 	root, err := harness.Root()
 	if err != nil {
 		return err
@@ -50,18 +74,14 @@ func run() (err error) {
 	if err != nil {
 		return err
 	}
-	gateway, name := harness.StandIn, "a stand-in for Kong, as there is no kong on PATH"
-	if path, err := exec.LookPath("kong"); err == nil {
-		gateway, name = harness.Kong, "real Kong ("+path+")"
-	}
-	fmt.Printf("Building the plugin and starting %s.\n", name)
 	stack, err := harness.Start(harness.Options{Gateway: gateway, Config: string(config), Backpressure: true})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, stack.Close()) }()
 	node := stack.Nodes[0]
-	fmt.Printf("%s serves kong/kong.yml. It reaches the plugin through %s, and counts in memory.\n", node.URL, frontEnds[node.FrontEnd])
+	fmt.Printf("%s serves kong/kong.yml. It reaches the plugin through %s, and counts in memory.\n",
+		node.URL, frontEnds[node.FrontEnd])
 
 	harness.AvoidEdge(time.Minute, 3*time.Second)
 	for _, s := range scenes {
@@ -69,7 +89,7 @@ func run() (err error) {
 			return err
 		}
 	}
-	fmt.Println("\nTo share these counts between two Kong nodes through Redis: docker compose up")
+	fmt.Println("\nTo watch two nodes under traffic in the console: make demo LIVE=1")
 	return nil
 }
 

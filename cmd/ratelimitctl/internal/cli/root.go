@@ -101,6 +101,8 @@ could not find out, all that was asked.`,
 		newBans(),
 		newUsage(),
 		newTop(),
+		newNodes(),
+		newServe(),
 		newReplay(),
 		newDoctor(),
 	)
