@@ -17,6 +17,8 @@ const (
 	// heartbeat is a fifth of the silence after which Lua gives up on the server.
 	heartbeat = 200 * time.Millisecond
 
+	helpersEndedPerBeat = 16
+
 	// A Kong worker has far fewer configs than maxSlots, and far fewer connections than maxWaiting.
 	maxSlots   = 1 << 20
 	maxWaiting = 1 << 20
@@ -243,16 +245,18 @@ func (c *conn) write() {
 	}
 }
 
-// beat shows Lua that the server is alive, unless it is stuck. One idle helper ends at each beat.
+// beat shows Lua that the server is alive, unless it is stuck. It also ends a few idle helpers.
 func (c *conn) beat() {
 	c.relay()
 	c.outbox.flush(true)
 	if c.host.Stuck() {
 		_ = c.socket.Close() // it may be closed already
 	}
-	select {
-	case c.idle <- nil:
-	default:
+	for range helpersEndedPerBeat {
+		select {
+		case c.idle <- nil:
+		default:
+		}
 	}
 }
 

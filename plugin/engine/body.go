@@ -31,6 +31,9 @@ const (
 
 	// bodyMemory bounds the bodies that have been loaded. One namespace gets half of it.
 	bodyMemory = 2 * facts.MaxBody
+
+	// leastLoad is what a shorter body counts as. Loading hundreds ahead of the parsers would gain nothing.
+	leastLoad = 512 << 10
 )
 
 // bodyReaders bound the memory and the CPU that bodies take.
@@ -55,7 +58,7 @@ func (r bodyReaders) read(who sender, body Body, wait Wait, parse func(content s
 	if body.Size > facts.MaxBody {
 		content = facts.TooLong
 	} else if body.Load != nil {
-		memory, err := r.memory.take(who.namespace, who.client, body.Size, wait)
+		memory, err := r.memory.take(who.namespace, who.client, max(body.Size, leastLoad), wait)
 		if err != nil {
 			return 0, err
 		}
