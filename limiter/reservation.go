@@ -62,6 +62,7 @@ func (r Reservation) AppendBinary(b []byte) ([]byte, error) {
 		dryRun = 1
 	}
 	b = appendVarints(b, r.At.UnixMilli(), c.Units(), c.Overage, c.Ban.Milliseconds(), int64(c.BillingDay), dryRun)
+	b = appendVarints(b, int64(len(c.Windows)))
 	for _, w := range c.Windows {
 		b = appendVarints(b, int64(w.Algorithm), int64(w.Size/time.Second), w.Limit, w.Burst)
 	}
@@ -92,7 +93,7 @@ func (r *Reservation) UnmarshalBinary(data []byte) error {
 	c.Ban = time.Duration(in.number()) * time.Millisecond
 	c.BillingDay = int(in.number())
 	c.DryRun = in.number() == 1
-	for len(in.rest) > 0 && len(c.Windows) <= MaxWindows {
+	for range min(in.number(), MaxWindows+1) {
 		c.Windows = append(c.Windows, Window{
 			Algorithm: Algorithm(in.number()),
 			Size:      time.Duration(in.number()) * time.Second,
@@ -100,7 +101,7 @@ func (r *Reservation) UnmarshalBinary(data []byte) error {
 			Burst:     in.number(),
 		})
 	}
-	if in.damaged {
+	if in.damaged || len(in.rest) > 0 {
 		return errReservation
 	}
 	if zone != "" {

@@ -43,9 +43,9 @@ func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
 	}
 	e.record(&check, at.UnixMilli(), units, true, elapsed)
 	if counter.MayBan(&check, units) {
-		s.banIfSpent(&p)
+		s.requestBan(&p)
 	}
-	if s.creditRunsLow(&p, elapsed) || pending.banIfSpent > 0 && !e.counters.Fits(&check, p.now) {
+	if s.creditRunsLow(&p, elapsed) || pending.lateBan.length > 0 && !e.counters.Fits(&check, p.now) {
 		s.flushShortly(e)
 	} else {
 		p.flushAtTick()
@@ -53,16 +53,26 @@ func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
 	return nil
 }
 
-// banIfSpent has the part's ban start if a late cost has left no room. The backend decides that, by all nodes'
+// A lateBan is the ban that a late cost starts if it leaves no room. The backend decides that, by all nodes'
 // counts. While it cannot be reached, a node that limits by its view also bans by it.
-func (s *store) banIfSpent(p *part) {
-	e := p.entry
-	limitsAlone := e.cutOff && (s.policy.Fallback == FallbackLocal || s.policy.Fallback == FallbackShare)
-	started := limitsAlone && e.counters.BanIfSpent(p.check, p.now)
-	if !started {
-		e.pending.banIfSpent = p.check.Ban
-		return
+type lateBan struct {
+	length time.Duration // 0 for none
+	byView bool          // if need be
+}
+
+func (s *store) requestBan(p *part) {
+	byView := s.policy.Fallback == FallbackLocal || s.policy.Fallback == FallbackShare
+	p.entry.pending.lateBan = lateBan{length: p.check.Ban, byView: byView}
+	if byView && p.entry.cutOff {
+		s.banByView(p.entry, p.check, p.now)
 	}
-	e.pending.ban, e.pending.banIfSpent = e.counters.BannedUntil(), 0
-	e.counters.Announce(s.onEvent, p.check, p.now, counter.Result{BanStarted: true})
+}
+
+// banByView starts the ban of an opened check if the view has no room left.
+func (n *Node) banByView(e *entry, check *limiter.Check, now int64) {
+	started := e.counters.BanIfSpent(check, now)
+	if started {
+		e.pending.ban, e.pending.lateBan = e.counters.BannedUntil(), lateBan{}
+		e.counters.Announce(n.onEvent, check, now, counter.Result{BanStarted: true})
+	}
 }

@@ -17,6 +17,7 @@ type call struct {
 	carries   units         // its deltas, and its request if the fallback admitted that
 	changes   bool          // it may change something in the backend
 	outage    bool          // as in pending
+	lateBan   lateBan       // as in pending
 	stored    stored        // as in pending, when the call was made
 	nodes     int32         // the group's sharedBy when it was sent
 	sentAt    time.Duration // last
@@ -59,13 +60,14 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 			Seq:         n.seq,
 			Counters:    countersOf(c.Counters[:0], e.counters),
 			BannedUntil: p.ban,
-			BanIfSpent:  p.banIfSpent > 0,
-			Ban:         p.banIfSpent,
+			BanIfSpent:  p.lateBan.length > 0,
+			Ban:         p.lateBan.length,
 		},
 		entry:   e,
 		carries: p.waiting,
 		changes: p.hasUnsent(),
 		outage:  p.outage,
+		lateBan: p.lateBan,
 		stored:  p.stored,
 		nodes:   p.group.sharedBy(elapsed),
 		sentAt:  elapsed,
@@ -115,7 +117,7 @@ func (c *call) takeUnsent(elapsed time.Duration) {
 	p.leave()
 	p.unsent = p.unsent[:0]
 	p.waiting = units{}
-	p.ban, p.banIfSpent = 0, 0
+	p.ban, p.lateBan = 0, lateBan{}
 	p.outage, p.applies = false, false
 	p.urgent = false
 }
@@ -166,6 +168,13 @@ func (n *Node) receive(c *call, elapsed time.Duration) {
 	default:
 		c.withdraw()
 	}
+	if !c.Answered && c.BanIfSpent && c.lateBan.byView {
+		if check := c.check(); len(check.Windows) > 0 {
+			now := e.clock(elapsed)
+			e.counters.Advance(now)
+			n.banByView(e, &check, now)
+		}
+	}
 }
 
 func (n *Node) receiveAnswer(c *call, elapsed time.Duration) {
@@ -198,7 +207,7 @@ func (c *call) withdraw() {
 	p.outage = p.outage || c.outage || c.carries.all > 0
 	p.ban = max(p.ban, c.BannedUntil)
 	if c.BanIfSpent {
-		p.banIfSpent = c.Ban
+		p.lateBan = c.lateBan
 	}
 	for i := range c.Counters {
 		p.applies = p.applies || c.Counters[i].Applies && c.carries.all > 0
@@ -211,15 +220,20 @@ func (n *Node) announce(c *call) {
 	if n.onEvent == nil || c.Result.Threshold == 0 && !c.Result.BanStarted {
 		return
 	}
-	check := limiter.Check{Key: c.Key, Name: c.Name, DryRun: c.DryRun}
+	if check := c.check(); len(check.Windows) > 0 {
+		c.Answer(nil).Announce(n.onEvent, &check, c.Now.Milliseconds(), c.Result)
+	}
+}
+
+// check returns a check of the windows that the call's request or late costs are about.
+func (c *call) check() limiter.Check {
+	check := limiter.Check{Key: c.Key, Name: c.Name, DryRun: c.DryRun, Ban: c.Ban}
 	for _, asked := range c.Counters {
 		if asked.Checked || asked.Settled {
 			check.Windows = append(check.Windows, asked.Window)
 		}
 	}
-	if len(check.Windows) > 0 {
-		c.Answer(nil).Announce(n.onEvent, &check, c.Now.Milliseconds(), c.Result)
-	}
+	return check
 }
 
 // noticeLoss reports a count that the backend had, if the answer to c shows that it has lost it. A count may

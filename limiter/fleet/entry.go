@@ -115,11 +115,11 @@ type pending struct {
 	key   limiter.Key
 	group *group
 
-	unsent     []counter.Delta // by the index of the entry's counters; may be shorter
-	ban        int64           // the end of a ban that is unsent
-	banIfSpent time.Duration   // the ban that a late cost in unsent may start
-	waiting    units           // in unsent
-	owed       units           // in unsent and in calls
+	unsent  []counter.Delta // by the index of the entry's counters; may be shorter
+	ban     int64           // the end of a ban that is unsent
+	lateBan lateBan         // of a cost in unsent
+	waiting units           // in unsent
+	owed    units           // in unsent and in calls
 
 	calls       []*call // by slot; nil where a slot is free
 	open        int32   // how many there are,

@@ -1,14 +1,17 @@
 package faults
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/redisstore"
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
+	"rate-limiting-go/test/redistest"
 )
 
 func TestAFloodOnOneRouteLeavesAnotherItsOwnCounters(t *testing.T) {
@@ -112,5 +115,88 @@ func TestSharingNodesAdmitAboutOneLimitInAnOutage(t *testing.T) {
 	gw.Redis.Kill()
 	if got := gw.Send(30*nodes, "/a", newClient().header())[200]; got < 20 || got >= 20+nodes {
 		t.Errorf("%d nodes admitted %d of a limit of 20", nodes, got)
+	}
+}
+
+func TestARedisThatRestartsFromAnOldSnapshotGetsItsQuotasBack(t *testing.T) {
+	inRedisModes(t, func(t *testing.T, mode string) {
+		const monthly = "limit: [1000], period: month, identifier: ip"
+		gw := gatewaytest.Load(t, api("quota", monthly+mode+patientRedis, "rate", daily(1000)+mode+patientRedis))
+		active, silent := newClient(), newClient()
+		send := func(requests int) {
+			gw.Send(requests, "/quota", active.header())
+			gw.Send(requests, "/quota", silent.header())
+			gw.On(0).Send(requests, "/rate", active.header())
+			awaitSync(gw)
+		}
+		send(25)
+		gw.Must(gw.Redis.Client().Save(t.Context()).Err())
+		send(80)
+		gw.Redis.Kill()
+		gw.Must(gw.Redis.Restart())
+
+		gw.Send(10, "/quota", active.header())
+		ledger := single(gw.RedisAddr).ledger(t)
+		gw.Eventually("the counts are back", func() bool {
+			return used(t, ledger, "quota", silent) >= 105 && used(t, ledger, "quota", active) >= 115
+		})
+		single(gw.RedisAddr).expectCounts(t, gw, "quota", map[client]int{silent: 105, active: 115})
+		gw.Eventually("that is logged", func() bool { return strings.Contains(gw.ServerLog(), "has put them back") })
+		if got := gw.Metric("rate_limiting_restored_units_total", "namespace=quota"); got != 2*80 {
+			t.Errorf("%v hits were put back, want 160", got)
+		}
+
+		gw.On(0).Get("/rate", active.header()).Expect(200)
+		awaitSync(gw)
+		if got := gw.Metric("rate_limiting_uncounted_hits_total", "reason=redis_lost"); got != 80 {
+			t.Errorf("%v hits are uncounted, want the 80 of the window that is no calendar period", got)
+		}
+	})
+}
+
+// expectOperatorWorks grants, revokes, bans and resets in a deployment, by Redis's own clock.
+func (d deployment) expectOperatorWorks(t *testing.T) {
+	t.Helper()
+	ledger, ctx := d.ledger(t), t.Context()
+	for i := range 8 {
+		check := limiter.Check{
+			Key:     limiter.Key{Namespace: "operator", Value: strconv.Itoa(i)},
+			Windows: []limiter.Window{{Algorithm: limiter.Calendar, Size: limiter.Year, Limit: 10}},
+		}
+		must(t, ledger.Import(ctx, []redisstore.Import{{Check: check, Total: 12}}))
+		_, err := ledger.AddGrant(ctx, check, limiter.Grant{ID: "a", Units: 5, Keep: true})
+		must(t, err)
+		revoked, err := ledger.Revoke(ctx, check.Key, "a")
+		must(t, err)
+		_, err = ledger.Ban(ctx, check.Key, time.Hour)
+		must(t, err)
+		before, err := ledger.Reset(ctx, check.Key)
+		must(t, err)
+		after, err := ledger.Usage(ctx, check.Key)
+		must(t, err)
+		if revoked != 3 || before.Windows[0].Ban == 0 || after.Windows[0].Remaining != 10 {
+			t.Errorf("%d were revoked; before the reset %+v, after it %+v", revoked, before, after)
+		}
+	}
+}
+
+func TestAnOperatorNeedsNoCommandThatAProxyRefuses(t *testing.T) {
+	t.Parallel()
+	proxy := redistest.NewProxy(t, redistest.New(t, redistest.Options{}))
+	proxy.Refuse("time", "info", "multi", "watch", "script")
+	d := single(proxy.Addr())
+	d.Proxied = true
+	d.expectOperatorWorks(t)
+
+	found := 0
+	opts := redisstore.ScanOptions{Progress: func(_, _ int64) {}}
+	count := func(*redisstore.Usage) error {
+		found++
+		return nil
+	}
+	must(t, d.ledger(t).Scan(t.Context(), opts, count))
+	proxy.Refuse("scan")
+	if err := d.ledger(t).Scan(t.Context(), opts, count); found != 8 || !errors.Is(err, redisstore.ErrNoScan) {
+		t.Errorf("a scan found %d keys, and one without SCAN ended with %v", found, err)
 	}
 }

@@ -13,8 +13,8 @@ import (
 )
 
 // serve runs clients that each send requests one after another to random nodes. An admitted request takes
-// up to 30 ms and then costs from least to most. It returns what they cost in all, and the thresholds told.
-func (w *world) serve(clients, requests int, least, most int64) (total int64, told []int) {
+// up to 30 ms and then costs from least to most. It returns what they cost in all, and the thresholds reported.
+func (w *world) serve(clients, requests int, least, most int64) (total int64, reported []int) {
 	var spent atomic.Int64
 	var wg sync.WaitGroup
 	check, random := w.check("client"), w.nodes[0].link.random
@@ -26,7 +26,7 @@ func (w *world) serve(clients, requests int, least, most int64) (total int64, to
 				time.Sleep(time.Duration(random() * float64(30*time.Millisecond)))
 				if err == nil && d.Windows[0].Threshold > 0 {
 					w.mu.Lock()
-					told = append(told, d.Windows[0].Threshold)
+					reported = append(reported, d.Windows[0].Threshold)
 					w.mu.Unlock()
 				}
 				if err == nil && d.Allowed {
@@ -41,8 +41,8 @@ func (w *world) serve(clients, requests int, least, most int64) (total int64, to
 		})
 	}
 	wg.Wait()
-	slices.Sort(told)
-	return spent.Load(), told
+	slices.Sort(reported)
+	return spent.Load(), reported
 }
 
 func TestLateCostsStayWithinTheirBound(t *testing.T) {
@@ -84,15 +84,15 @@ func TestABadNetworkLosesAndRepeatsNoLateCostOrThreshold(t *testing.T) {
 			simulate(t, b, fmt.Sprint(mode, "/", seed), s, 3, func(w *world) {
 				w.warmUp()
 				var total int64
-				var told []int
+				var reported []int
 				for _, down := range []bool{false, true, false, false} {
 					w.setOutage(down)
 					spent, percents := w.serve(4, 20, 2, 30)
-					total, told = total+spent, append(told, percents...)
+					total, reported = total+spent, append(reported, percents...)
 					time.Sleep(time.Second)
 				}
-				if got := w.inRedis("client"); got != total || !slices.Equal(told, []int{10, 100}) {
-					w.Errorf("%d were spent, and Redis counts %d; told of %v", total, got, told)
+				if got := w.inRedis("client"); got != total || !slices.Equal(reported, []int{10, 100}) {
+					w.Errorf("%d were spent, and Redis counts %d; the thresholds were %v", total, got, reported)
 				}
 			})
 		}

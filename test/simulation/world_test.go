@@ -31,6 +31,7 @@ type world struct {
 	mu        sync.Mutex
 	answers   []answer
 	uncounted int64
+	events    []limiter.Event
 }
 
 type settings struct {
@@ -88,6 +89,11 @@ func (w *world) join() {
 	w.nodes = append(w.nodes, &node{link: l, Node: fleet.NewNode(l, fleet.Options{
 		Keys: keytable.New(cmp.Or(w.maxKeys, keytable.DefaultMax)),
 		Now:  func() time.Time { return time.Now().Add(skew) },
+		OnEvent: func(e limiter.Event) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.events = append(w.events, e)
+		},
 		Uncounted: func(_ string, _ fleet.Loss, hits int64) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
