@@ -2,12 +2,14 @@ package spec
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
+	"rate-limiting-go/test/redistest"
 )
 
 type doctorReport struct {
@@ -159,6 +161,23 @@ func TestDoctorFindsAWrongFlagOfAServerThatTheBridgeRuns(t *testing.T) {
 	expectToSay(t, ctl(t, 1, "doctor", "--only", "kong,socket", "--admin", gw.Nodes[0].AdminURL), cause)
 }
 
+func TestDoctorFindsThatKongWasNotGivenTheRedisURL(t *testing.T) {
+	gw := gatewaytest.Start(t, harness.Options{Launched: true, Workers: 1, Config: openAPI(hourly(5))})
+	gw.Must(gw.Nodes[0].Limiter.AwaitLaunch())
+	doctor := []string{"doctor", "--admin", gw.Nodes[0].AdminURL}
+	expectToSay(t, ctl(t, 0, doctor...), "this node has no Redis, and counts by itself")
+
+	binary, err := harness.Build("cmd/ratelimitctl")
+	gw.Must(err)
+	command := exec.Command(binary, doctor...)
+	command.Env = []string{"RATE_LIMITING_REDIS_URL=redis://" + redistest.New(t, redistest.Options{}).Addr()}
+	out, err := command.CombinedOutput()
+	if err == nil {
+		t.Error("doctor has passed it")
+	}
+	expectToSay(t, string(out), "is set here but not for Kong")
+}
+
 func TestDoctorKnowsHybridMode(t *testing.T) {
 	gw := gatewaytest.Start(t, harness.Options{
 		Launched: true, Hybrid: true, Nodes: 2, Workers: 1, Redis: true, Config: openAPI(hourly(5)),
@@ -170,6 +189,7 @@ func TestDoctorKnowsHybridMode(t *testing.T) {
 	gw.Eventually("both data planes have reported", func() bool {
 		return strings.Contains(doctor(gw.ControlPlane.AdminURL), "2 are connected and run one configuration")
 	})
+	expectToSay(t, ctl(t, 0, "doctor", "--admin", gw.ControlPlane.AdminURL), "nothing here names a Redis")
 	first, second := gw.Nodes[0].Limiter.MetricsAddr, gw.Nodes[1].Limiter.MetricsAddr
 	text := doctor(gw.ControlPlane.AdminURL, "--strict",
 		"--metrics", "http://"+first+"/metrics", "--metrics", "http://"+second+"/metrics")

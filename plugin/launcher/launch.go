@@ -1,7 +1,6 @@
 package launcher
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -10,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -50,7 +48,9 @@ func Launch(dir Dir, upgrade bool, out io.Writer) error {
 	if old == nil {
 		_ = os.Remove(dir.pidFile()) // in a restarted container, the new server may get the same id
 	}
-	reportLastWords(dir, log)
+	for _, line := range LastWords(dir) {
+		log.warnf("%s", line)
+	}
 	pid, err := start(dir, binary, build)
 	if err != nil {
 		return fmt.Errorf("the server did not start: %w", err)
@@ -119,7 +119,8 @@ func start(dir Dir, binary, build string) (pid int, err error) {
 	for {
 		select {
 		case <-ended:
-			return 0, errors.New(cmp.Or(takeStderr(dir), server.ProcessState.String()))
+			reasons := append(takeStderr(dir), server.ProcessState.String())
+			return 0, errors.New(reasons[0])
 		case <-tooLate:
 			return 0, errors.Join(fmt.Errorf("it was not listening after %v", startTime), server.Process.Kill())
 		case <-time.After(2 * time.Millisecond):
@@ -140,25 +141,4 @@ func keepDescriptors() {
 			syscall.CloseOnExec(descriptor)
 		}
 	}
-}
-
-// reportLastWords passes on what earlier servers have left in the file stderr.
-func reportLastWords(dir Dir, log kongLog) {
-	firstLine := takeStderr(dir)
-	if firstLine != "" {
-		log.warnf("an earlier server ended with: %s (see %s)", firstLine, dir.lastWords())
-	}
-}
-
-// takeStderr moves the contents of the file stderr to lastWords, and returns their first line. A failure
-// here must not keep a server from starting.
-func takeStderr(dir Dir) (firstLine string) {
-	text, _ := os.ReadFile(dir.stderr())
-	if len(text) == 0 {
-		return ""
-	}
-	_ = os.WriteFile(dir.lastWords(), text, 0o600)
-	_ = os.Truncate(dir.stderr(), 0) // and not a rename: a server that is still running has the file open
-	firstLine, _, _ = strings.Cut(strings.TrimSpace(string(text)), "\n")
-	return firstLine
 }

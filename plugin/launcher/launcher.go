@@ -43,7 +43,7 @@ func (d Dir) pidFile() string { return d.file("pid") }
 // stderr takes what a server cannot say through the bridge: why it did not start, and how it crashed.
 func (d Dir) stderr() string { return d.file("stderr") }
 
-// lastWords keeps what stderr held at the latest launch.
+// lastWords keeps what was last taken from stderr.
 func (d Dir) lastWords() string { return d.file("stderr.previous") }
 
 func (d Dir) file(name string) string { return filepath.Join(string(d), name) }

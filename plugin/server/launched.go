@@ -98,7 +98,23 @@ func (s *server) serveControl(l *launch) error {
 	// A flush that is under way goes on: in a container, the worker that waits for it keeps the server alive.
 	context.AfterFunc(s.Draining, func() { socket.Close() })
 	go web.Serve(socket) //nolint:errcheck // it returns when the socket is closed
+	go s.passOnLastWords(l.dir)
 	return launcher.Announce(l.dir)
+}
+
+// passOnLastWords logs what the server that this one has replaced says as it ends, such as that it has lost
+// counts. Kong's workers have left it by then.
+func (s *server) passOnLastWords(dir launcher.Dir) {
+	for {
+		select {
+		case <-s.Draining.Done():
+			return
+		case <-time.After(2 * time.Second):
+		}
+		for _, line := range launcher.LastWords(dir) {
+			s.Log.Warn(line)
+		}
+	}
 }
 
 // flush sends Redis all that the server has counted.

@@ -61,13 +61,13 @@ func openMetricsPort(addr string) (net.Listener, error) {
 
 // serveMetrics serves on port until shutdown begins. If port is nil, it first waits until addr is free.
 func (s *server) serveMetrics(port net.Listener, addr string) {
-	if port == nil {
-		s.Log.Warn("the metrics port is in use; trying until it is free", "address", addr)
-	}
+	overdue := time.After(time.Second) // a predecessor gives the port up at once
 	for port == nil {
 		select {
 		case <-s.Draining.Done():
 			return
+		case <-overdue:
+			s.Log.Warn("the metrics port is in use; trying until it is free", "address", addr)
 		case <-time.After(portRetry):
 			port, _ = net.Listen("tcp", addr) // nil until it works
 		}

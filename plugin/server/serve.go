@@ -4,11 +4,8 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"log/slog"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,17 +15,6 @@ import (
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/pdk"
 )
-
-// Requests end within the sum of these once a shutdown has begun, even with Redis stalled.
-const (
-	acceptTime = 20 * time.Millisecond  // for connections that Kong has already made
-	finishTime = 500 * time.Millisecond // for requests to finish by themselves
-	abortTime  = 250 * time.Millisecond // for them to finish once their context has ended
-)
-
-// handoverTime is the part of finishTime in which Kong's connections move to a server that has taken
-// over the socket.
-const handoverTime = 250 * time.Millisecond
 
 type server struct {
 	*engine.Host
@@ -44,23 +30,15 @@ type server struct {
 
 // Serve serves p until ctx ends, and then shuts it down. It logs to Kong's error log and to stderr.
 func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error {
-	relay := &engine.Relay{}
-	output := engine.NewLogWriter(stderr)
-	defer output.Close(lastLinesTime)
-	logTo := io.MultiWriter(relay, output)
-	if opts.launch != nil {
-		// Here stderr is a file that nobody rotates. It gets only what Kong was no longer there to take.
-		logTo = relay
-		defer printTrouble(relay.Take, output)
-	}
-	s, err := newServer(ctx, p, opts, slog.New(slog.NewTextHandler(logTo, nil)), relay)
+	log := openLog(stderr, opts.launch != nil)
+	defer log.close()
+	s, err := newServer(ctx, p, opts, log)
 	if err != nil {
 		return err
 	}
 	defer s.abort()
 	defer s.part()
 	defer s.drain()
-	countDroppedLines(s.Metrics, output)
 
 	socket, err := s.open(opts)
 	if err != nil {
@@ -80,40 +58,22 @@ func Serve(ctx context.Context, p Plugin, opts Options, stderr io.Writer) error 
 	return nil
 }
 
-// lastLinesTime is the longest that a server's exit waits for stderr.
-const lastLinesTime = 500 * time.Millisecond
-
-func countDroppedLines(metrics prometheus.Registerer, output *engine.LogWriter) {
-	metrics.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
-		Name: "dropped_log_lines_total",
-		Help: "Log lines that were not written to standard error, because nothing was reading it.",
-	}, func() float64 { return float64(output.Dropped()) }))
-}
-
-// printTrouble prints the warnings and errors among the lines that take returns.
-func printTrouble(take func() []engine.Line, out io.Writer) {
-	for _, line := range take() {
-		if line.Level != "notice" {
-			fmt.Fprintln(out, line.Text)
-		}
-	}
-}
-
 // newServer starts p. Shutdown begins when ctx ends.
-func newServer(ctx context.Context, p Plugin, opts Options, log *slog.Logger, relay *engine.Relay) (*server, error) {
+func newServer(ctx context.Context, p Plugin, opts Options, log *serverLog) (*server, error) {
 	s := &server{}
-	host := engine.HostOptions{Name: p.Name, Log: log, Relay: relay}
+	host := engine.HostOptions{Name: p.Name, Log: log.Logger, Relay: log.relay}
 	host.Draining, s.drain = context.WithCancel(ctx)
 	host.Parting, s.part = context.WithCancel(context.WithoutCancel(ctx))
 	host.Aborting, s.abort = context.WithCancel(context.WithoutCancel(ctx))
 	s.registry, host.Metrics = newRegistry(p.MetricsPrefix)
+	log.countDroppedLines(host.Metrics)
 	host.NewEngine = func(config []byte) (engine.Engine, error) { return s.runtime.NewEngine(config) }
 	s.Host = engine.NewHost(host)
 	s.pdk = pdk.New(s.Host)
 	s.bridge = bridge.New(s.Host)
 
 	runtime, err := p.Start(&Env{
-		Log:       log,
+		Log:       log.Logger,
 		Metrics:   host.Metrics,
 		Draining:  host.Draining.Done(),
 		Socket:    opts.Socket,
@@ -192,63 +152,5 @@ func (s *server) serve(socket *net.UnixConn) {
 		s.bridge.Serve(in, stream, socket)
 	} else {
 		s.pdk.Serve(in, stream, socket)
-	}
-}
-
-// stopAccepting is the first step of a shutdown.
-func (s *server) stopAccepting(socket *listener) {
-	if socket.superseded() {
-		time.AfterFunc(handoverTime, s.part)
-	} else {
-		s.part() // requests are failing or waiting until the next server is up, so there is no time to lose
-	}
-	socket.stop()
-}
-
-// finish lets the requests in hand end, and sends the last counts to Redis.
-func (s *server) finish(ctx context.Context) {
-	time.AfterFunc(finishTime, s.abort)
-	s.connections.waitAtMost(finishTime + abortTime)
-	err := s.runtime.Close(ctx)
-	if err != nil {
-		s.Log.Warn("stopped before everything was flushed", "error", err)
-	}
-}
-
-// stuckFlushTime is the longest that a stuck server waits for its last flush, which may be stuck too.
-const stuckFlushTime = 2 * time.Second
-
-// finishStuck is finish for a server whose engine is stuck. Its error makes whatever runs it start another.
-func (s *server) finishStuck(ctx context.Context) error {
-	finished := make(chan struct{})
-	go func() {
-		defer close(finished)
-		s.finish(ctx)
-	}()
-	select {
-	case <-finished:
-	case <-time.After(stuckFlushTime):
-	}
-	return errors.New("a request was stuck")
-}
-
-// connections counts the connections that are being served. Unlike a [sync.WaitGroup], it may be waited
-// for while more arrive.
-type connections struct{ open atomic.Int64 }
-
-// Go serves a connection in the background.
-func (c *connections) Go(serve func()) {
-	c.open.Add(1)
-	go func() {
-		defer c.open.Add(-1)
-		serve()
-	}()
-}
-
-// waitAtMost returns when no connection is left, or after d.
-func (c *connections) waitAtMost(d time.Duration) {
-	deadline := time.Now().Add(d)
-	for c.open.Load() > 0 && time.Now().Before(deadline) {
-		time.Sleep(time.Millisecond)
 	}
 }

@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -60,7 +61,7 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 	ledger := single(gw.RedisAddr).ledger(t)
 	busyClients := func() []client { return []client{newClient(), newClient(), newClient(), newClient()} }
 
-	t.Run("outlives reloads with its local counts", func(t *testing.T) {
+	gw.Run(t, "outlives reloads with its local counts", func(t *testing.T, gw *gatewaytest.Gateway) {
 		c := newClient()
 		pid := server.PID()
 		load := startTraffic(t, gw, "local", c, c, c, c)
@@ -70,12 +71,15 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 		}
 		sent := load.expectAllPassed()[c]
 		gw.Get("/local", c.header()).Expect(200, fmt.Sprint("RateLimit-Remaining: ", plenty-sent-1))
+		if lines := ourErrors.FindAllString(gw.KongLog(), -1); lines != nil {
+			t.Errorf("Kong has logged %q", lines)
+		}
 		if server.PID() != pid {
 			t.Errorf("the server was %d and is %d", pid, server.PID())
 		}
 	})
 
-	t.Run("hands over to a new binary with no request unchecked", func(t *testing.T) {
+	gw.Run(t, "hands over to a new binary with no gap", func(t *testing.T, gw *gatewaytest.Gateway) {
 		load := startTraffic(t, gw, "batched", busyClients()...)
 		load.await(200)
 		old := server.PID()
@@ -95,7 +99,7 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 		}
 	})
 
-	t.Run("is replaced when killed", func(t *testing.T) {
+	gw.Run(t, "is replaced when killed", func(t *testing.T, gw *gatewaytest.Gateway) {
 		clients := busyClients()
 		load := startTraffic(t, gw, "synchronous", clients...)
 		old := server.PID()
@@ -112,7 +116,7 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 		}
 	})
 
-	t.Run("is replaced when frozen, and still delivers its counts", func(t *testing.T) {
+	gw.Run(t, "is replaced when frozen, and loses no count", func(t *testing.T, gw *gatewaytest.Gateway) {
 		c := newClient()
 		expectTally(t, gw.Send(30, "/batched", c.header()), harness.Tally{200: 30})
 		load := startTraffic(t, gw, "synchronous", busyClients()...)
@@ -130,13 +134,23 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 		gw.Get("/local", newClient().header()).Expect(200, fmt.Sprint("RateLimit-Remaining: ", plenty-1))
 	})
 
-	t.Run("has its crash told in Kong's log, with no traffic to prompt it", func(t *testing.T) {
+	gw.Run(t, "has its crash logged, even with no traffic", func(t *testing.T, gw *gatewaytest.Gateway) {
 		old := server.PID()
 		must(t, syscall.Kill(old, syscall.SIGABRT))
 		must(t, server.AwaitSuccessor(old))
 		gw.Eventually("Kong's log says so", func() bool {
 			return strings.Contains(gw.KongLog(), "an earlier server ended with: SIGABRT")
 		})
+	})
+
+	gw.Run(t, "has its losses logged by its successor", func(t *testing.T, gw *gatewaytest.Gateway) {
+		expectTally(t, gw.Send(30, "/batched", newClient().header()), harness.Tally{200: 30})
+		gw.Redis.Kill()
+		replaceBinary(t, gw, server.Name, append(readFile(t, server.Path), "a third build"...))
+		must(t, node.Reload())
+		lost := regexp.MustCompile(`an earlier server ended with: .*hits.*`)
+		gw.Eventually("Kong's log says so", func() bool { return lost.MatchString(gw.KongLog()) })
+		t.Log(lost.FindString(gw.KongLog()))
 	})
 }
 
@@ -149,6 +163,9 @@ func TestWhenKongStopsRedisHasEveryHitAndNoProcessIsLeft(t *testing.T) {
 		stop      func(*harness.Node) error
 		contained bool
 	}{
+		"kong quit with a frozen server": {stop: func(n *harness.Node) error {
+			return errors.Join(n.Limiter.Freeze(), n.Quit())
+		}},
 		"kong quit":                {stop: (*harness.Node).Quit},
 		"docker stop":              {stop: signal(syscall.SIGQUIT), contained: true},
 		"docker stop with SIGTERM": {stop: signal(syscall.SIGTERM), contained: true},
@@ -176,7 +193,8 @@ func TestWhenKongStopsRedisHasEveryHitAndNoProcessIsLeft(t *testing.T) {
 				}
 			}
 			gw.Eventually("no process is left", func() bool { return len(node.Limiter.LaunchedPIDs()) == 0 })
-			if lines := ourErrors.FindAllString(gw.KongLog(), -1); lines != nil {
+			lines := ourErrors.FindAllString(gw.KongLog(), -1)
+			if lines != nil && !strings.Contains(name, "frozen") {
 				t.Errorf("Kong has logged %q", lines)
 			}
 		})
@@ -280,6 +298,23 @@ func TestABrokenInstallationIsOneClearLineAndAReloadMendsIt(t *testing.T) {
 	must(t, node.Reload())
 	must(t, server.AwaitLaunch())
 	gw.ExpectAdmitted(2, "/a", newClient().header())
+}
+
+func TestABinaryThatOnlyRootMayRunIsNamedOnce(t *testing.T) {
+	t.Parallel()
+	if os.Getuid() != 0 {
+		t.Skip("needs root")
+	}
+	gw, node := startLaunched(t, harness.Options{Workers: 1, Config: api("a", daily(2)+local)})
+	binary := filepath.Join(gw.Dir, node.Limiter.Name)
+	replaceBinary(t, gw, node.Limiter.Name, readFile(t, node.Limiter.Path))
+	must(t, os.Chmod(binary, 0o700))
+	node.Limiter.Kill()
+	gw.Eventually("the bridge has given up", func() bool { return strings.Contains(gw.KongLog(), "is unavailable") })
+	gw.Get("/a").Expect(200, "RateLimit-Remaining:") // it has waited through several launches
+	if n := strings.Count(gw.KongLog(), binary+": Permission denied"); n != 1 {
+		t.Errorf("the reason was logged %d times", n)
+	}
 }
 
 func TestAServerThatKeepsDyingIsStartedLessAndLessOften(t *testing.T) {

@@ -137,6 +137,15 @@ func (g *Gateway) Load(config string) {
 	g.Must(g.whole.Load(config))
 }
 
+// Run runs a subtest on this gateway, which then reports to the subtest.
+func (g *Gateway) Run(t *testing.T, name string, test func(t *testing.T, gw *Gateway)) {
+	t.Run(name, func(t *testing.T) {
+		view := *g
+		view.t = t
+		test(t, &view)
+	})
+}
+
 // Must ends the test if err is not nil.
 func (g *Gateway) Must(err error) {
 	g.t.Helper()

@@ -34,6 +34,15 @@ type doctorFlags struct {
 	strict            bool
 }
 
+type doctorReport struct {
+	Healthy bool            `json:"healthy"`
+	Checks  []doctor.Result `json:"checks"`
+}
+
+func (d *doctorFlags) isBad(r doctor.Result) bool {
+	return r.Status == doctor.Failed || d.strict && r.Status == doctor.Warning
+}
+
 func newDoctor() *cobra.Command {
 	var flags doctorFlags
 	cmd := &cobra.Command{
@@ -53,8 +62,8 @@ It also asks each server what trouble it has seen: those that the bridge runs on
 those that --metrics names. The exit code is 1 if a check fails, or with --strict if one warns.
 
 ` + deploymentHelp,
-		Example: `  ratelimitctl doctor --metrics http://127.0.0.1:9542/metrics
-  ratelimitctl doctor --socket /usr/local/kong/rate-limiting-go.socket --only kong,socket
+		Example: `  sudo ratelimitctl doctor
+  ratelimitctl doctor --only kong --metrics http://10.0.0.7:9542/metrics --metrics http://10.0.0.8:9542/metrics
   ratelimitctl doctor --only redis --redis redis://10.0.0.5:26379 --sentinel-master limits`,
 		Args:              withUsage(cobra.NoArgs),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -63,13 +72,9 @@ those that --metrics names. The exit code is 1 if a check fails, or with --stric
 			if err != nil {
 				return err
 			}
-			report := struct {
-				Healthy bool            `json:"healthy"`
-				Checks  []doctor.Result `json:"checks"`
-			}{Checks: results, Healthy: !slices.ContainsFunc(results, func(r doctor.Result) bool {
-				return r.Status == doctor.Failed || flags.strict && r.Status == doctor.Warning
-			})}
-			if err := show(cmd, report, func(p page) { printChecks(p, results) }); err != nil || report.Healthy {
+			report := doctorReport{Checks: results, Healthy: !slices.ContainsFunc(results, flags.isBad)}
+			err = show(cmd, report, func(p page) { printChecks(p, results) })
+			if err != nil || report.Healthy {
 				return err
 			}
 			return errFindings
@@ -120,6 +125,14 @@ func (d *doctorFlags) examine(cmd *cobra.Command) (results []doctor.Result, err 
 	} else {
 		results = append(results, doctor.Mistakes(d.instances())...)
 	}
+	if node.LacksRedisURL() && os.Getenv(fields.RedisURLEnv) != "" {
+		results = append(results, doctor.Result{
+			Check:  "environment",
+			Status: doctor.Failed,
+			Detail: fields.RedisURLEnv + " is set here but not for Kong, so configs that name no Redis count alone",
+			Fix:    "put it in Kong's environment, and restart Kong; a reload does not read it",
+		})
+	}
 	if admin != nil && node.IsControlPlane() {
 		results = append(results, doctor.DataPlanes(ctx, admin, time.Now())...)
 	}
@@ -132,7 +145,7 @@ func (d *doctorFlags) examine(cmd *cobra.Command) (results []doctor.Result, err 
 	if !slices.Contains(d.only, "redis") {
 		return results, nil
 	}
-	redis, err := d.examineRedis(ctx, admin)
+	redis, err := d.examineRedis(ctx, admin, node)
 	return append(results, redis...), err
 }
 
@@ -207,7 +220,9 @@ func examineSocket(ctx context.Context, server doctor.Server, node doctor.Node) 
 }
 
 // examineRedis checks each Redis that the flags or the file name, or else those of Kong's instances.
-func (d *doctorFlags) examineRedis(ctx context.Context, admin *kongadmin.Client) (results []doctor.Result, err error) {
+func (d *doctorFlags) examineRedis(
+	ctx context.Context, admin *kongadmin.Client, node doctor.Node,
+) (results []doctor.Result, err error) {
 	unchecked := func(detail string, err error) ([]doctor.Result, error) {
 		return []doctor.Result{
 			{Check: "redis", Status: doctor.Warning, Detail: "not checked: " + detail, Fix: err.Error()},
@@ -219,6 +234,15 @@ func (d *doctorFlags) examineRedis(ctx context.Context, admin *kongadmin.Client)
 		if err != nil && d.redisURL == "" {
 			return unchecked("Kong's config cannot be read", err)
 		}
+	}
+	// Where Kong has said how it is set up, a Redis on this machine's default port would be a guess.
+	if !d.knowsARedis(running) && (node.IsControlPlane() || node.Servers[config.Name].Launched) {
+		advice := errors.New("set " + fields.RedisURLEnv + " here as it is set for Kong, or pass --redis")
+		if running != nil && node.LacksRedisURL() {
+			advice = errors.New("to count on all nodes together, give Kong " + fields.RedisURLEnv + " and restart it")
+			return unchecked("this node has no Redis, and counts by itself", advice)
+		}
+		return unchecked("nothing here names a Redis", advice)
 	}
 	servers, err := d.servers(running)
 	switch {
@@ -237,6 +261,16 @@ func (d *doctorFlags) examineRedis(ctx context.Context, admin *kongadmin.Client)
 		results = append(results, doctor.Redis(ctx, server.Options, d.keyPrefix, longestWindow(instances))...)
 	}
 	return results, nil
+}
+
+// knowsARedis reports whether the flags, the environment or the running configs, if any, name a Redis.
+func (d *doctorFlags) knowsARedis(running *gateway.Gateway) bool {
+	if d.redisURL != "" || d.file != nil || os.Getenv(fields.RedisURLEnv) != "" {
+		return true
+	}
+	return running != nil && slices.ContainsFunc(running.Instances, func(in *gateway.Instance) bool {
+		return in.Config.Redis != nil
+	})
 }
 
 // longestWindow returns the size of the longest window that the instances count in Redis.

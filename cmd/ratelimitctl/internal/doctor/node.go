@@ -37,6 +37,14 @@ type ServerState struct {
 	Launched  bool   // the bridge runs it
 	Wanted    bool   // the bridge has tried to start it
 	Problem   string // why the bridge cannot
+
+	HasRedisURL bool `json:"has_redis_url"` // Kong's environment gives a launched server a default Redis
+}
+
+// LacksRedisURL reports whether the rate limiter's server is known to have no default Redis.
+func (n Node) LacksRedisURL() bool {
+	server := n.Servers[config.Name]
+	return server.Launched && server.Problem == "" && !server.HasRedisURL
 }
 
 // IsControlPlane reports whether the node only hands out configuration, and so runs no plugin server.

@@ -17,7 +17,7 @@ local LEVELS = { notice = ngx.NOTICE, warn = ngx.WARN }
 
 -- Returns where the named server's binary was installed, which is known from where this file was.
 local function binary_of(name)
-  local lua_root = debug.getinfo(1, "S").source:match("^@(.*)/kong/plugins/[^/]+/launcher%.lua$")
+  local lua_root = debug.getinfo(1, "S").source:match("^@(.*)/kong/plugins/[^/]+/launcher%.lua$") or "."
   local rock_tree = lua_root:match("^(.*)/share/lua/5%.1$")
   if rock_tree then
     return rock_tree .. "/lib/lua/5.1/rate-limiting-go/" .. name
@@ -52,7 +52,9 @@ end
 
 -- Runs a command in a timer, while the worker goes on serving, and returns all that it printed.
 local function run(command, environment)
-  local process, err = require("ngx.pipe").spawn(command, { environ = environment, merge_stderr = true })
+  -- A shell prints why it cannot run a program. nginx would only log that, at every try.
+  local by_shell = { "/bin/sh", "-c", 'exec "$@"', "the workers cannot run the server", unpack(command) }
+  local process, err = require("ngx.pipe").spawn(by_shell, { environ = environment, merge_stderr = true })
   if not process then
     return "cannot run " .. command[1] .. ": " .. err
   end
@@ -104,7 +106,8 @@ function Server:relay(output, known_failure)
     if LEVELS[level] then
       self:log(LEVELS[level], text)
     else
-      local failure = line:gsub(self.name:gsub("%p", "%%%0") .. ": ", "")
+      local own_name = self.name .. ": "
+      local failure = line:sub(1, #own_name) == own_name and line:sub(#own_name + 1) or line
       if failure ~= known_failure then
         self:log(ngx.ERR, failure)
       end
@@ -193,23 +196,31 @@ function Server:starting()
   return self.shared:get(self:key("launching")) and not self.shared:get(self:key("failure")) or false
 end
 
+-- Reports whether the workers of a later load have the server in their care.
+function Server:is_handed_on()
+  local load = self.shared:get(self:key("load"))
+  return load ~= nil and load ~= self.load
+end
+
 -- Runs as a worker exits. In a container, nothing outlives the master, and the master waits only for its
 -- workers. So a worker waits for the server's flush, unless the workers of a later load have taken over.
 function Server:flush()
-  local load = self.shared:get(self:key("load"))
-  if not self.started or load and load ~= self.load then
+  if not self.started or self.problem or self:is_handed_on() then
     return
   end
-  self.shared:delete(self:key("load"))
-  if not self.problem then
-    self:relay(run_blocking({ self.binary, "flush", self.dir }))
+  self.shared:delete(self:key("load")) -- so that any worker of an earlier load that is still at work flushes too
+  local output = run_blocking({ self.binary, "flush", self.dir })
+  if not self:is_handed_on() then -- or it was a reload after all, and what is left will be sent as usual
+    self:relay(output)
   end
 end
 
 function Server:describe()
+  local variables = "\0" .. table.concat(self.environment, "\0")
   return {
     socket = self.socket,
     launched = true,
+    has_redis_url = variables:find("%zRATE_LIMITING_REDIS_URL=[^%z]") ~= nil,
     wanted = self.started or false,
     problem = self.problem or self.shared:get(self:key("failure")),
   }
