@@ -121,7 +121,7 @@ func TestEmptyPagesSayWhyAndNamesStayText(t *testing.T) {
 		b.await("main tbody", mallory.Name)
 	}
 	b.press("#top tbody a", "\r")
-	b.await("h1", mallory.Name)
+	b.await("main h1", mallory.Name)
 	b.press("#reset", "\r")
 	b.await("dialog", mallory.Name)
 	if b.holds("document.querySelector('img') || document.title === 'run'") {

@@ -15,7 +15,7 @@ import (
 const (
 	plansFile = "kong/examples/saas-plans.yml"
 
-	// planTags give a consumer every term that the example shows.
+	// planTags make a consumer a member of the example's organisation, with a limit that is out of reach.
 	planTags = `["org:acme", "group:enterprise", "limit:api:2592000=1000000000", ` +
 		`"billing-day:17", "tz:America:New_York"]`
 )

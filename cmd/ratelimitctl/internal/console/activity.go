@@ -44,7 +44,7 @@ func (a *api) nodes(ctx context.Context, _ *struct{}) (*nodeList, error) {
 		Problems: []string{},
 		MayWrite: callerOf(ctx).mayWrite,
 	}
-	if _, err := a.deployment.Connections(ctx); err != nil {
+	if err := a.deployment.ConfigProblem(ctx); err != nil {
 		list.Problems = append(list.Problems, err.Error())
 	}
 	return list, nil

@@ -39,7 +39,7 @@ function read(path, query, signal) {
 
 // Reads pages of a list until it has enough rows, and calls show after each. Any page may be empty.
 async function readPages({ path, query, member, enough, signal, show }) {
-  const list = { rows: [], missing: [], searching: true };
+  const list = { rows: [], missing: [], searching: true, pages: 0, time: Date.now() };
   do {
     const page = await read(path, { ...query, cursor: list.next }, signal);
     if (page.problem) {
@@ -48,6 +48,7 @@ async function readPages({ path, query, member, enough, signal, show }) {
     list.rows.push(...page[member]);
     list.missing = [...new Set([...list.missing, ...page.missing ?? []])];
     list.next = page.next;
+    list.pages++;
     show(list);
   } while (list.next && list.rows.length < enough);
   return { ...list, searching: false };
@@ -55,7 +56,8 @@ async function readPages({ path, query, member, enough, signal, show }) {
 
 const REFRESH_MS = 2000;
 
-// Returns a function that reads a list again, unless that would keep Redis searching for over 2% of the time.
+// Returns a function that reads a list again. One that has taken many pages is read seldom enough to keep
+// Redis searching for at most 2% of the time.
 function paced(readList) {
   let due = 0;
   return async () => {
@@ -64,7 +66,12 @@ function paced(readList) {
       return;
     }
     due = Infinity;
-    const failed = await readList();
-    due = failed ? 0 : started + 50 * (performance.now() - started);
+    const { pages } = await readList();
+    due = pages > 2 ? started + 50 * (performance.now() - started) : 0;
   };
+}
+
+// Says how old such a list is, unless it is fresh.
+function asOf({ time }) {
+  return Date.now() - time > 10000 && h("p", { class: "foot" }, `As of ${clock(time)}, since the search is long.`);
 }

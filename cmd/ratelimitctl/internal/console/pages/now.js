@@ -14,7 +14,7 @@ function nowPage({ redraw, signal }) {
     const query = { size: MOST_BANS };
     state.bans = await readPages({ path: "bans", query, member: "bans", enough: MOST_BANS, signal, show });
     redraw();
-    return state.bans.problem;
+    return state.bans;
   });
 
   async function readTop() {
@@ -49,7 +49,7 @@ function nowPage({ redraw, signal }) {
           card("top", "Top clients", h("div", { class: "tabs" }, tabs),
             whenLoaded(state.top, (top) => topTable(top, fleet))),
           h("div", {},
-            card("bans", "Bans", null, whenLoaded(state.bans, banTable)),
+            card("bans", "Bans", state.bans && asOf(state.bans), whenLoaded(state.bans, banTable)),
             card("events", "Latest events", null, whenLoaded(state.events, eventTable)))),
         card("nodes", "Nodes", null, whenLoaded(fleet, nodeTable)),
       ];

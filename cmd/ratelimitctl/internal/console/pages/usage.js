@@ -21,7 +21,7 @@ function usagePage({ redraw, signal }, query) {
     const request = { path: "usage", query: { ...query, size }, member: "usage", enough: MOST_ROWS };
     state.list = await readPages({ ...request, signal, show });
     redraw();
-    return state.list.problem;
+    return state.list;
   });
 
   function apply(event) {
@@ -61,7 +61,8 @@ function usagePage({ redraw, signal }, query) {
     draw: () => [
       h("div", { class: "title" }, h("h1", {}, "Usage"), form()),
       h("div", {}, state.exportProblem && notice("bad", `The export is incomplete. ${state.exportProblem}`)),
-      h("section", { id: "usage", class: "card" }, whenLoaded(state.list, (list) => usageTable(list, query))),
+      h("section", { id: "usage", class: "card" },
+        whenLoaded(state.list, (list) => [usageTable(list, query), asOf(list)])),
     ],
   };
 }
