@@ -16,8 +16,7 @@ const (
 	plansFile = "kong/examples/saas-plans.yml"
 
 	// planTags make a consumer a member of the example's organisation, with a limit that is out of reach.
-	planTags = `["org:acme", "group:enterprise", "limit:api:2592000=1000000000", ` +
-		`"billing-day:17", "tz:America:New_York"]`
+	planTags = `["org:acme", "limit:api:month=1000000000"]`
 )
 
 // readPlans returns the limiter's config in plansFile as YAML pairs, with each rule's limit out of reach.
