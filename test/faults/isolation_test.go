@@ -128,6 +128,9 @@ func startSluggish(t *testing.T, opts harness.Options) *gatewaytest.Gateway {
 	must(t, err)
 	opts.Workers = 1
 	opts.Limiters = []string{path}
+	opts.Adjust = func(_ int, n *harness.Node) { // the bridge looks for the binary beside its Lua files
+		must(t, os.Symlink(path, filepath.Join(filepath.Dir(n.LuaDir), "rate-limiting-go")))
+	}
 	return gatewaytest.Start(t, opts)
 }
 
