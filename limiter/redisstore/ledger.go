@@ -49,8 +49,16 @@ type storedLedger struct {
 	start, covered, kept int64
 }
 
+// A span is the time whose closed periods a reader wants. The zero span is all time.
+type span struct{ from, to int64 }
+
+// wants reports whether to keep a period. One that marks the start of what is known is always kept.
+func (s span) wants(p *counter.Period) bool {
+	return s == span{} || p.Start == 0 || p.End >= s.from && p.Start <= s.to
+}
+
 // decodeLedger reads a counter's ledger and history. It reports false if either is damaged.
-func decodeLedger(ledger, history string) (l storedLedger, ok bool) {
+func decodeLedger(ledger, history string, wanted span) (l storedLedger, ok bool) {
 	if ledger == "" {
 		return l, true
 	}
@@ -58,25 +66,28 @@ func decodeLedger(ledger, history string) (l storedLedger, ok bool) {
 	l.start = r.number()
 	l.covered = r.number()
 	l.kept = r.number()
-	for range 3 { // the stamps
-		r.number()
-	}
+	r.take(3 * numberSize) // the stamps
 	l.Name = r.shortText()
-	previous := r.shortText()
 
-	const leastPeriod = 7*numberSize + 1
-	l.Closed = make([]counter.Period, 0, 2+len(history)/leastPeriod)
-	for _, periods := range [...]string{previous, history} {
-		records := reader{rest: periods}
-		for records.rest != "" && !records.short {
-			l.Closed = append(l.Closed, decodePeriod(&records))
-		}
-		r.short = r.short || records.short
+	previous := reader{rest: r.shortText()}
+	if previous.rest != "" || history != "" {
+		l.Closed = make([]counter.Period, 0, 5) // enough for a scan of one month
 	}
-	return l, !r.short && min(l.covered, l.kept) >= 0
+	if previous.rest != "" {
+		l.Closed = append(l.Closed, decodePrevious(&previous))
+	}
+	older := reader{rest: history}
+	for name := ""; older.rest != "" && !older.short; {
+		p := decodeOlder(&older, name)
+		name = p.Name
+		if wanted.wants(&p) {
+			l.Closed = append(l.Closed, p)
+		}
+	}
+	return l, !r.short && !previous.short && !older.short && min(l.covered, l.kept) >= 0
 }
 
-func decodePeriod(r *reader) counter.Period {
+func decodePrevious(r *reader) counter.Period {
 	return counter.Period{
 		Start:     r.number(),
 		End:       r.number(),
@@ -84,6 +95,62 @@ func decodePeriod(r *reader) counter.Period {
 		Allowance: counter.Allowance{Limit: r.number(), Covered: r.number(), Grant: r.number(), Kept: r.number()},
 		Name:      r.shortText(),
 	}
+}
+
+func decodeOlder(r *reader, nameBefore string) counter.Period {
+	return counter.Period{
+		Start: r.packedCount() * 1000,
+		End:   r.packedCount() * 1000,
+		Used:  r.packedCount(),
+		Allowance: counter.Allowance{
+			Limit:   r.packedCount(),
+			Covered: r.packedCount(),
+			Grant:   r.packedCount(),
+			Kept:    r.packedCount(),
+		},
+		Name: r.packedName(nameBefore),
+	}
+}
+
+// The first bytes of the MessagePack values that a history has.
+const (
+	packedMaxSmall  = 0x7f // up to here the byte is the number
+	packedShortText = 0xa0 // plus its length, up to 31
+	packedFalse     = 0xc2
+	packedUint8     = 0xcc // then 16, 32 and 64 bits
+	packedUint64    = 0xcf
+	packedText      = 0xd9
+)
+
+// packedCount takes a MessagePack integer that is not negative.
+func (r *reader) packedCount() (n int64) {
+	first := r.byte()
+	switch {
+	case first <= packedMaxSmall:
+		return int64(first)
+	case first < packedUint8 || first > packedUint64:
+		r.short = true
+		return 0
+	}
+	for _, b := range []byte(r.take(1 << (first - packedUint8))) {
+		n = n<<8 | int64(b)
+	}
+	return n
+}
+
+// packedName takes a MessagePack string, or a false that stands for the given one.
+func (r *reader) packedName(same string) string {
+	first := r.byte()
+	switch {
+	case first == packedFalse:
+		return same
+	case first == packedText:
+		return r.shortText()
+	case first&^31 == packedShortText:
+		return r.take(int(first & 31))
+	}
+	r.short = true
+	return ""
 }
 
 // shortText takes a string that follows its length in one byte.

@@ -38,8 +38,9 @@ func (b *Backend) timeAt(ctx context.Context, name string) (int64, error) {
 
 // A page is some keys, and their names in Redis.
 type page struct {
-	keys  []limiter.Key
-	names []string
+	keys   []limiter.Key
+	names  []string
+	wanted span
 }
 
 // read returns what Redis holds for the keys of a page, advanced to its time, which it also returns.
@@ -68,7 +69,7 @@ func (b *Backend) read(ctx context.Context, p page) (stored []storedKey, now int
 			return nil, 0, err
 		}
 		stored[i].key = p.keys[i]
-		stored[i].decode(reply.Val())
+		stored[i].decode(reply.Val(), p.wanted)
 	}
 	if err := b.readLogs(ctx, stored); err != nil {
 		return nil, 0, err

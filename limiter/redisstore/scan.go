@@ -46,9 +46,17 @@ type ScanOptions struct {
 
 func (o *ScanOptions) pattern() string {
 	if o.Namespace == "" {
-		return "{*}:*"
+		return "{*"
 	}
 	return "{*}:" + url.QueryEscape(o.Namespace) + ":*"
+}
+
+func (o *ScanOptions) span() span {
+	const margin = 32 * limiter.Day
+	if o.At.IsZero() {
+		return span{}
+	}
+	return span{from: o.At.Add(-margin).UnixMilli(), to: o.At.Add(margin).UnixMilli()}
 }
 
 // describe writes a key's usage to u, and reports whether the scan is to visit it.
@@ -56,10 +64,6 @@ func (o *ScanOptions) describe(u *Usage, k *storedKey, now int64) bool {
 	banned := k.bannedUntil > now
 	if !banned && (o.Banned || len(k.counters) == 0 && !k.damaged) {
 		return false
-	}
-	if !o.At.IsZero() {
-		const margin = 32 * limiter.Day
-		k.counters.Narrow(o.At.Add(-margin).UnixMilli(), o.At.Add(margin).UnixMilli())
 	}
 	k.usage(u, now)
 	return true
@@ -78,6 +82,7 @@ func (b *Backend) Scan(ctx context.Context, opts ScanOptions, visit func(*Usage)
 	var usage Usage
 	var failure error
 	return b.eachPage(ctx, opts.pattern(), func(ctx context.Context, p page) error {
+		p.wanted = opts.span()
 		stored, now, err := b.read(ctx, p)
 		if err != nil {
 			return err
@@ -251,6 +256,7 @@ func (b *Backend) ScanPage(
 }
 
 func (b *Backend) appendUsages(ctx context.Context, usages []Usage, opts *ScanOptions, p page) ([]Usage, error) {
+	p.wanted = opts.span()
 	stored, now, err := b.read(ctx, p)
 	for i := range stored {
 		var u Usage

@@ -36,7 +36,7 @@ func (h hash) get(mark byte, field string) string {
 }
 
 // decode reads a key's hash as it was last written. A log gets only its window.
-func (k *storedKey) decode(h hash) {
+func (k *storedKey) decode(h hash, wanted span) {
 	for i := 0; i+1 < len(h); i += 2 {
 		field, value := h[i], h[i+1]
 		switch {
@@ -45,13 +45,13 @@ func (k *storedKey) decode(h hash) {
 		case field == journalField:
 			k.journalText = value
 		case field != "" && field[0] >= 'a': // not a mark
-			k.decodeCounter(h, field, value)
+			k.decodeCounter(h, field, value, wanted)
 		}
 	}
 	k.counters.Sort()
 }
 
-func (k *storedKey) decodeCounter(h hash, field, value string) {
+func (k *storedKey) decodeCounter(h hash, field, value string, wanted span) {
 	w, isCounter := parseField(field)
 	if !isCounter {
 		return
@@ -79,7 +79,7 @@ func (k *storedKey) decodeCounter(h hash, field, value string) {
 		c.Restore(state, details, 0, 0)
 	}
 	if c.Algorithm == limiter.Calendar {
-		ledger, ok := decodeLedger(h.get(ledgerMark, field), h.get(historyMark, field))
+		ledger, ok := decodeLedger(h.get(ledgerMark, field), h.get(historyMark, field), wanted)
 		if !ok {
 			k.damaged = true
 			ledger = storedLedger{}

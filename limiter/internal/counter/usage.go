@@ -107,18 +107,3 @@ func (c *Counter) describePeriod(p Period) limiter.Period {
 		Overage: p.overage(p.Used),
 	}
 }
-
-// Narrow forgets the closed periods that lie outside a span of time. The latest stays, and so does one that
-// marks the start of what is known.
-func (s Set) Narrow(from, to int64) {
-	for i := range s {
-		l := s[i].read().ledger
-		if l == nil || len(l.Closed) < 2 {
-			continue
-		}
-		older := slices.DeleteFunc(l.Closed[1:], func(p Period) bool {
-			return p.Start != 0 && (p.End < from || p.Start > to)
-		})
-		l.Closed = l.Closed[:1+len(older)]
-	}
-}

@@ -4,10 +4,11 @@
 -- kept, and before the first one since. So a node whose sighting has a stamp inside a gap has seen a lost write, and
 -- the difference between its sighting and the counter in that gap is what was lost. restore.lua puts it back.
 --
--- Redis cannot tell a restart from a pause, so a ledger keeps a few gaps, newest first. Each has: the stamp after it,
--- the stamp before it, and the counter's start, count, previous count and limit in between.
+-- Redis cannot tell a restart from a pause, so a ledger keeps a few recent gaps, newest first. Each has: the stamp
+-- after it, the stamp before it, and the counter's start, count, previous count and limit in between.
 
 local SIZE, MOST = 6 * 8, 4
+local LIFE = 3600e6 -- microseconds
 
 -- Returns how likely it is that a gap is still needed. Nodes report within seconds, and a restart makes a long gap.
 local function worth(gaps, pos, stamp)
@@ -18,6 +19,9 @@ end
 -- Adds the gap before this call's write.
 local function add(counter, ledger)
   local gaps = ledger.gaps
+  while gaps ~= '' and struct.unpack('>d', gaps, #gaps - SIZE + 1) < ledger.stamp - LIFE do
+    gaps = gaps:sub(1, -SIZE - 1)
+  end
   if #gaps >= MOST * SIZE then
     local least, least_worth = 1, math.huge
     for pos = 1, #gaps, SIZE do

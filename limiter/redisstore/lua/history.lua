@@ -1,10 +1,13 @@
 -- The closed periods of a calendar counter. One in which nothing was used or granted has no record.
 --
--- The record of the period just before the present is in the ledger, since late costs still change it. Older ones are
--- in the field '#FIELD', newest first, and never change. A record's start is 0 if nothing is known of the periods
--- before it.
+-- The record of the period just before the present is in the ledger, since late costs still change it. A record's start
+-- is 0 if nothing is known of the periods before it.
+--
+-- Older records never change. They are in the field '#FIELD', newest first, as a run of MessagePack values, which take
+-- a quarter of the room. Their times are in seconds, and a name is false if it is that of the record before.
 
 local FORMAT = '>dddddddBc0'
+local VALUES = 8 -- in a record
 local OLDER = 12 -- with the previous period, limiter.MaxHistory
 
 local function encode(period)
@@ -93,16 +96,32 @@ local function catch_up(counter, start)
   counter.kept, counter.covered = kept_left(period), 0
 end
 
+-- Adds the periods that have been retired to the older ones.
 local function save(key, counter)
-  local field = '#' .. counter.field
-  local records = counter.ledger.closed .. (redis.call('HMGET', key, field)[1] or '')
-  local pos = 1
-  for _ = 1, OLDER do
-    if pos <= #records then
-      pos = select(9, struct.unpack(FORMAT, records, pos))
+  local field, closed = '#' .. counter.field, counter.ledger.closed
+  local values, pos = {}, 1
+  while pos <= #closed do
+    local record = { struct.unpack(FORMAT, closed, pos) }
+    pos = table.remove(record)
+    record[1], record[2] = record[1] / 1000, record[2] / 1000
+    for _, value in ipairs(record) do
+      values[#values + 1] = value
     end
   end
-  redis.call('HSET', key, field, records:sub(1, pos - 1))
+  local stored = redis.call('HMGET', key, field)[1]
+  for _, value in ipairs(stored and { cmsgpack.unpack(stored) } or {}) do
+    values[#values + 1] = value
+  end
+
+  local count, name = math.min(#values, OLDER * VALUES), nil
+  for i = VALUES, count, VALUES do
+    if values[i] == name then
+      values[i] = false
+    elseif values[i] then
+      name = values[i]
+    end
+  end
+  redis.call('HSET', key, field, cmsgpack.pack(unpack(values, 1, count)))
 end
 
 -- Returns how much of the present period's grants is unspent: of its own, and of the kept ones.
