@@ -57,11 +57,14 @@ type meter struct {
 	limit int
 }
 
+func meterCounters(limit int) string {
+	return "namespace: meter, identifier: header, header_name: Client, window_type: fixed, " + hourly(limit)
+}
+
 // newMeter gives /metered an hourly limit with these further fields. The route /balance reads the same
 // counters and charges nothing.
 func newMeter(t *testing.T, upstream http.HandlerFunc, limit int, fields string) meter {
 	t.Helper()
-	shared := "namespace: meter, identifier: header, header_name: Client, window_type: fixed, " + hourly(limit)
 	return meter{t: t, limit: limit, Gateway: loadWithUpstream(t, upstream, fmt.Sprintf(`
 services:
   - name: metered
@@ -76,7 +79,7 @@ services:
         plugins:
           - {name: rate-limiting-go, config: {%[1]s, on_reply: {statuses: ["599"], reserve: 0}}}
           - {name: request-termination, config: {status_code: 204}}
-`, shared, fields))}
+`, meterCounters(limit), fields))}
 }
 
 // awaitSettled waits until the servers have settled so many limits for a reason, as replies_total names it.

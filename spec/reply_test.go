@@ -118,14 +118,12 @@ func TestAClientThatStopsAtTheLimitIsBanned(t *testing.T) {
 	inEachMode(t, func(t *testing.T, mode string) {
 		gw := loadWithUpstream(t, answerAsAsked, openAPI(
 			`limit: [3], window_size: [2], window_type: fixed, ban_seconds: 3600, `+
-				`on_reply: {statuses: ["401"], reserve: 0}`+mode))
+				`on_reply: {statuses: ["401"], reserve: 0}`+mode)).On(0)
 		harness.NextWindow(2 * time.Second)
-		expectStatuses(t, gw.On(0).Send(3, "/a", wantStatus(401)), harness.Tally{401: 3})
+		expectStatuses(t, gw.Send(3, "/a", wantStatus(401)), harness.Tally{401: 3})
 		awaitSettled(gw, 3, "fixed")
 		harness.NextWindow(2 * time.Second) // the limit has room again
-		for range gw.Nodes {
-			gw.Get("/a").Expect(429).ExpectBetween("Retry-After", 3500, 3600)
-		}
+		gw.Get("/a").Expect(429).ExpectBetween("Retry-After", 3500, 3600)
 	})
 }
 

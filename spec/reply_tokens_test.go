@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bufio"
+	cryptorand "crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -228,6 +229,7 @@ func TestAStreamIsNotDelayed(t *testing.T) {
 	if !strings.Contains(string(rest), "[DONE]") {
 		t.Fatalf("the rest is %q, %v", rest, err)
 	}
+	awaitSettled(m.Gateway, 1, "reported")
 }
 
 func TestAReplyIsSettledByTheNextServerAfterARestart(t *testing.T) {
@@ -273,7 +275,9 @@ func TestAHugeReplyAddsLittleMemory(t *testing.T) {
 		}
 		return total
 	}
-	m.On(0).Send(20, "/metered", "Client: warm-up")
+	for range 20 {
+		m.On(0).Do(chatBy("warm-up", promptOf(30)))
+	}
 
 	for i, client := range []string{"stream", "whole"} {
 		before, added := resident(), 0
@@ -289,4 +293,40 @@ func TestAHugeReplyAddsLittleMemory(t *testing.T) {
 			t.Errorf("%s: want less than %d", client, allowed)
 		}
 	}
+}
+
+func TestACacheHitCanBeMadeFree(t *testing.T) {
+	gw := loadWithUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"usage":{"prompt_tokens":100,"completion_tokens":50}}`)
+	}, `
+services: [{url: "http://upstream:8080", routes: [{paths: [/metered]}]}]
+plugins:
+  - {name: proxy-cache, config: {strategy: memory, request_method: [POST], content_type: [application/json]}}
+  - name: rate-limiting-go
+    config:
+      {identifier: ip, `+hourly(1000)+`, `+countTokens+`,
+       expressions: {reply_cost: 'reply.headers.x_cache_status == "Hit" ? 0 : cost'}}
+`).On(0)
+	chat := chatBy("alice", `{"prompt":"`+cryptorand.Text()+`"}`) // the cache outlives a test
+	gw.Do(chat).Expect(200, "X-Cache-Status: Miss")
+	awaitSettled(gw, 1, "reported")
+	gw.Do(chat).Expect(200, "X-Cache-Status: Hit")
+	gw.Do(chat).Expect(200, "X-Cache-Status: Hit")
+	awaitSettled(gw, 2, "expression")
+	gw.Get("/metered").Expect(200, "RateLimit-Remaining: 850")
+}
+
+func TestAStreamIsSettledAtItsOwnPricesAfterTheConfigHasChanged(t *testing.T) {
+	resume := make(chan struct{})
+	m := newMeter(t, pausedStream(resume), 1000, "on_reply: {llm_tokens: {input: 2, output: 3}}")
+	body := m.openStream("alice")
+	defer body.Close()
+	m.Load(openAPI(meterCounters(1000)))
+	m.Must(m.Nodes[0].Limiter.Restart())
+	close(resume)
+	_, err := io.Copy(io.Discard, body)
+	m.Must(err)
+	awaitSettled(m.Gateway, 1, "reported")
+	m.Get("/a", "Client: alice").Expect(200, fmt.Sprint("RateLimit-Remaining: ", 1000-2*30-3*70-1))
 }
