@@ -16,6 +16,8 @@ type framing interface {
 	readTail(t *tally, tail string, complete bool)
 }
 
+const eventStreamType = "text/event-stream"
+
 // framingOf returns the framing of a body that begins with head. It returns nil for a type such as
 // text/plain, where a model may have written every byte.
 func framingOf(contentType, head string) framing {
@@ -25,7 +27,7 @@ func framingOf(contentType, head string) framing {
 	switch {
 	case mediaType == "application/vnd.amazon.eventstream":
 		return binaryFrames{}
-	case mediaType != "" && mediaType != "text/event-stream" && !strings.Contains(mediaType, "json"):
+	case mediaType != "" && mediaType != eventStreamType && !strings.Contains(mediaType, "json"):
 		return nil
 	case strings.HasPrefix(first, "{") || strings.HasPrefix(first, "["):
 		return plainJSON{inLines: strings.Contains(mediaType, "ndjson") || strings.Contains(mediaType, "stream")}

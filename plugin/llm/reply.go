@@ -22,8 +22,43 @@ func Headers() []string {
 	return names
 }
 
+// maxMeasurement is the length of the longest reply that may hold a token count and nothing else.
+const maxMeasurement = 1024
+
 // Usage returns what the call used. The request stands in for what the reply does not report.
 func (r Reply) Usage(request Request) Usage {
+	if short, ok := r.shortened(); ok {
+		if usage := short.read(request); usage.Finding == Reported {
+			return usage
+		}
+	}
+	return r.read(request)
+}
+
+// shortEnd is how many bytes at each end of an event stream are tried first.
+const shortEnd = 768
+
+// shortened returns a stream of server-sent events with only its first and last few. They nearly always have
+// the counts, and only an estimate needs the others.
+func (r Reply) shortened() (Reply, bool) {
+	if !strings.HasPrefix(r.Header("content-type"), eventStreamType) || r.Header("content-encoding") != "" {
+		return r, false
+	}
+	headEnd := strings.Index(r.Head[min(shortEnd, len(r.Head)):], "\n\n")
+	if headEnd < 0 {
+		return r, false
+	}
+	rest := r.Head[shortEnd+headEnd:]
+	r.Head = r.Head[:shortEnd+headEnd]
+	if r.Length == int64(len(r.Head)+len(rest)+len(r.Tail)) && len(r.Tail) < 4*shortEnd {
+		r.Tail = rest + r.Tail
+	}
+	tailStart := strings.LastIndex(r.Tail[:max(len(r.Tail)-shortEnd, 0)], "\n\n")
+	r.Tail = r.Tail[max(tailStart, 0):]
+	return r, tailStart > 0
+}
+
+func (r Reply) read(request Request) Usage {
 	var t tally
 	isReadable := r.decode() && r.readInto(&t)
 	if r.readHeaders(&t) {
@@ -48,7 +83,7 @@ func (r Reply) Usage(request Request) Usage {
 		tokens.Output = min(max(tokens.Output, written), MaxCount)
 		tokens.Model = strings.Clone(t.model)
 		return Usage{Finding: Estimated, Passes: []Tokens{tokens}}
-	case t.isMeasurement:
+	case t.isMeasurement && r.Length <= maxMeasurement:
 		return Usage{Finding: TokenCount}
 	}
 	return Usage{Finding: Unknown}

@@ -148,6 +148,7 @@ func TestWhatAReplyIsFoundToBe(t *testing.T) {
 		"usage in a comment":      {whole(": " + four + "\n\n"), unknown},
 		"usage in metadata":       {whole(`{"metadata":` + four + `}`), unknown},
 		"a token count":           {whole(`{"input_tokens":12}`), llm.Usage{Finding: llm.TokenCount}},
+		"a count beside vectors":  {whole(`{"input_tokens":1,"v":[` + strings.Repeat("1,", 999) + `1]}`), unknown},
 		"cut before any text":     {cutOff(whole("")), estimated(1000, 0)},
 		"an error in a stream":    {whole(events(`{"error":{"type":"overloaded"}}`)), estimated(1000, 0)},
 		"an empty answer":         {whole(events(`{"choices":[{"delta":{}}]}`)), estimated(1000, 0)},
@@ -225,6 +226,25 @@ func TestABadCountIsNotBelieved(t *testing.T) {
 	}
 }
 
+func TestALongStreamIsReadFromItsFirstAndLastEvents(t *testing.T) {
+	header := map[string]string{"content-type": "text/event-stream"}
+	const (
+		start = `{"message":{"model":"m","usage":{"input_tokens":5,"cache_read_input_tokens":500}}}`
+		text  = `{"delta":{"text":" word"}}`
+		total = `{"usage":{"output_tokens":3}}`
+	)
+	want := reported(llm.Tokens{Model: "m", Input: 5, CachedInput: 500, Output: 3})
+	for _, pings := range []int{0, 40} {
+		for words := 0; words < 900; words += 7 {
+			body := strings.Repeat(events(`{"type":"ping"}`), pings) + events(start) +
+				strings.Repeat(events(text), words) + events(total)
+			if got := endsOf(header, body, headSize, tailSize).Usage(asked); !reflect.DeepEqual(got, want) {
+				t.Fatalf("with %d pings and %d words: %+v", pings, words, got)
+			}
+		}
+	}
+}
+
 func TestALargeGzippedReplyIsReadToItsEnd(t *testing.T) {
 	vectors := strings.Repeat("0.0123456,", 400_000)
 	reply := llmtest.Gzip(llmtest.Reply{Input: 5000, Chunks: []string{
@@ -291,10 +311,10 @@ func BenchmarkReply(b *testing.B) {
 	for name, body := range map[string]string{
 		"small":       string(llmtest.Replies[0].Body()),
 		"long":        `{"content":[{"text":"` + text + `"}],"usage":{"input_tokens":1,"output_tokens":9}}`,
-		"stream-20":   stream(20),
+		"stream-50":   stream(50),
 		"stream-2000": stream(2000),
 	} {
-		reply := endsOf(nil, body, 8<<10, 32<<10)
+		reply := endsOf(map[string]string{"content-type": "text/event-stream"}, body, 8<<10, 32<<10)
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

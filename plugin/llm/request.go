@@ -14,7 +14,7 @@ type Request struct {
 	Model     string // empty if it names none; [AnyModel] if that is unclear
 	Prompt    int64  // an estimate of the input; 0 only if there is no body
 	MaxOutput int64  // what its max_tokens allows, or 0 if it has none
-	Items     int64  // how many texts it asks Vertex to embed, each of which is counted apart
+	Items     int64  // how many calls are in its batch, if it is one
 	IsStream  bool
 
 	end           int // where the brace stands that closes the body
@@ -151,21 +151,31 @@ func (r *requestReader) readSetting(key string) {
 		if key == name {
 			r.streamOptions = span{from: from, to: r.at}
 		}
-	case "generationconfig", "generation_config", "inferenceconfig", "textgenerationconfig", "options", "parameters":
+	case "generationconfig", "generation_config", "inferenceconfig", "textgenerationconfig", "options", "parameters",
+		"params":
 		r.readSettings()
-	case "instances":
-		if first != '[' {
-			r.readPrompt(&r.lexer, name)
-			return
-		}
-		for r.enter(); r.more(); r.Items++ {
-			r.readPrompt(&r.lexer, name)
-		}
+	case "instances", "requests":
+		r.readBatch()
 	default:
 		r.readPrompt(&r.lexer, name)
 	}
 }
 
+// readBatch reads a list of calls that are made at once. Each has its own max_tokens.
+func (r *requestReader) readBatch() {
+	if r.peek() != '[' {
+		r.readSettings()
+		return
+	}
+	for r.enter(); r.more(); r.Items++ {
+		others := r.MaxOutput
+		r.MaxOutput = 0
+		r.readSettings()
+		r.MaxOutput = min(r.MaxOutput+others, MaxCount)
+	}
+}
+
+// readSettings reads a value that may be an object of settings. None of those makes the call a stream.
 func (r *requestReader) readSettings() {
 	if r.peek() != '{' {
 		r.readPrompt(&r.lexer, "")

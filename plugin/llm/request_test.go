@@ -114,6 +114,7 @@ func TestTheDearestReadingOfARequestHolds(t *testing.T) {
 		{"", `{"model":"` + strings.Repeat("a", 257) + `","max_tokens":-1}`, llm.AnyModel, 0},
 		{"", `{"model":7,"max_tokens":1e99,"n":1e99}`, "", llm.MaxCount},
 		{"", `{"messages":[{"model":"a","max_tokens":9}]}`, "", 0},
+		{"", `{"requests":[{"params":{"model":"a","max_tokens":5}},{"params":{"max_tokens":7}}]}`, "a", 12},
 		{"", `{"background":true}`, "", llm.OpenEndedOutput},
 		{"/v1beta/models/g:generateContent", `{"model":"models/g","generationConfig":{"maxOutputTokens":8}}`, "g", 8},
 		{"/model/us.a-v1:0/converse", `{"inferenceConfig":{"maxTokens":5}}`, "us.a-v1:0", 5},

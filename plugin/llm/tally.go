@@ -31,7 +31,7 @@ type tally struct {
 	model     string
 	passes    []Tokens
 	isCurrent bool // the counts cover all that the model has written
-	isCut     bool // as in the last event that had counts
+	isCut     bool // some of the counts of the input may be missing
 
 	textTokens int64 // an estimate from the newText of all events
 	wholeText  textSize
@@ -188,7 +188,7 @@ func (t *tally) endEvent() {
 	if !e.isEmpty() {
 		t.counts.update(&e.counts)
 		t.isCurrent = !e.isOpening
-		t.isCut = e.isCut
+		t.isCut = e.isCut || t.isCut && e.tokens().Prompt() == 0
 	}
 	if len(e.passes) > 0 && !e.isOpening {
 		t.passes = e.passes

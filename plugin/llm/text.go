@@ -74,6 +74,9 @@ const (
 	replySample = 1024
 )
 
+// leastPerByte keeps a text from being free whose samples were made to look empty. No real text is sparser.
+const leastPerByte = 7
+
 // measure estimates the size of the content of a JSON string, from about budget of its bytes.
 func measure(text string, budget int) textSize {
 	samples := max(budget/sampleSize, 1)
@@ -94,7 +97,7 @@ func measure(text string, budget int) textSize {
 		sum += size
 		read += length
 	}
-	return sum * textSize(len(text)) / textSize(read)
+	return max(sum*textSize(len(text))/textSize(read), leastPerByte*textSize(len(text)))
 }
 
 // measureFrom measures the characters that begin in the first limit bytes of text, and returns their length.
