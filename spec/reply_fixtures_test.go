@@ -85,7 +85,8 @@ services:
 // awaitSettled waits until the servers have settled so many limits for a reason, as replies_total names it.
 func awaitSettled(gw *gatewaytest.Gateway, count int, cost string) {
 	gw.Eventually(fmt.Sprintf("%d replies have the cost %q", count, cost), func() bool {
-		return gw.Metric("rate_limiting_replies_total", "cost="+cost) == float64(count) && gw.Metric("rate_limiting_unsynced_hits") == 0
+		return gw.Metric("rate_limiting_replies_total", "cost="+cost) == float64(count) &&
+			gw.Metric("rate_limiting_unsynced_hits") == 0
 	})
 }
 

@@ -17,7 +17,17 @@ import (
 
 func TestTheUpstreamNamesTheCostInAHeaderThatClientsNeverSee(t *testing.T) {
 	m := newMeter(t, answerAsAsked, 1000, "on_reply: {cost_header: X-Cost, reserve: 10}")
-	costs := map[string]int{"250": 250, "3": 3, "0": 0, "a=40": 10, "-5": 10, "1.5": 10, "NaN": 10, "99999999999999999999": 10, "": 10}
+	costs := map[string]int{
+		"250":                  250,
+		"3":                    3,
+		"0":                    0,
+		"a=40":                 10,
+		"-5":                   10,
+		"1.5":                  10,
+		"NaN":                  10,
+		"99999999999999999999": 10,
+		"":                     10,
+	}
 	for header := range costs {
 		m.Get("/metered", "Client: c"+header, "Want-Cost: "+header).Expect(200, "X-Cost:", "RateLimit-Remaining: 990")
 	}
@@ -32,7 +42,8 @@ func TestTheUpstreamNamesTheCostInAHeaderThatClientsNeverSee(t *testing.T) {
 }
 
 func TestACostPastTheLimitIsChargedAndEndsWithItsWindow(t *testing.T) {
-	gw := loadWithUpstream(t, answerAsAsked, openAPI("window_type: fixed, limit: [10], window_size: [2], on_reply: {cost_header: X-Cost}"))
+	gw := loadWithUpstream(t, answerAsAsked,
+		openAPI("window_type: fixed, limit: [10], window_size: [2], on_reply: {cost_header: X-Cost}"))
 	harness.AvoidEdge(2*time.Second, 1800*time.Millisecond)
 	gw.Get("/a", "Want-Cost: 1000000000000").Expect(200)
 	awaitSettled(gw, 1, "reported")
@@ -78,7 +89,9 @@ func TestOnlyTheListedStatusesCost(t *testing.T) {
 func TestAReplyThatNeverComesLeavesTheReserveCharged(t *testing.T) {
 	m := newMeter(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		1000, `on_reply: {statuses: ["2xx"], cost_header: X-Cost, reserve: 40}`)
-	if r := m.Nodes[0].Do(harness.Request{Path: "/metered", Headers: []string{"Client: alice"}, Timeout: time.Second}); r.Err == nil {
+	if r := m.Nodes[0].Do(
+		harness.Request{Path: "/metered", Headers: []string{"Client: alice"}, Timeout: time.Second},
+	); r.Err == nil {
 		t.Fatalf("got an answer: %v", r)
 	}
 	awaitSettled(m.Gateway, 1, "no_reply")
@@ -87,7 +100,8 @@ func TestAReplyThatNeverComesLeavesTheReserveCharged(t *testing.T) {
 
 func TestABanHoldsOnEveryNodeUntilItEnds(t *testing.T) {
 	log := newAuditFile()
-	gw := gatewaytest.Load(t, log.addedTo(openAPI("namespace: bans, window_type: fixed, limit: [2], window_size: [1], ban_seconds: 3")))
+	gw := gatewaytest.Load(t,
+		log.addedTo(openAPI("namespace: bans, window_type: fixed, limit: [2], window_size: [1], ban_seconds: 3")))
 	harness.NextWindow(time.Second)
 	first := gw.ExpectAdmitted(2, "/a").Expect(429, "Retry-After: 3")
 
@@ -153,7 +167,9 @@ func TestWhatKongRefusesCostsNothingUnlessStatusesNamesIt(t *testing.T) {
 	for statuses, want := range map[string]int{"": 0, `, statuses: ["503"]`: 900} {
 		t.Run(statuses, func(t *testing.T) {
 			gatewaytest.NeedBridge(t)
-			limit := hourly(1000) + ", on_reply: {cost_header: X-Cost, reserve: 900" + statuses + "}, usage_path: /a/usage"
+			limit := hourly(
+				1000,
+			) + ", on_reply: {cost_header: X-Cost, reserve: 900" + statuses + "}, usage_path: /a/usage"
 			shedding := "\nplugins:\n  - {name: request-termination, config: {status_code: 503}}\n"
 			gw := gatewaytest.Load(t, strings.Replace(openAPI(limit), "\nplugins:\n", shedding, 1))
 			gw.Get("/a").Expect(503)

@@ -259,10 +259,19 @@ func TestAHugeReplyAddsLittleMemory(t *testing.T) {
 	replies := map[string]llmtest.Reply{
 		"warm-up": eventStream(llmtest.ChatEnd(1, 1)),
 		"stream":  huge(eventStream(), 2<<10, llmtest.ChatText(`"word"`), llmtest.ChatEnd(30, 70)),
-		"whole": huge(llmtest.Reply{Header: map[string]string{"content-type": "application/json"}, Chunks: []string{`{"data":[{"embedding":[`}},
-			1<<20, "-0.0123456,", `0]}],"usage":{"prompt_tokens":100}}`),
+		"whole": huge(
+			llmtest.Reply{
+				Header: map[string]string{"content-type": "application/json"},
+				Chunks: []string{`{"data":[{"embedding":[`},
+			},
+			1<<20,
+			"-0.0123456,",
+			`0]}],"usage":{"prompt_tokens":100}}`,
+		),
 	}
-	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) { serveReply(w, replies[r.Header.Get("Client")]) }, 1000, countTokens)
+	m := newMeter(t, func(w http.ResponseWriter, r *http.Request) {
+		serveReply(w, replies[r.Header.Get("Client")])
+	}, 1000, countTokens)
 	workers, err := m.Nodes[0].WorkerPIDs()
 	m.Must(err)
 	resident := func() (total int) {

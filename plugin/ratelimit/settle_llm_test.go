@@ -65,10 +65,12 @@ func TestWhatACallToAModelReservesAndCosts(t *testing.T) {
 		thousand = `"input_tokens":1000`
 		cached   = thousand + `,"cache_read_input_tokens":1000,"cache_creation_input_tokens":1000,"output_tokens":1`
 		fixed    = `"reserve": 50,`
+		large    = `"reserve": 999,`
 	)
 	words := bodyOf(strings.Repeat(`data: {"choices":[{"delta":{"content":" word"}}]}`+"\n\n", 10))
 	audio := replyOf("200", bodyOf("ID3"), facts.Map{facts.ReplyHeader("Content-Type"): "audio/mpeg"})
 	failure := bodyOf(`{"error":{"message":"overloaded"}}`)
+	counted := replyOf("200", bodyOf("{"+thousand+"}"))
 	get := facts.Map{facts.Method: "GET", facts.Path: "/v1/responses/r1"}
 	for name, c := range map[string]struct {
 		onReply        string
@@ -82,10 +84,10 @@ func TestWhatACallToAModelReservesAndCosts(t *testing.T) {
 		"an unknown model":    {"", callOf(`"model":"x"`), usageOf("", thousand), 500, 5000, ratelimit.Reported},
 		"two models":          {"", callOf(medium + `,"model":"small"`), audio, 26000, 26000, ratelimit.Reserve},
 		"no usage":            {"", callOf(stream), replyOf("200", words), atMost, prompt + 150, ratelimit.Estimated},
-		"no floor":            {`"reserve": 999,`, callOf(stream), replyOf("200", words), 999, 450, ratelimit.Estimated},
+		"no floor":            {large, callOf(stream), replyOf("200", words), 999, 450, ratelimit.Estimated},
 		"audio":               {fixed, callOf(medium), audio, 50, 50, ratelimit.Reserve},
 		"a job":               {"", callOf(medium), replyOf("200", bodyOf("{}")), atMost, atMost, ratelimit.Reserve},
-		"a token count":       {"", callOf(medium), replyOf("200", bodyOf("{"+thousand+"}")), atMost, 0, ratelimit.Free},
+		"a token count":       {"", callOf(medium), counted, atMost, 0, ratelimit.Free},
 		"a poll":              {fixed, get, usageOf("", thousand), 0, 0, ratelimit.Free},
 		"a GET with a prompt": {"", callOf(medium, get), usageOf("", thousand), atMost, 3000, ratelimit.Reported},
 		"an error":            {"", callOf(medium), replyOf("529", failure), atMost, 0, ratelimit.Free},
@@ -106,7 +108,8 @@ func TestWhatACallToAModelReservesAndCosts(t *testing.T) {
 			successor.Store = g.Store
 			successor.finish(a, c.reply)
 			if s := successor.settled[0]; reserve != c.reserve || g.used() != c.cost || s.Basis != c.basis {
-				t.Errorf("%s: reserved %d, settled %+v; want %d, then %d %s", name, reserve, s, c.reserve, c.cost, c.basis)
+				t.Errorf("%s: reserved %d, settled %+v; want %d, then %d %s",
+					name, reserve, s, c.reserve, c.cost, c.basis)
 			}
 		})
 	}
@@ -134,7 +137,8 @@ func TestACallReservesWhatIsLeftAndASpentBudgetStillServesFreeCalls(t *testing.T
 
 		a := g.send(callOf(greedy))
 		const errorObject = `"error":{"message":"Spent","type":"rate_limit_error"`
-		if a.Status != 429 || !strings.Contains(a.Body, errorObject) || !strings.HasPrefix(a.Body, `{"message":"Spent"`) {
+		if a.Status != 429 || !strings.Contains(a.Body, errorObject) ||
+			!strings.HasPrefix(a.Body, `{"message":"Spent"`) {
 			t.Errorf("the refusal is %d %s", a.Status, a.Body)
 		}
 		if a.fields["x-should-retry"] != "false" || a.fields["model"] != `m"1` {
@@ -258,4 +262,16 @@ func BenchmarkCallToAModel(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestACallThatOutlastsItsWindowIsChargedToThePresentOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, `"limit": [1000], "window_size": [60], "on_reply": {"llm_tokens": {}}`)
+		slow := g.send(callOf(`"n":1`))
+		time.Sleep(125 * time.Second)
+		g.finish(slow, usageOf("", `"total_tokens":100000`))
+		if a := g.send(callOf(`"n":1`)); a.Status != 429 {
+			t.Errorf("the next call got %+v", a)
+		}
+	})
 }

@@ -25,7 +25,10 @@ type gate struct {
 
 func newGate(t testing.TB, fields string) *gate {
 	t.Helper()
-	cfg, err := config.Parse([]byte(`{"namespace": "api", "identifier": "ip", "window_type": "fixed", "usage_path": "/usage", `+fields+`}`), "")
+	cfg, err := config.Parse(
+		[]byte(`{"namespace": "api", "identifier": "ip", "window_type": "fixed", "usage_path": "/usage", `+fields+`}`),
+		"",
+	)
 	if err != nil || len(cfg.Problems) > 0 {
 		t.Fatal(err, cfg)
 	}
@@ -146,8 +149,11 @@ func TestWhatAReplyCosts(t *testing.T) {
 			g := newGate(t, thousandAnHour+`, "on_reply": {"reserve": 10, `+c.onReply+`}`)
 			g.finish(g.expect(0, "RateLimit-Remaining=990"), c.reply)
 			usage := g.get("/usage").Body
-			if s := g.settled[0]; s.Cost != c.cost || s.Basis != c.basis || !strings.Contains(usage, `"used":`+strconv.FormatInt(c.cost, 10)+",") {
-				t.Errorf("%s, %v: settled %+v and reported %s, want %d %s", c.onReply, c.reply, s, usage, c.cost, c.basis)
+			s := g.settled[0]
+			if s.Cost != c.cost || s.Basis != c.basis ||
+				!strings.Contains(usage, `"used":`+strconv.FormatInt(c.cost, 10)+",") {
+				t.Errorf("%s, %v: settled %+v and reported %s, want %d %s",
+					c.onReply, c.reply, s, usage, c.cost, c.basis)
 			}
 		})
 	}
@@ -159,7 +165,8 @@ func TestOnlyAChargedReserveGetsATicket(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t, thousandAnHour+`, "dry_run": true, "on_reply": {"reserve": 1000}`)
-		if first, second := g.expect(0), g.expect(0, "outcome=dry_run"); first.Due != engine.DueAtHead || second.Ticket != "" {
+		first, second := g.expect(0), g.expect(0, "outcome=dry_run")
+		if first.Due != engine.DueAtHead || second.Ticket != "" {
 			t.Errorf("got %+v and %+v", first, second)
 		}
 	})
@@ -198,7 +205,8 @@ func TestAGRPCCallIsSettledAfterItsTrailers(t *testing.T) {
 
 func TestALimitBelowTheReserveAdmitsWhileAnythingIsLeft(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate(t, `"limit": [9000], "window_size": [3600], "on_reply": {"reserve": 2000, "cost_header": "X-Cost"}`)
+		g := newGate(t,
+			`"limit": [9000], "window_size": [3600], "on_reply": {"reserve": 2000, "cost_header": "X-Cost"}`)
 		for _, status := range []int{0, 0, 0, 429} {
 			a := g.send(facts.Map{facts.ConsumerID: "trial", facts.ConsumerTags: "limit:api:3600=1500"})
 			if a.Status != status {
@@ -241,8 +249,11 @@ func TestAnExpressionHasTheLastWordOnAReplyThatCounts(t *testing.T) {
 
 func TestFailuresStartABanThatIsNotThrottled(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate(t, `"limit": [2], "window_size": [60], "ban_seconds": 300, "on_reply": {"reserve": 0, "statuses": ["401"]},
-			"throttling": {"enabled": true}`)
+		g := newGate(
+			t,
+			`"limit": [2], "window_size": [60], "ban_seconds": 300, "on_reply": {"reserve": 0, "statuses": ["401"]},
+			"throttling": {"enabled": true}`,
+		)
 		for _, status := range []string{"200", "401", "200", "200", "401"} {
 			g.finish(g.expect(0), replyOf(status))
 		}

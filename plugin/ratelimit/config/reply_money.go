@@ -31,7 +31,8 @@ func FormatAmount(amount int64, currency string) string {
 	}
 	sign, size := "", uint64(amount)
 	if amount < 0 {
-		sign, size = "-", -size
+		sign = "-"
+		size = -size
 	}
 	fraction := fmt.Sprintf("%0*d", moneyDigits, size%millionths)
 	fraction = fraction[:minimumCents] + strings.TrimRight(fraction[minimumCents:], "0")
