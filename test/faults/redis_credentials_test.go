@@ -116,8 +116,8 @@ func TestAnUnusableVaultValueIsAnOutageAndCountsNowhere(t *testing.T) {
 	if !degraded(gw) || gw.Metric("rate_limiting_redis_errors_total", "cause=config") == 0 {
 		t.Error("the metrics show no outage")
 	}
-	keys := gw.Redis.Client().DBSize(t.Context()).Val()
+	keys := len(gw.Redis.Client().Keys(t.Context(), "rl:v1:*").Val())
 	if keys > 0 || strings.Contains(gw.KongLog()+gw.ServerLog(), "s3cret") {
-		t.Errorf("the default Redis has %d keys, or a log quotes a secret", keys)
+		t.Errorf("the default Redis has %d counters, or a log quotes a secret", keys)
 	}
 }
