@@ -50,11 +50,24 @@ func readFile(t *testing.T, path string) []byte {
 
 var ourErrors = regexp.MustCompile(`(?m)^.*\[(?:error|crit|alert)\].*(?:rate-limiting-go|backpressure-go).*$`)
 
+// leaveUnsynced sends requests to a route until the server holds hits that Redis lacks, and returns how many.
+func leaveUnsynced(gw *gatewaytest.Gateway, route string, c client) (sent int) {
+	gw.Eventually("the server holds hits", func() bool {
+		for range 10 {
+			gw.Get("/"+route, c.header()).Expect(200)
+			sent++
+		}
+		return gw.Metric("rate_limiting_unsynced_hits") >= 10
+	})
+	return sent
+}
+
 func TestALaunchedServerUnderLoad(t *testing.T) {
 	t.Parallel()
 	gw, node := startLaunched(t, harness.Options{Workers: 4, Redis: true, Config: api(
 		"local", daily(plenty)+local+strictly,
 		"batched", daily(plenty)+rarelySynced+strictly+patientRedis,
+		"unused", daily(plenty)+rarelySynced+strictly+patientRedis, // so no ended server still counts as its node
 		"synchronous", daily(plenty)+synchronous+patientRedis,
 	)})
 	server := node.Limiter
@@ -118,15 +131,15 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 
 	gw.Run(t, "is replaced when frozen, and loses no count", func(t *testing.T, gw *gatewaytest.Gateway) {
 		c := newClient()
-		expectTally(t, gw.Send(30, "/batched", c.header()), harness.Tally{200: 30})
+		sent := leaveUnsynced(gw, "unused", c)
 		load := startTraffic(t, gw, "synchronous", busyClients()...)
 		old := server.PID()
 		must(t, server.Freeze())
 		must(t, server.AwaitSuccessor(old))
 		load.await(100)
 		load.expectAllPassed()
-		if got := used(t, ledger, "batched", c); got != 30 {
-			t.Errorf("Redis holds %d of 30", got)
+		if got := used(t, ledger, "unused", c); got != sent {
+			t.Errorf("Redis holds %d of %d", got, sent)
 		}
 		gw.Eventually("Kong's log says so", func() bool {
 			return strings.Contains(gw.KongLog(), fmt.Sprintf("the server (pid %d) was frozen", old))
@@ -144,13 +157,12 @@ func TestALaunchedServerUnderLoad(t *testing.T) {
 	})
 
 	gw.Run(t, "has its losses logged by its successor", func(t *testing.T, gw *gatewaytest.Gateway) {
-		expectTally(t, gw.Send(30, "/batched", newClient().header()), harness.Tally{200: 30})
 		gw.Redis.Kill()
+		leaveUnsynced(gw, "synchronous", newClient())
 		replaceBinary(t, gw, server.Name, append(readFile(t, server.Path), "a third build"...))
 		must(t, node.Reload())
 		lost := regexp.MustCompile(`an earlier server ended with: .*hits.*`)
 		gw.Eventually("Kong's log says so", func() bool { return lost.MatchString(gw.KongLog()) })
-		t.Log(lost.FindString(gw.KongLog()))
 	})
 }
 

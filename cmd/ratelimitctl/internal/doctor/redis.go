@@ -82,7 +82,7 @@ func remedy(err *redisconn.Error, opts redisconn.Options, keyPrefix string) stri
 	switch {
 	case redis.IsPermissionError(err.Err), says("ACL"), says("can't run this command"), says("can't access"):
 		const grant = "grant the user its keys and commands: ACL SETUSER %s ~%s:* " +
-			"+@connection +@scripting +@hash +@list +pexpire +time, and +scan +dbsize +del +info for this tool"
+			"+@connection +@scripting +@hash +@list +@stream +pexpire +time, and +scan +dbsize +del +info for this tool"
 		return fmt.Sprintf(grant, cmp.Or(opts.Username, "default"), keyPrefix)
 	case err.Cause == redisconn.CauseAuth, says("AUTH"):
 		return "correct redis.username and redis.password, the login in the Redis URL, or the files in " +
