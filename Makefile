@@ -22,7 +22,9 @@ SOURCES  := go.mod go.sum $(shell find cmd plugin limiter -type f)
 ARCHES   := amd64 arm64
 SPECS    := ./spec/... ./test/faults/...
 # Tools with dependencies of their own are modules of their own, which keeps those out of the product.
-MODULES  := . $(patsubst %/go.mod,%,$(shell find cmd kong spec test -name go.mod))
+MODULES  := . $(patsubst %/go.mod,%,$(shell find cmd kong limiter plugin spec test -name go.mod))
+# Those that are no tools hold specs, with a browser or a provider's SDK for a client.
+SPEC_MODULES := $(filter-out . test/tools/%,$(MODULES))
 
 GO_BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X rate-limiting-go/plugin/server.Version=$(VERSION)'
 GOTEST   := go run ./test/tools/gotest
@@ -37,8 +39,8 @@ help: ## List these targets
 build: ## Build the plugin servers and ratelimitctl into bin/
 	$(GO_BUILD) -o $(BUILDDIR)/ ./cmd/...
 
-demo: ## Start a gateway, send it traffic and show the 200s and 429s (needs only Go)
-	@go run ./test/tools/demo
+demo: ## Start a gateway, send it traffic and show the 200s and 429s; LIVE=1 stays up with the console
+	@$(if $(LIVE),test/prerequisites redis-server &&) go run ./test/tools/demo $(if $(LIVE),-live)
 
 # The spec and fault packages mostly wait, so more packages run at once than a small machine has cores.
 test: ## Install what the tests need, run them all with the race detector, and say what was skipped
@@ -53,9 +55,11 @@ spec: redis-server ## Run the behaviour, fault and overload specs on the kong on
 		$(GOTEST) . -- -count=1 -timeout 60m $(SPECS); \
 		$(GOTEST) . -- -count=1 -timeout 60m ./test/overload/...; \
 	done
+	GATEWAY=kong FRONT_END=bridge $(GOTEST) $(SPEC_MODULES) -- -count=1 -timeout 60m ./...
 
 spec-bridge: redis-server ## Run the behaviour and fault specs on the kong on PATH, by the bridge
 	GATEWAY=kong FRONT_END=bridge $(GOTEST) . -- -count=1 -timeout 60m $(SPECS)
+	GATEWAY=kong FRONT_END=bridge $(GOTEST) $(SPEC_MODULES) -- -count=1 -timeout 60m ./...
 
 spec-compose: ## Run the behaviour specs on the stack of `docker compose up`
 	GATEWAY=compose $(GOTEST) . -- -count=1 -timeout 60m ./spec/...

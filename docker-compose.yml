@@ -4,7 +4,7 @@
 #   docker compose up --build --wait
 #   docker compose --profile monitoring up --build --wait    # adds Prometheus and Grafana
 #
-# This stack is for trying and testing: nothing in it asks for a password, so every port is on 127.0.0.1.
+# This stack is for trying and testing: Kong and Redis ask for no password, so every port is on 127.0.0.1.
 name: rate-limiting-go
 
 x-health: &health
@@ -103,6 +103,24 @@ services:
     command: -socket /run/plugins/backpressure-go.socket -socket-mode 0666 -metrics-listen :9542
     ports: ["127.0.0.1:9545:9542"]
     volumes: ["sockets-2:/run/plugins"]
+
+  # `docker compose logs console` prints a link that signs you in.
+  console:
+    build: {context: ., dockerfile: kong/Dockerfile, target: server}
+    entrypoint: ratelimitctl
+    command: serve --listen 0.0.0.0:9546 --admin http://kong-1:8001
+    restart: unless-stopped
+    read_only: true
+    cap_drop: [ALL]
+    environment:
+      RATE_LIMITING_REDIS_URL: redis://redis:6379
+      RATE_LIMITING_API_TOKEN: ${RATE_LIMITING_API_TOKEN:-}
+    ports: ["127.0.0.1:9546:9546"]
+    depends_on:
+      kong-1: {condition: service_healthy}
+    healthcheck:
+      <<: *health
+      test: [CMD, wget, -qO/dev/null, "http://127.0.0.1:9546/openapi.json"]
 
   redis:
     image: redis:8
