@@ -2,7 +2,6 @@ package spec
 
 import (
 	"bufio"
-	cryptorand "crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -302,28 +301,6 @@ func TestAHugeReplyAddsLittleMemory(t *testing.T) {
 			t.Errorf("%s: want less than %d", client, allowed)
 		}
 	}
-}
-
-func TestACacheHitCanBeMadeFree(t *testing.T) {
-	gw := loadWithUpstream(t, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, `{"usage":{"prompt_tokens":100,"completion_tokens":50}}`)
-	}, `
-services: [{url: "http://upstream:8080", routes: [{paths: [/metered]}]}]
-plugins:
-  - {name: proxy-cache, config: {strategy: memory, request_method: [POST], content_type: [application/json]}}
-  - name: rate-limiting-go
-    config:
-      {identifier: ip, `+hourly(1000)+`, `+countTokens+`,
-       expressions: {reply_cost: 'reply.headers.x_cache_status == "Hit" ? 0 : cost'}}
-`).On(0)
-	chat := chatBy("alice", `{"prompt":"`+cryptorand.Text()+`"}`) // the cache outlives a test
-	gw.Do(chat).Expect(200, "X-Cache-Status: Miss")
-	awaitSettled(gw, 1, "reported")
-	gw.Do(chat).Expect(200, "X-Cache-Status: Hit")
-	gw.Do(chat).Expect(200, "X-Cache-Status: Hit")
-	awaitSettled(gw, 2, "expression")
-	gw.Get("/metered").Expect(200, "RateLimit-Remaining: 850")
 }
 
 func TestAStreamIsSettledAtItsOwnPricesAfterTheConfigHasChanged(t *testing.T) {

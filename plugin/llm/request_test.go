@@ -47,6 +47,8 @@ func TestAPromptCountsWhereverItStands(t *testing.T) {
 	} {
 		expectAbout(t, shape, read(fmt.Sprintf(shape, text)).Prompt, 10_000)
 	}
+	joined := strings.ReplaceAll(text, " ", "")
+	expectAbout(t, "text with no spaces", read(chat(joined)).Prompt, 10_000)
 	expectAbout(t, "a list of tokens", read(`{"prompt":[`+strings.Repeat("1234,", 999)+`1]}`).Prompt, 1000)
 	expectAbout(t, "text that begins as an image does",
 		read(chat(`[{"url":"data:image/png;base64,AAAA`+text[1:]+`}]`)).Prompt, 10_000)

@@ -100,21 +100,29 @@ func measure(text string, budget int) textSize {
 	return max(sum*textSize(len(text))/textSize(read), leastPerByte*textSize(len(text)))
 }
 
+// longWord is the length past which letters are no word that a tokenizer knows.
+const longWord = 10
+
 // measureFrom measures the characters that begin in the first limit bytes of text, and returns their length.
 func measureFrom(text string, previous class, limit int) (size textSize, length int) {
+	run := 0 // how many characters of the previous class have come in a row
 	for length < min(limit, len(text)) {
 		c, width := classOf[text[length]], 1
 		if text[length] == '\\' {
 			c, width = classOfEscape(text[length:])
 		}
 		length += width
-		switch c {
-		case trailing:
-		case previous:
-			size += weights[c].next
-		default:
+		switch {
+		case c == trailing:
+		case c != previous:
 			size += weights[c].first
 			previous = c
+			run = 0
+		case c == lower && run > longWord:
+			size += oneToken / bytesPerToken
+		default:
+			size += weights[c].next
+			run++
 		}
 	}
 	return size, length
