@@ -47,8 +47,14 @@ func run(ctx context.Context, p Plugin, args []string, stdout, stderr io.Writer)
 	return Serve(ctx, p, flags.Options, stderr)
 }
 
+// ballast makes Go collect garbage less often. The server's own heap is so small that a few dozen bodies
+// would start a collection. Nothing touches these bytes, so they take no memory themselves.
+var ballast []byte
+
 // tuneRuntime fits Go's runtime to a machine that is mainly Kong's, unless GOMEMLIMIT or GOMAXPROCS is set.
 func tuneRuntime(maxKeys int) {
+	ballast = make([]byte, 8<<20)
+	runtime.KeepAlive(ballast)
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(keytable.MemoryLimit(maxKeys))
 	}

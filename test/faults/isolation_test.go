@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -119,6 +120,31 @@ func TestAFloodOfBodiesLeavesOtherRoutesChecked(t *testing.T) {
 				strings.Contains(gw.KongLog(), "unavailable") {
 				t.Error("the bridge took the busy server for a dead one")
 			}
+		})
+	}
+}
+
+// BenchmarkAnotherRouteDuringAFloodOfBodies times one route's requests while 200 clients post long bodies to
+// another, with the plugin on both routes and on neither.
+func BenchmarkAnotherRouteDuringAFloodOfBodies(b *testing.B) {
+	gatewaytest.NeedBridge(b)
+	gw := gatewaytest.Start(b, harness.Options{Workers: 1, Upstream: digestBody, Config: api(
+		"limited-bodies", byUser(plenty), "limited", daily(plenty),
+	) + "      - {name: free, paths: [/free]}\n"})
+	for _, route := range []string{"free", "limited"} {
+		b.Run(route, func(b *testing.B) {
+			long := postJSON("/"+route+"-bodies", paddedJSON(975_000, "eve"))
+			var took []time.Duration
+			for b.Loop() {
+				other := watch(gw.Nodes[0], "/"+route, 4)
+				gw.Flood(1000, 200, long)
+				for _, r := range other.end() {
+					took = append(took, r.Took)
+				}
+			}
+			slices.Sort(took)
+			b.ReportMetric(took[len(took)*99/100].Seconds()*1000, "p99-ms")
+			b.ReportMetric(took[len(took)-1].Seconds()*1000, "slowest-ms")
 		})
 	}
 }
