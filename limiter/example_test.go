@@ -83,3 +83,47 @@ func ExampleCheck() {
 	// true 0 0s 2028-03-17
 	// false 0 1h0m0s 2028-03-17
 }
+
+// A prepaid plan has a limit of 0, and is served from grants that are kept.
+func ExampleAdmin() {
+	ctx, store := context.Background(), memory.New(memory.Options{History: true})
+	checks := []limiter.Check{{
+		Key:     limiter.Key{Namespace: "api", Kind: "user", Value: "alice"},
+		Windows: []limiter.Window{{Algorithm: limiter.Calendar, Size: limiter.Month, Limit: 0}},
+		Cost:    30,
+	}}
+	for range 2 { // a retry grants nothing more
+		added, _ := store.AddGrant(ctx, checks[0], limiter.Grant{ID: "invoice-17", Units: 100, Keep: true})
+		fmt.Println("added:", added)
+	}
+	var d limiter.Decision
+	_ = store.Take(ctx, checks, &d)
+	usage, _ := store.Usage(ctx, checks[0].Key)
+	fmt.Println("left:", usage.Grants[0].Left)
+	// Output:
+	// added: true
+	// added: false
+	// left: 70
+}
+
+// A request reserves what it may cost, and is charged its real cost once that is known.
+func ExampleReservation() {
+	ctx, store := context.Background(), memory.New(memory.Options{})
+	checks := []limiter.Check{{
+		Key:     limiter.Key{Namespace: "tokens", Kind: "user", Value: "alice"},
+		Windows: []limiter.Window{{Algorithm: limiter.Sliding, Size: limiter.Year, Limit: 1000}},
+		Cost:    4000,
+		Partial: true,
+	}}
+	var d limiter.Decision
+	_ = store.Take(ctx, checks, &d)
+	reservation, _ := d.Reservation(checks, 0)
+	fmt.Println("reserved:", reservation.Check.Cost)
+
+	_ = reservation.Settle(store, 250)
+	_ = store.Peek(ctx, checks, &d)
+	fmt.Println("left:", d.Windows[0].Remaining)
+	// Output:
+	// reserved: 1000
+	// left: 750
+}

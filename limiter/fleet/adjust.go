@@ -72,7 +72,8 @@ func (s *store) requestBan(p *part) {
 func (n *Node) banByView(e *entry, check *limiter.Check, now int64) {
 	started := e.counters.BanIfSpent(check, now)
 	if started {
-		e.pending.ban, e.pending.lateBan = e.counters.BannedUntil(), lateBan{}
+		e.pending.ban = e.counters.BannedUntil()
+		e.pending.lateBan = lateBan{}
 		e.counters.Announce(n.onEvent, check, now, counter.Result{BanStarted: true})
 	}
 }

@@ -117,22 +117,27 @@ func (c *call) takeUnsent(elapsed time.Duration) {
 	p.leave()
 	p.unsent = p.unsent[:0]
 	p.waiting = units{}
-	p.ban, p.lateBan = 0, lateBan{}
-	p.outage, p.applies = false, false
+	p.ban = 0
+	p.lateBan = lateBan{}
+	p.outage = false
+	p.applies = false
 	p.urgent = false
 }
 
 // ask makes the call ask for a check's request.
 func (c *call) ask(check *limiter.Check) {
-	c.Partial, c.Free = check.Partial, check.Free
-	c.Penalty, c.DryRun = check.Penalizes(), check.DryRun
+	c.Partial = check.Partial
+	c.Free = check.Free
+	c.Penalty = check.Penalizes()
+	c.DryRun = check.DryRun
 	c.Name = cmp.Or(counter.NameOf(check), c.Name)
 	c.Ban = check.Ban
 	c.BanIfSpent = c.BanIfSpent && check.Ban > 0
 	c.changes = c.changes || c.Cost > 0 || len(check.NotifyAt) > 0
 	for i, w := range check.Windows {
 		asked := &c.Counters[c.entry.counters.Index(w)]
-		asked.Checked, asked.Applies = true, true
+		asked.Checked = true
+		asked.Applies = true
 		if len(check.NotifyAt) > 0 && i == check.Longest() {
 			c.Member = counter.MemberOf(check)
 			percents := make([]byte, 0, 100)
@@ -148,7 +153,8 @@ func (c *call) ask(check *limiter.Check) {
 func (c *call) admit(cost, stamp int64, elapsed time.Duration) {
 	u := units{all: cost, admitted: cost}
 	c.Cost = cost
-	c.Admitted, c.Stamp = true, stamp
+	c.Admitted = true
+	c.Stamp = stamp
 	c.carries.add(u)
 	c.entry.pending.owe(u, elapsed)
 }
@@ -183,7 +189,8 @@ func (n *Node) receiveAnswer(c *call, elapsed time.Duration) {
 	if c.carries.all > 0 {
 		e.pending.group.syncedAt = elapsed
 	}
-	n.offset, n.rtt = c.Now-elapsed, elapsed-c.sentAt
+	n.offset = c.Now - elapsed
+	n.rtt = elapsed - c.sentAt
 	n.answers++
 
 	// Answers may arrive out of order, and the backend's clock may step back in a failover.
@@ -268,7 +275,8 @@ func (c *call) shortfall() int64 {
 // close frees the call's slot and credit.
 func (c *call) close() {
 	p := c.entry.pending
-	p.calls[c.Slot], p.open = nil, p.open-1
+	p.calls[c.Slot] = nil
+	p.open--
 	p.owed.sub(c.carries)
 	p.group.unsynced -= c.carries.all
 }
@@ -276,7 +284,8 @@ func (c *call) close() {
 // recycle keeps a call that has been received for reuse, unless it is unconfirmed.
 func (n *Node) recycle(c *call) {
 	if !c.unconfirmed() {
-		c.entry, c.Key = nil, limiter.Key{}
+		c.entry = nil
+		c.Key = limiter.Key{}
 		n.freeCalls.put(c)
 	}
 }
@@ -301,8 +310,11 @@ func (p *pending) ownBan() int64 {
 
 // adopt makes the call's answer the view, and adds what the backend had not acknowledged by then.
 func (e *entry) adopt(c *call, elapsed time.Duration) {
-	e.seenAt, e.offset, e.nodes = elapsed, c.Now-elapsed, c.nodes
-	e.known, e.unsure = c.covers(e.counters), false
+	e.seenAt = elapsed
+	e.offset = c.Now - elapsed
+	e.nodes = c.nodes
+	e.known = c.covers(e.counters)
+	e.unsure = false
 
 	p := e.pending
 	for i := range c.Counters {

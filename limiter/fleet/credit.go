@@ -36,7 +36,8 @@ func (s *store) verdictOfViews(r *request, elapsed time.Duration) (allowed, ok b
 		case check.DryRun:
 			admit = admit && recent && !e.unsure
 		default:
-			admit, refuse = false, refuse || recent && !e.unsure
+			admit = false
+			refuse = refuse || recent && !e.unsure
 		}
 	}
 	return admit, admit || refuse

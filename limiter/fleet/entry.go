@@ -95,7 +95,8 @@ func (e *entry) bytes(unsynced bool) int {
 	if p := e.pending; p != nil && (unsynced || p.owed.all > 0 || p.unconfirmed > 0) {
 		const slack = 32 // what the allocator rounds up
 		bytes += int(unsafe.Sizeof(*p)) + len(p.key.Value) + len(e.counters)*int(unsafe.Sizeof(counter.Delta{})) + slack
-		bytes += int(p.unconfirmed) * (int(unsafe.Sizeof(call{})) + len(e.counters)*int(unsafe.Sizeof(Counter{})) + 2*slack)
+		perCall := int(unsafe.Sizeof(call{})) + len(e.counters)*int(unsafe.Sizeof(Counter{})) + 2*slack
+		bytes += int(p.unconfirmed) * perCall
 	}
 	return bytes
 }
@@ -139,8 +140,14 @@ type units struct {
 	admitted int64 // without penalties and refunds: these use up credit
 }
 
-func (u *units) add(other units) { u.all, u.admitted = u.all+other.all, u.admitted+other.admitted }
-func (u *units) sub(other units) { u.all, u.admitted = u.all-other.all, u.admitted-other.admitted }
+func (u *units) add(other units) {
+	u.all += other.all
+	u.admitted += other.admitted
+}
+func (u *units) sub(other units) {
+	u.all -= other.all
+	u.admitted -= other.admitted
+}
 
 // stored is a count that the backend has reported, and must still have until the given time.
 type stored struct {
@@ -152,7 +159,8 @@ type stored struct {
 // it back. The view must hold nothing else.
 func (e *entry) noteStored() {
 	e.pending.stored = stored{}
-	if c := e.counters.Longest(); e.known && c != nil && c.Count > 0 && !(e.watched && c.Algorithm == limiter.Calendar) {
+	c := e.counters.Longest()
+	if e.known && c != nil && c.Count > 0 && !(e.watched && c.Algorithm == limiter.Calendar) {
 		e.pending.stored = stored{count: c.Count, until: c.ResetsAt(), seenAt: e.seenAt}
 	}
 }
@@ -161,7 +169,9 @@ func (e *entry) noteStored() {
 func (n *Node) hold(e *entry, key limiter.Key, g *group) *pending {
 	if e.pending == nil {
 		e.pending = n.freePending.get()
-		e.pending.entry, e.pending.key, e.pending.group = e, key, g
+		e.pending.entry = e
+		e.pending.key = key
+		e.pending.group = g
 		e.noteStored()
 		g.pendingKeys++
 		if !e.Cached() {

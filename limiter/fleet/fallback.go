@@ -13,8 +13,10 @@ import (
 func (s *store) fallBack(r *request, elapsed time.Duration, d *limiter.Decision) {
 	lenient := s.policy.Fallback == FallbackAllow
 	if r.peek {
-		if describeViews(r.parts, limiter.Fallback, d); lenient {
-			d.Allowed, d.RetryAfter = true, 0
+		describeViews(r.parts, limiter.Fallback, d)
+		if lenient {
+			d.Allowed = true
+			d.RetryAfter = 0
 		}
 		return
 	}
@@ -63,7 +65,8 @@ func (n *Node) keep(p *part, r counter.Result, hasRoom bool, elapsed time.Durati
 			e.pending.key.Value = strings.Clone(e.pending.key.Value)
 		}
 		e.record(p.check, n.stamp(p), cost, r.Outcome == counter.Admitted, elapsed)
-		e.pending.outage, e.pending.applies = true, true
+		e.pending.outage = true
+		e.pending.applies = true
 	default:
 		e.known = false
 		n.lose(p.group.namespace, LossNoRoom, cost)

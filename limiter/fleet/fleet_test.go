@@ -36,7 +36,9 @@ func (l *lenientBackend) answer(calls []*fleet.Call) {
 		if !l.lose.Load() {
 			l.units.Add(call.Counters[0].Delta.Latest.Units)
 		}
-		call.Sent, call.Answered, call.Now = true, !l.lose.Load(), time.Duration(time.Now().UnixNano())
+		call.Sent = true
+		call.Answered = !l.lose.Load()
+		call.Now = time.Duration(time.Now().UnixNano())
 		for i := range call.Counters {
 			c := counter.Counter{Window: call.Counters[i].Window}
 			c.Advance(call.Now.Milliseconds())
@@ -46,7 +48,8 @@ func (l *lenientBackend) answer(calls []*fleet.Call) {
 }
 
 func (l *lenientBackend) Take(_ context.Context, calls []*fleet.Call) (bool, error) {
-	if l.answer(calls); l.lose.Load() || l.down.Load() {
+	l.answer(calls)
+	if l.lose.Load() || l.down.Load() {
 		return false, context.DeadlineExceeded
 	}
 	return true, nil
@@ -110,7 +113,8 @@ func TestAnUnconfirmedCallIsDroppedOnceItsDedupRecordMayBeGone(t *testing.T) {
 		defer node.Close(t.Context())
 		backend.lose.Store(true)
 		var d limiter.Decision
-		if err := node.Store(fleet.Policy{}).Take(t.Context(), request("a"), &d); err != nil || d.Source != limiter.Fallback {
+		err := node.Store(fleet.Policy{}).Take(t.Context(), request("a"), &d)
+		if err != nil || d.Source != limiter.Fallback {
 			t.Fatalf("got %+v, %v", d, err)
 		}
 
@@ -138,7 +142,8 @@ func TestASynchronousDecisionOnAKnownKeyAllocatesNothingInTheNode(t *testing.T) 
 	defer node.Close(t.Context())
 	store, checks := node.Store(fleet.Policy{}), request("a")
 	var d limiter.Decision
-	if allocs := testing.AllocsPerRun(100, func() { _ = store.Take(t.Context(), checks, &d) }); allocs != 0 || d.Source != limiter.Remote {
+	allocs := testing.AllocsPerRun(100, func() { _ = store.Take(t.Context(), checks, &d) })
+	if allocs != 0 || d.Source != limiter.Remote {
 		t.Errorf("%v allocations; the last decision was %+v", allocs, d)
 	}
 }
@@ -159,7 +164,8 @@ func TestUnconfirmedCallsAreBoundedAndLoseNothing(t *testing.T) {
 		}
 		backend.lose.Store(false)
 		time.Sleep(time.Second)
-		if calls, units := backend.confirmed.Load(), backend.units.Load(); calls != mostCalls+1 || units != requests-mostCalls {
+		calls, units := backend.confirmed.Load(), backend.units.Load()
+		if calls != mostCalls+1 || units != requests-mostCalls {
 			t.Errorf("%d calls were confirmed, with %d units in deltas", calls, units)
 		}
 	})
@@ -205,7 +211,8 @@ func TestCloseFlushesForAsLongAsTheBackendAnswers(t *testing.T) {
 			start := time.Now()
 			err := node.Close(t.Context())
 			took, counted := time.Since(start), backend.units.Load()
-			if (err == nil) != back || (counted == keys) != back || counted+lost[fleet.LossAtClose] != keys || (took > 5*time.Second) != back {
+			if (err == nil) != back || (counted == keys) != back || counted+lost[fleet.LossAtClose] != keys ||
+				(took > 5*time.Second) != back {
 				t.Errorf("backend back %v: after %v it counts %d, and %v are lost; %v", back, took, counted, lost, err)
 			}
 		})

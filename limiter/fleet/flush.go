@@ -143,10 +143,12 @@ func (n *Node) takeUnconfirmed(g *group) (calls []*call) {
 	elapsed := n.elapsed()
 	for len(g.unconfirmed) > 0 && len(calls) < flushSize {
 		c := g.unconfirmed[0]
-		g.unconfirmed[0], g.unconfirmed = nil, g.unconfirmed[1:]
+		g.unconfirmed[0] = nil
+		g.unconfirmed = g.unconfirmed[1:]
 		c.entry.pending.unconfirmed--
 		if elapsed < c.expiresAt {
-			c.sentAt, c.nodes = elapsed, g.sharedBy(elapsed)
+			c.sentAt = elapsed
+			c.nodes = g.sharedBy(elapsed)
 			calls = append(calls, c)
 			continue
 		}
@@ -202,7 +204,8 @@ func (n *Node) Flush(ctx context.Context) error {
 		n.keys.Lock()
 		n.lingering.moveTo(&n.due)
 		for _, g := range n.groups {
-			if g.dirty.moveTo(&n.due); g.troubled() {
+			g.dirty.moveTo(&n.due)
+			if g.troubled() {
 				troubled = append(troubled, g)
 			}
 		}
@@ -229,7 +232,8 @@ func (n *Node) unsynced() (units int64, done bool) {
 	defer n.keys.Unlock()
 	keys := 0
 	for _, g := range n.groups {
-		units, keys = units+g.unsynced, keys+g.pendingKeys
+		units += g.unsynced
+		keys += g.pendingKeys
 	}
 	return units, keys == 0
 }

@@ -96,15 +96,18 @@ func (n *Node) tick(g *group) bool {
 	n.keys.Lock()
 	defer n.keys.Unlock()
 	if m.Joined != g.joined {
-		g.joined, g.warmAt = m.Joined, n.elapsed()
+		g.joined = m.Joined
+		g.warmAt = n.elapsed()
 		if m.Nodes > 1 {
 			g.warmAt += min(max(m.Joined+lease-m.Now, 0), lease)
 		}
 	}
 	if m.LastBan != g.lastBan {
-		g.lastBan, g.lastBanAt = m.LastBan, n.elapsed()
+		g.lastBan = m.LastBan
+		g.lastBanAt = n.elapsed()
 	}
-	g.nodes, g.leaseEnd = m.Nodes, sentAt+lease
+	g.nodes = m.Nodes
+	g.leaseEnd = sentAt + lease
 	return true
 }
 

@@ -28,19 +28,29 @@ func TestMemoryStaysWithinItsBoundInEveryState(t *testing.T) {
 	window := func(a limiter.Algorithm, size time.Duration) limiter.Window {
 		return limiter.Window{Algorithm: a, Size: size, Limit: 100}
 	}
-	three := []limiter.Window{window(limiter.Sliding, time.Hour), window(limiter.Sliding, limiter.Day), window(limiter.Sliding, limiter.Month)}
+	three := []limiter.Window{
+		window(limiter.Sliding, time.Hour),
+		window(limiter.Sliding, limiter.Day),
+		window(limiter.Sliding, limiter.Month),
+	}
 	for name, c := range map[string]struct {
 		check             limiter.Check
 		local, down, lose bool
 		keys, requests    int // to offer, and for each of them
 	}{
-		"local":                    {check: limiter.Check{Windows: daily}, local: true, keys: maxKeys, requests: 1},
-		"synchronous":              {check: limiter.Check{Windows: daily}, keys: maxKeys, requests: 1},
-		"three windows":            {check: limiter.Check{Windows: three}, keys: 24_000, requests: 1},
-		"logs":                     {check: limiter.Check{Windows: []limiter.Window{window(limiter.SlidingLog, time.Hour)}}, local: true, keys: 20_000, requests: 5},
-		"an outage":                {check: limiter.Check{Windows: daily}, down: true, keys: 17_000, requests: 1},
-		"an outage, three windows": {check: limiter.Check{Windows: three, Ban: time.Hour}, down: true, keys: 10_000, requests: 1},
-		"lost replies":             {check: limiter.Check{Windows: three}, lose: true, keys: 10_000, requests: 1},
+		"local":         {check: limiter.Check{Windows: daily}, local: true, keys: maxKeys, requests: 1},
+		"synchronous":   {check: limiter.Check{Windows: daily}, keys: maxKeys, requests: 1},
+		"three windows": {check: limiter.Check{Windows: three}, keys: 24_000, requests: 1},
+		"logs": {
+			check: limiter.Check{Windows: []limiter.Window{window(limiter.SlidingLog, time.Hour)}},
+			local: true, keys: 20_000, requests: 5,
+		},
+		"an outage": {check: limiter.Check{Windows: daily}, down: true, keys: 17_000, requests: 1},
+		"an outage, three windows": {
+			check: limiter.Check{Windows: three, Ban: time.Hour},
+			down:  true, keys: 10_000, requests: 1,
+		},
+		"lost replies": {check: limiter.Check{Windows: three}, lose: true, keys: 10_000, requests: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -77,7 +87,9 @@ func TestMemoryStaysWithinItsBoundInEveryState(t *testing.T) {
 
 func TestAnOutagePinsNoKeyWhoseWindowsHaveEnded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		keys, backend, lost := keytable.New(100), &lenientBackend{}, losses{}
+		keys := keytable.New(100)
+		backend := &lenientBackend{}
+		lost := losses{}
 		backend.down.Store(true)
 		node := fleet.NewNode(backend, fleet.Options{Keys: keys, Uncounted: lost.add})
 		defer node.Close(t.Context())
@@ -85,7 +97,8 @@ func TestAnOutagePinsNoKeyWhoseWindowsHaveEnded(t *testing.T) {
 		for i := range 1000 {
 			var d limiter.Decision
 			checks[0].Key.Value = strconv.Itoa(i)
-			if _ = node.Store(fleet.Policy{}).Take(t.Context(), checks, &d); !d.Allowed {
+			_ = node.Store(fleet.Policy{}).Take(t.Context(), checks, &d)
+			if !d.Allowed {
 				t.Fatalf("the first request of client %d was refused", i)
 			}
 			time.Sleep(25 * time.Millisecond)
@@ -93,7 +106,8 @@ func TestAnOutagePinsNoKeyWhoseWindowsHaveEnded(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		synctest.Wait()
-		if keys.Sweep(); keys.Stats().Keys != 0 || node.Stats()[""].Unsynced != 0 || len(lost) > 0 {
+		keys.Sweep()
+		if keys.Stats().Keys != 0 || node.Stats()[""].Unsynced != 0 || len(lost) > 0 {
 			t.Errorf("the table: %+v; the node: %+v; lost: %v", keys.Stats(), node.Stats(), lost)
 		}
 	})
@@ -126,11 +140,14 @@ func TestAFloodInAnOutageLeavesAnotherNamespaceItsOwnCounters(t *testing.T) {
 			Uncounted: func(namespace string, _ fleet.Loss, hits int64) { lost[namespace] += hits },
 		})
 		admit := func(namespace string, clients int) (admitted int64) {
-			checks := []limiter.Check{{Windows: []limiter.Window{{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1}}}}
+			checks := []limiter.Check{
+				{Windows: []limiter.Window{{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1}}},
+			}
 			for i := range clients {
 				var d limiter.Decision
 				checks[0].Key = limiter.Key{Namespace: namespace, Value: strconv.Itoa(i)}
-				if _ = node.Store(fleet.Policy{}).Take(t.Context(), checks, &d); d.Allowed {
+				_ = node.Store(fleet.Policy{}).Take(t.Context(), checks, &d)
+				if d.Allowed {
 					admitted++
 				}
 			}
@@ -142,7 +159,8 @@ func TestAFloodInAnOutageLeavesAnotherNamespaceItsOwnCounters(t *testing.T) {
 			t.Errorf("of 500 clients with a limit of 1, %d passed once and %d twice", first, again)
 		}
 		backend.down.Store(false)
-		if err := node.Close(t.Context()); err != nil || lost["other"] != 0 || backend.units.Load()+lost["flood"] != flood+first {
+		err := node.Close(t.Context())
+		if err != nil || lost["other"] != 0 || backend.units.Load()+lost["flood"] != flood+first {
 			t.Errorf("%d admitted, %d counted and %v uncounted; %v", flood+first, backend.units.Load(), lost, err)
 		}
 	})

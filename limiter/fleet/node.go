@@ -146,7 +146,8 @@ func (n *Node) Close(ctx context.Context) error {
 		n.keys.Lock()
 		defer n.keys.Unlock()
 		if n.answers != answers {
-			answers, answeredAt = n.answers, time.Now()
+			answers = n.answers
+			answeredAt = time.Now()
 		} else if time.Since(answeredAt) >= closePatience {
 			giveUp(errSilent)
 		}

@@ -13,8 +13,10 @@ func (l *link) queued() bool { return l.next != nil }
 
 func (l *link) leave() {
 	if l.queued() {
-		l.prev.next, l.next.prev = l.next, l.prev
-		l.prev, l.next = nil, nil
+		l.prev.next = l.next
+		l.next.prev = l.prev
+		l.prev = nil
+		l.next = nil
 	}
 }
 
@@ -42,10 +44,13 @@ func (q *queue) moveTo(other *queue) {
 
 func (q *queue) append(first, last *link) {
 	if q.root.next == nil {
-		q.root.prev, q.root.next = &q.root, &q.root
+		q.root.prev = &q.root
+		q.root.next = &q.root
 	}
-	first.prev, last.next = q.root.prev, &q.root
-	q.root.prev.next, q.root.prev = first, last
+	first.prev = q.root.prev
+	last.next = &q.root
+	q.root.prev.next = first
+	q.root.prev = last
 }
 
 // A freeList keeps values for reuse, so that a request allocates none.
@@ -59,7 +64,8 @@ func (f *freeList[T]) get() *T {
 		return new(T)
 	}
 	v := (*f)[last]
-	(*f)[last], *f = nil, (*f)[:last]
+	(*f)[last] = nil
+	*f = (*f)[:last]
 	return v
 }
 

@@ -90,7 +90,8 @@ func (s *store) begin(checks []limiter.Check, peek bool, d *limiter.Decision) *r
 	for i := 0; i < len(r.parts) && !backlogged; i++ {
 		p := &r.parts[i]
 		p.call = s.newCall(p.entry, elapsed)
-		if p.call.Cost = p.check.Units(); !peek {
+		p.call.Cost = p.check.Units()
+		if !peek {
 			p.call.ask(p.check)
 		}
 		r.calls = append(r.calls, &p.call.Call)
@@ -111,7 +112,8 @@ func (s *store) finish(r *request, allowed bool, err error, d *limiter.Decision)
 		if p.call != nil {
 			s.receive(p.call, elapsed)
 		} else {
-			p.entry, p.group = s.entry(p.check.Key), s.group(p.check.Key.Namespace, s.policy.SyncRate, elapsed)
+			p.entry = s.entry(p.check.Key)
+			p.group = s.group(p.check.Key.Namespace, s.policy.SyncRate, elapsed)
 		}
 		if err != nil || r.peek || !p.call.Answered {
 			p.open(elapsed)
@@ -141,7 +143,8 @@ func (n *Node) end(r *request) {
 		}
 	}
 	clear(r.parts)
-	r.parts, r.calls = r.parts[:0], r.calls[:0]
+	r.parts = r.parts[:0]
+	r.calls = r.calls[:0]
 	n.freeRequests.put(r)
 }
 

@@ -176,7 +176,8 @@ func (n *Node) noticeReconnect(elapsed time.Duration) {
 		return
 	}
 	if reconnects := n.keeper.Reconnects(); reconnects != n.watches.reconnects {
-		n.watches.reconnects, n.watches.reconnectedAt = reconnects, elapsed
+		n.watches.reconnects = reconnects
+		n.watches.reconnectedAt = elapsed
 		n.watches.auditAll()
 	}
 }

@@ -21,6 +21,10 @@ type Options struct {
 	Keys *keytable.Table  // by default a table of its own
 	Now  func() time.Time // by default time.Now
 
+	// History makes every Calendar window keep its closed periods and its client's name, for Usage. A key then
+	// takes about 500 bytes, and 1,500 from its third period on. Without it, only keys that an operator has touched do.
+	History bool
+
 	// OnEvent, if set, hears of each threshold and ban. It is called with the key table locked, so it must
 	// be quick and use no store.
 	OnEvent func(limiter.Event)
@@ -30,6 +34,7 @@ type Options struct {
 type Store struct {
 	now     func() time.Time
 	onEvent func(limiter.Event)
+	history bool
 	keys    table.Space[*entry]
 	manual  map[*entry]*manual // for the few keys that an operator has touched
 	parts   []part             // of the decision in hand
@@ -65,6 +70,7 @@ func New(opts Options) *Store {
 	return &Store{
 		now:     opts.Now,
 		onEvent: opts.OnEvent,
+		history: opts.History,
 		keys:    table.NewSpace[*entry]((*table.Table)(opts.Keys)),
 		manual:  map[*entry]*manual{},
 	}
@@ -160,7 +166,9 @@ func (s *Store) entry(key limiter.Key) *entry {
 // open readies the entry for a request.
 func (e *entry) open(check *limiter.Check, now int64) {
 	changed := e.counters.Open(check, now)
-	e.counters.KeepLedgers(check, true)
+	if e.keepsLedgers() {
+		e.counters.KeepLedgers(check, true)
+	}
 	if changed {
 		e.startWaitingBan(now)
 	}
@@ -169,9 +177,13 @@ func (e *entry) open(check *limiter.Check, now int64) {
 // openUnchanged is open for an adjustment or a grant, which leave a counter's settings alone.
 func (e *entry) openUnchanged(check *limiter.Check, now int64) {
 	e.counters.OpenUnchanged(check, now)
-	e.counters.KeepLedgers(check, false)
+	if e.keepsLedgers() {
+		e.counters.KeepLedgers(check, false)
+	}
 	e.startWaitingBan(now)
 }
+
+func (e *entry) keepsLedgers() bool { return e.store.history || e.store.manual[e] != nil }
 
 // lookUp returns key's entry, or an empty one that is not in the table.
 func (s *Store) lookUp(key limiter.Key) *entry {

@@ -22,7 +22,7 @@ func TestConformance(t *testing.T) {
 
 func TestAdminConformance(t *testing.T) {
 	storetest.RunAdmin(t, func(_ *testing.T, now func() time.Time) (limiter.Store, limiter.Admin) {
-		store := memory.New(memory.Options{Now: now})
+		store := memory.New(memory.Options{Now: now, History: true})
 		return store, store
 	})
 }
@@ -72,7 +72,8 @@ func TestADecisionOnAKnownKeyAllocatesNothing(t *testing.T) {
 	for a := limiter.Sliding; a <= limiter.LeakyBucket; a++ {
 		clock := storetest.NewClock()
 		s := memory.New(memory.Options{Now: clock.Now})
-		request := checks("a", limiter.Window{Algorithm: a, Size: limiter.Month, Limit: 4}, limiter.Window{Algorithm: a, Size: limiter.Year, Limit: 30})
+		request := checks("a", limiter.Window{Algorithm: a, Size: limiter.Month, Limit: 4},
+			limiter.Window{Algorithm: a, Size: limiter.Year, Limit: 30})
 		var d limiter.Decision
 		twoYears := func() {
 			for range 200 {
@@ -91,7 +92,8 @@ func TestAFloodOfNewKeysCannotFreeALimitedClient(t *testing.T) {
 	s := memory.New(memory.Options{Keys: keys, Now: storetest.NewClock().Now})
 	w := limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 10}
 	limited, busy := checks("limited", w), checks("busy", w)
-	limited[0].Cost, busy[0].Cost = 10, 5
+	limited[0].Cost = 10
+	busy[0].Cost = 5
 	take(t, s, limited)
 	take(t, s, busy)
 

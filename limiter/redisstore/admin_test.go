@@ -52,7 +52,7 @@ func TestRedisAgreesWithMemory(t *testing.T) {
 	client := single(t)
 	for seed := range uint64(24) {
 		clock, rng := storetest.NewClock(), rand.New(rand.NewPCG(seed, 20))
-		inMemory := memory.New(memory.Options{Now: clock.Now})
+		inMemory := memory.New(memory.Options{Now: clock.Now, History: true})
 		backend := redisstore.New(client, redisstore.Options{Now: clock.Now})
 		node := newNode(t, backend, clock.Now)
 		sides := []side{
@@ -103,9 +103,12 @@ func randomStep(t *testing.T, rng *rand.Rand, check *limiter.Check, now time.Tim
 		return fmt.Sprint("adjust ", units, " at ", at), func(s side) any { return s.Adjust(*check, at, units) }
 	case n < 10:
 		check.Windows[0].Limit = rng.Int64N(4) * 10
-		check.Overage, check.Member, check.Name = rng.Int64N(7)-1, id[:1], id
+		check.Overage = rng.Int64N(7) - 1
+		check.Member = id[:1]
+		check.Name = id
 	}
-	check.Cost, check.Partial = units, rng.IntN(4) == 0
+	check.Cost = units
+	check.Partial = rng.IntN(4) == 0
 	return fmt.Sprintf("take %+v", *check), func(s side) any {
 		var d limiter.Decision
 		err := s.Take(t.Context(), []limiter.Check{*check}, &d)
@@ -131,7 +134,8 @@ func TestPagesOfAScanHoldEveryKeyOnce(t *testing.T) {
 			for banned, want := range map[bool]int{false: 701, true: 2} {
 				seen := map[limiter.Key]bool{}
 				for cursor, more := "", true; more; more = cursor != "" {
-					page, next, err := f.backend.ScanPage(t.Context(), redisstore.ScanOptions{Banned: banned}, cursor, 50)
+					page, next, err := f.backend.ScanPage(t.Context(), redisstore.ScanOptions{Banned: banned}, cursor,
+						50)
 					f.must(err)
 					for _, u := range page {
 						if seen[u.Key] || len(page) > 100 {

@@ -144,7 +144,8 @@ func (b *Backend) AddGrant(ctx context.Context, check limiter.Check, g limiter.G
 			first.Algorithm = limiter.Calendar
 		}
 		e, err := editFor(amend, &grant, stored.counters, journal)
-		e.name, e.converts = counter.NameOf(&check), converts
+		e.name = counter.NameOf(&check)
+		e.converts = converts
 		return e, err
 	})
 	return added && err == nil, err
@@ -175,7 +176,11 @@ func (b *Backend) Reset(ctx context.Context, key limiter.Key) (limiter.Decision,
 }
 
 // ResetWindows is Reset for the counters of some windows, or of all for nil. Their limits do not matter.
-func (b *Backend) ResetWindows(ctx context.Context, key limiter.Key, windows []limiter.Window) (limiter.Decision, error) {
+func (b *Backend) ResetWindows(
+	ctx context.Context,
+	key limiter.Key,
+	windows []limiter.Window,
+) (limiter.Decision, error) {
 	var before limiter.Decision
 	_, err := b.edit(ctx, key, func(stored *storedKey, journal counter.Journal, now int64) (*edit, error) {
 		chosen := slices.DeleteFunc(stored.counters, func(c counter.Counter) bool {

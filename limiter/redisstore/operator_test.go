@@ -105,7 +105,9 @@ func TestAGrantLastsUntilItsWindowEnds(t *testing.T) {
 			t.Errorf("%v: %d admitted in the next window, want %d", a, got, want)
 		}
 	}
-	if _, err := f.backend.Grant(t.Context(), checkOf("a", limiter.Window{Algorithm: limiter.TokenBucket, Size: time.Hour, Limit: 1}), 1); !errors.Is(err, limiter.ErrInvalid) {
+	_, err := f.backend.Grant(t.Context(),
+		checkOf("a", limiter.Window{Algorithm: limiter.TokenBucket, Size: time.Hour, Limit: 1}), 1)
+	if !errors.Is(err, limiter.ErrInvalid) {
 		t.Errorf("a grant to a bucket: %v", err)
 	}
 }
@@ -173,7 +175,9 @@ func TestACalendarPeriodStaysReadableThroughTheNext(t *testing.T) {
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	f.must(err)
 	check := checkOf("a", month, limiter.Window{Algorithm: limiter.Calendar, Size: limiter.Day, Limit: 10})
-	check.Zone, check.BillingDay, check.Cost = berlin, 17, 7
+	check.Zone = berlin
+	check.BillingDay = 17
+	check.Cost = 7
 	f.take(check)
 	if ttl := f.client.Redis().TTL(t.Context(), "rl:v1:{:a}::").Val(); ttl < (16+31)*limiter.Day {
 		t.Errorf("the key expires in %v", ttl)
@@ -182,7 +186,10 @@ func TestACalendarPeriodStaysReadableThroughTheNext(t *testing.T) {
 	turn := func(m time.Month) time.Time { return time.Date(2028, m, 17, 0, 0, 0, 0, berlin) }
 	f.clock.Set(turn(time.February).Sub(storetest.Epoch) - time.Millisecond)
 	w := f.scan("")[check.Key][1]
-	want := []redisstore.Period{{Start: turn(0), End: turn(1), Used: 7, Limit: 10}, {Start: turn(1), End: turn(2), Limit: 10}}
+	want := []redisstore.Period{
+		{Start: turn(0), End: turn(1), Used: 7, Limit: 10},
+		{Start: turn(1), End: turn(2), Limit: 10},
+	}
 	if fmt.Sprint([]redisstore.Period{w.Previous, w.Current}) != fmt.Sprint(want) {
 		t.Errorf("got %+v", w)
 	}
@@ -195,16 +202,20 @@ func TestACalendarPeriodStaysReadableThroughTheNext(t *testing.T) {
 func TestAScanVisitsEveryKeyOnceAndAgreesWithInspect(t *testing.T) {
 	sentinel := func(t *testing.T) *redisconn.Client {
 		g := redistest.NewSentinelGroup(t, redistest.Options{}, redistest.Options{})
-		return connect(t, redisconn.Options{SentinelAddrs: redistest.Addrs(g.Sentinels), SentinelMaster: redistest.SentinelMaster})
+		return connect(t,
+			redisconn.Options{SentinelAddrs: redistest.Addrs(g.Sentinels), SentinelMaster: redistest.SentinelMaster})
 	}
-	for name, topology := range map[string]func(*testing.T) *redisconn.Client{"single": single, "sentinel": sentinel, "cluster": cluster} {
+	for name, topology := range map[string]func(*testing.T) *redisconn.Client{
+		"single": single, "sentinel": sentinel, "cluster": cluster,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t, topology(t))
 			const clients = 1500
 			imports := make([]redisstore.Import, clients)
 			for i := range imports {
-				check := checkOf("{a}:"+strconv.Itoa(i), limiter.Window{Algorithm: limiter.Algorithm(i % 6), Size: limiter.Day, Limit: 5})
+				check := checkOf("{a}:"+strconv.Itoa(i),
+					limiter.Window{Algorithm: limiter.Algorithm(i % 6), Size: limiter.Day, Limit: 5})
 				check.Key.Namespace = []string{"pay*", "payments"}[i/6%2]
 				imports[i] = redisstore.Import{Check: check, Total: int64(1 + i%5)}
 			}
@@ -226,7 +237,9 @@ func TestAScanVisitsEveryKeyOnceAndAgreesWithInspect(t *testing.T) {
 					t.Errorf("a scan finds %+v, and Inspect %+v, %v", got, d, err)
 				}
 			}
-			stop, visits, total := errors.New("stop"), 0, int64(0)
+			stop := errors.New("stop")
+			visits := 0
+			total := int64(0)
 			opts := redisstore.ScanOptions{Progress: func(_, of int64) { total = of }}
 			err := f.backend.Scan(t.Context(), opts, func(*redisstore.Usage) error { visits++; return stop })
 			if !errors.Is(err, stop) || visits != 1 || total != clients+clients/6+2 { // a log has a second key
@@ -241,7 +254,8 @@ func TestARefusalInAnotherSlotTakesBackAThreshold(t *testing.T) {
 	quota, burst := checkOf("a", month), checkOf("b", limiter.Window{Size: time.Second, Limit: 1})
 	quota.NotifyAt = []int{10}
 	f.take(burst)
-	if refused, next := f.take(quota, burst), f.take(quota); refused.Windows[0].Threshold != 0 || next.Windows[0].Threshold != 10 {
+	refused, next := f.take(quota, burst), f.take(quota)
+	if refused.Windows[0].Threshold != 0 || next.Windows[0].Threshold != 10 {
 		t.Errorf("the refused request got %+v, and the next %+v", refused, next)
 	}
 }

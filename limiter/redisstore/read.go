@@ -87,7 +87,8 @@ func (b *Backend) readLogs(ctx context.Context, stored []storedKey) error {
 	for i := range stored {
 		for j := range stored[i].counters {
 			if c := &stored[i].counters[j]; c.Algorithm == limiter.SlidingLog {
-				calls = append(calls, &fleet.Call{Key: stored[i].key, Cost: 1, Counters: []fleet.Counter{{Window: c.Window}}})
+				call := &fleet.Call{Key: stored[i].key, Cost: 1, Counters: []fleet.Counter{{Window: c.Window}}}
+				calls = append(calls, call)
 				logs = append(logs, c)
 			}
 		}

@@ -54,7 +54,8 @@ func (f *crashFixture) add(sum *int64, n int64) int64 {
 func (f *crashFixture) spend(node int, check limiter.Check, cost int64) limiter.Status {
 	f.Helper()
 	f.clock.Add(time.Second)
-	f.store, check.Cost = f.nodes[node].Store(fleet.Policy{Fallback: fleet.FallbackFail}), cost
+	f.store = f.nodes[node].Store(fleet.Policy{Fallback: fleet.FallbackFail})
+	check.Cost = cost
 	return f.take(check).Windows[0]
 }
 
@@ -109,8 +110,8 @@ var quota = limiter.Window{Algorithm: limiter.Calendar, Size: limiter.Month, Lim
 
 func TestLostCountsArePutBackOnce(t *testing.T) {
 	f := newCrashFixture(t)
-	busy, refunded, reset, resetLater := checkOf("busy", quota), checkOf("refunded", quota),
-		checkOf("reset", quota), checkOf("reset later", quota)
+	busy, refunded := checkOf("busy", quota), checkOf("refunded", quota)
+	reset, resetLater := checkOf("reset", quota), checkOf("reset later", quota)
 	all := []limiter.Check{busy, refunded, reset, resetLater}
 	for _, check := range all {
 		f.spend(0, check, 25)
@@ -193,7 +194,9 @@ func TestAnEmptyRedisGetsBackWhatIsLeftOfKeptGrants(t *testing.T) {
 func TestANodeReportsOtherCountsThatWentBackwards(t *testing.T) {
 	f := newCrashFixture(t)
 	hour := limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000}
-	older, gone, reset := checkOf("older", hour), checkOf("gone", hour), checkOf("reset", hour)
+	older := checkOf("older", hour)
+	gone := checkOf("gone", hour)
+	reset := checkOf("reset", hour)
 	ended := checkOf("ended", limiter.Window{Algorithm: limiter.Fixed, Size: time.Second, Limit: 5})
 	f.spend(0, older, 25)
 	f.spend(0, reset, 25)

@@ -24,7 +24,11 @@ import (
 var ErrNoScan = errors.New("the proxy in front of Redis did not answer SCAN")
 
 // EachPrimary calls visit for each server that holds a part of the client's keys, all at once.
-func EachPrimary(ctx context.Context, client *redisconn.Client, visit func(context.Context, *redis.Client) error) error {
+func EachPrimary(
+	ctx context.Context,
+	client *redisconn.Client,
+	visit func(context.Context, *redis.Client) error,
+) error {
 	if cluster, ok := client.Redis().(*redis.ClusterClient); ok {
 		return cluster.ForEachMaster(ctx, visit)
 	}

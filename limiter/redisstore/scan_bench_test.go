@@ -76,7 +76,8 @@ func copyClient(b *testing.B, server *redistest.Server, clients int) float64 {
 	}
 	keys, before := redis.Keys(b.Context(), "*").Val(), usedMemory()
 	for first := 1; first < clients; first += 10_000 {
-		if err := redis.Eval(b.Context(), script+" return 0", keys, first, min(first+10_000, clients)-1).Err(); err != nil {
+		err := redis.Eval(b.Context(), script+" return 0", keys, first, min(first+10_000, clients)-1).Err()
+		if err != nil {
 			b.Fatal(err)
 		}
 	}

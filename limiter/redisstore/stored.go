@@ -62,7 +62,8 @@ func (k *storedKey) decodeCounter(h hash, field, value string, wanted span) {
 	w.Burst = r.number()
 	var overage int64
 	if w.Algorithm.CanGrant() { // which has no burst
-		overage, w.Burst = w.Burst, 0
+		overage = w.Burst
+		w.Burst = 0
 	}
 	if r.end() != nil || w.Validate() != nil || min(state.At, state.Count, state.Previous) < 0 {
 		k.damaged = true
@@ -118,7 +119,8 @@ func decodeExtras(c *counter.Counter, s counter.State, text string) (counter.Sta
 		s = counter.State{At: start, Count: s.Count + s.Previous, Previous: previous}
 		d.End = end
 	default:
-		s.At, d.End = start, end
+		s.At = start
+		d.End = end
 	}
 	return s, d
 }

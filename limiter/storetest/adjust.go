@@ -25,7 +25,8 @@ func peekIsFree(s *subject) {
 			w.Burst = 1
 		}
 		check := s.check(a.String(), w)
-		check.Ban, check.NotifyAt = time.Minute, []int{50}
+		check.Ban = time.Minute
+		check.NotifyAt = []int{50}
 		for used := range int64(3) {
 			for range 2 {
 				d := s.peek(check)
@@ -115,7 +116,8 @@ func absurdAdjustments(s *subject) {
 func noReserve(s *subject) {
 	for _, w := range adjustable() {
 		check := s.check(w.Algorithm.String(), w)
-		check.NoReserve, check.Cost = true, 50
+		check.NoReserve = true
+		check.Cost = 50
 		checks := []limiter.Check{check}
 		s.expect(checks, true, 10)
 		s.adjust(check, s.clock.Now(), 9)
@@ -142,7 +144,11 @@ func invalidChecks(s *subject) {
 		"ban":              {Windows: []limiter.Window{good}, Ban: -sec},
 	} {
 		checks, d := []limiter.Check{check}, new(limiter.Decision)
-		for _, err := range []error{s.store.Take(s.Context(), checks, d), s.store.Peek(s.Context(), checks, d), s.store.Adjust(check, Epoch, 1)} {
+		for _, err := range []error{
+			s.store.Take(s.Context(), checks, d),
+			s.store.Peek(s.Context(), checks, d),
+			s.store.Adjust(check, Epoch, 1),
+		} {
 			if !errors.Is(err, limiter.ErrInvalid) {
 				s.Errorf("%s: got %v", name, err)
 			}
@@ -153,7 +159,8 @@ func invalidChecks(s *subject) {
 		s.Errorf("two checks with one key: got %v", err)
 	}
 	for _, a := range []limiter.Algorithm{limiter.SlidingLog, limiter.LeakyBucket} {
-		if err := s.store.Adjust(s.check("a", windows(a, 1, sec, 0)...), Epoch, 1); !errors.Is(err, limiter.ErrInvalid) {
+		err := s.store.Adjust(s.check("a", windows(a, 1, sec, 0)...), Epoch, 1)
+		if !errors.Is(err, limiter.ErrInvalid) {
 			s.Errorf("adjusting a %v: got %v", a, err)
 		}
 	}

@@ -230,8 +230,10 @@ func closedPeriods(o *operator) {
 	var check limiter.Check
 	for n := range months {
 		check = o.monthly("a", int64(100+n))
-		check.Zone, check.BillingDay = berlin, 17
-		check.Name, check.Overage = fmt.Sprint("name ", n), limiter.AnyOverage
+		check.Zone = berlin
+		check.BillingDay = 17
+		check.Name = fmt.Sprint("name ", n)
+		check.Overage = limiter.AnyOverage
 		o.clock.Set(turn(n).Sub(Epoch))
 		o.spend(check, int64(100+2*n))
 	}
@@ -258,7 +260,9 @@ func settlingKeepsSettings(o *operator) {
 	old.Name = "old"
 	r := o.viaTicket(o.spend(old, 5), old)
 	upgraded := o.monthly("a", 1000)
-	upgraded.Name, upgraded.Overage, upgraded.BillingDay = "new", 7, 20
+	upgraded.Name = "new"
+	upgraded.Overage = 7
+	upgraded.BillingDay = 20
 	o.spend(upgraded, 1)
 	o.must(r.Settle(o.store, 50))
 

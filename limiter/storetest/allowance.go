@@ -49,7 +49,8 @@ func overage(s *subject) {
 			limiter.Window{Algorithm: a, Size: day, Limit: 3})
 		check.Overage = 2
 		for i, want := range []struct{ remaining, overage int64 }{{2, 0}, {1, 0}, {0, 0}, {0, 1}, {0, 2}} {
-			if w := s.spend(check, 1).Windows[1]; w.Limit != 3 || w.Remaining != want.remaining || w.Overage != want.overage {
+			w := s.spend(check, 1).Windows[1]
+			if w.Limit != 3 || w.Remaining != want.remaining || w.Overage != want.overage {
 				s.Fatalf("%v, request %d: got %+v", a, i, w)
 			}
 		}
@@ -133,7 +134,8 @@ func weeks(s *subject) {
 	tokyo := time.FixedZone("Asia/Tokyo", 9*60*60)
 	for zone, monday := range map[*time.Location]time.Duration{nil: 2 * day, tokyo: 2*day - 9*time.Hour} {
 		check := s.check(zone.String(), limiter.Window{Algorithm: limiter.Calendar, Size: limiter.Week, Limit: 1})
-		check.Zone, check.BillingDay = zone, 17
+		check.Zone = zone
+		check.BillingDay = 17
 		for _, step := range []struct{ at, reset time.Duration }{
 			{at: 0, reset: monday}, // Epoch is a Saturday
 			{at: monday, reset: limiter.Week},
@@ -150,7 +152,8 @@ func weeks(s *subject) {
 func lateCosts(s *subject) {
 	for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.Calendar} {
 		for _, late := range []int64{1, 2} {
-			check := s.check(a.String()+time.Duration(late).String(), limiter.Window{Algorithm: a, Size: day, Limit: 10})
+			check := s.check(a.String()+time.Duration(late).String(),
+				limiter.Window{Algorithm: a, Size: day, Limit: 10})
 			check.NoReserve = true
 			s.clock.Set(0)
 			at := s.take(check).Now
@@ -194,7 +197,8 @@ func settlingEndsNoBan(s *subject) {
 
 func theLastReplyStartsABan(s *subject) {
 	check := s.check("a", windows(limiter.Fixed, 3, time.Minute, 0)...)
-	check.NoReserve, check.Ban = true, time.Hour
+	check.NoReserve = true
+	check.Ban = time.Hour
 	for i := range 3 {
 		if d := s.peek(check); d.Windows[0].Ban != 0 {
 			s.Fatalf("after %d replies: got %+v", i, d)
@@ -224,7 +228,8 @@ func (s *subject) expectThresholds(check limiter.Check, requests int, want ...in
 
 func (s *subject) notifying(member string, limit int64) limiter.Check {
 	check := s.monthly("a", limit)
-	check.NotifyAt, check.Member = []int{50, 80, 100}, member
+	check.NotifyAt = []int{50, 80, 100}
+	check.Member = member
 	return check
 }
 

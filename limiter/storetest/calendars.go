@@ -44,17 +44,32 @@ func calendars(s *subject) {
 		times      []string // in UTC: a first request, and then each turn
 	}{
 		{"UTC", "UTC", day, 17, []string{"2028-02-28 13:00", "2028-02-29 00:00", "2028-03-01 00:00"}},
-		{"23 hours", "America/New_York", day, 0, []string{"2028-03-11 02:00", "2028-03-11 05:00", "2028-03-12 05:00", "2028-03-13 04:00"}},
-		{"25 hours", "Europe/Berlin", day, 0, []string{"2028-10-28 12:00", "2028-10-28 22:00", "2028-10-29 23:00", "2028-10-30 23:00"}},
+		{"23 hours", "America/New_York", day, 0, []string{
+			"2028-03-11 02:00", "2028-03-11 05:00", "2028-03-12 05:00", "2028-03-13 04:00",
+		}},
+		{"25 hours", "Europe/Berlin", day, 0, []string{
+			"2028-10-28 12:00", "2028-10-28 22:00", "2028-10-29 23:00", "2028-10-30 23:00",
+		}},
 		{"no midnight", "America/Havana", day, 0, []string{"2028-03-11 12:00", "2028-03-12 05:00", "2028-03-13 04:00"}},
-		{"no midnight, east", "Asia/Beirut", day, 0, []string{"2028-03-25 12:00", "2028-03-25 22:00", "2028-03-26 21:00"}},
-		{"two midnights", "America/Havana", day, 0, []string{"2028-11-04 12:00", "2028-11-05 04:00", "2028-11-06 05:00"}},
-		{"short months", "UTC", limiter.Month, 31, []string{"2028-01-15 00:00", "2028-01-31 00:00", "2028-02-29 00:00", "2028-03-31 00:00", "2028-04-30 00:00"}},
-		{"billing day", "Asia/Kolkata", limiter.Month, 17, []string{"2028-11-20 00:00", "2028-12-16 18:30", "2029-01-16 18:30"}},
-		{"year", "Pacific/Auckland", limiter.Year, 17, []string{"2028-01-02 00:00", "2028-01-16 11:00", "2029-01-16 11:00"}},
+		{"no midnight, east", "Asia/Beirut", day, 0, []string{
+			"2028-03-25 12:00", "2028-03-25 22:00", "2028-03-26 21:00",
+		}},
+		{"two midnights", "America/Havana", day, 0, []string{
+			"2028-11-04 12:00", "2028-11-05 04:00", "2028-11-06 05:00",
+		}},
+		{"short months", "UTC", limiter.Month, 31, []string{
+			"2028-01-15 00:00", "2028-01-31 00:00", "2028-02-29 00:00", "2028-03-31 00:00", "2028-04-30 00:00",
+		}},
+		{"billing day", "Asia/Kolkata", limiter.Month, 17, []string{
+			"2028-11-20 00:00", "2028-12-16 18:30", "2029-01-16 18:30",
+		}},
+		{"year", "Pacific/Auckland", limiter.Year, 17, []string{
+			"2028-01-02 00:00", "2028-01-16 11:00", "2029-01-16 11:00",
+		}},
 	} {
 		check := s.check(c.name, windows(limiter.Calendar, 1, c.size, 0)...)
-		check.Zone, check.BillingDay = s.zone(c.zone), c.billingDay
+		check.Zone = s.zone(c.zone)
+		check.BillingDay = c.billingDay
 		s.clock.Set(s.utc(c.times[0]).Sub(Epoch))
 		s.expect([]limiter.Check{check}, true, 0)
 		for _, turn := range c.times[1:] {
@@ -74,14 +89,27 @@ func changedCalendars(s *subject) {
 		before, after limiter.Check
 		turns         []string // after a change on 2028-01-10 at 12:00
 	}{
-		"a later day":       {in(month, "UTC", 0), in(month, "UTC", 20), []string{"2028-02-01 00:00", "2028-02-20 00:00", "2028-03-20 00:00"}},
-		"tomorrow":          {in(month, "UTC", 0), in(month, "UTC", 11), []string{"2028-02-01 00:00", "2028-03-11 00:00", "2028-04-11 00:00"}},
-		"no more":           {in(month, "UTC", 25), in(month, "UTC", 0), []string{"2028-01-25 00:00", "2028-03-01 00:00", "2028-04-01 00:00"}},
-		"to the east":       {in(month, "UTC", 0), in(month, "Asia/Tokyo", 0), []string{"2028-02-01 00:00", "2028-02-29 15:00"}},
-		"a fixed day":       {in(fixedDay, "UTC", 0), in(calendarDay, "America/New_York", 0), []string{"2028-01-11 00:00", "2028-01-12 05:00", "2028-01-13 05:00"}},
-		"a fixed day again": {in(calendarDay, "Asia/Tokyo", 0), in(fixedDay, "UTC", 0), []string{"2028-01-10 15:00", "2028-01-12 00:00", "2028-01-13 00:00"}},
+		"a later day": {in(month, "UTC", 0), in(month, "UTC", 20), []string{
+			"2028-02-01 00:00", "2028-02-20 00:00", "2028-03-20 00:00",
+		}},
+		"tomorrow": {in(month, "UTC", 0), in(month, "UTC", 11), []string{
+			"2028-02-01 00:00", "2028-03-11 00:00", "2028-04-11 00:00",
+		}},
+		"no more": {in(month, "UTC", 25), in(month, "UTC", 0), []string{
+			"2028-01-25 00:00", "2028-03-01 00:00", "2028-04-01 00:00",
+		}},
+		"to the east": {in(month, "UTC", 0), in(month, "Asia/Tokyo", 0), []string{
+			"2028-02-01 00:00", "2028-02-29 15:00",
+		}},
+		"a fixed day": {in(fixedDay, "UTC", 0), in(calendarDay, "America/New_York", 0), []string{
+			"2028-01-11 00:00", "2028-01-12 05:00", "2028-01-13 05:00",
+		}},
+		"a fixed day again": {in(calendarDay, "Asia/Tokyo", 0), in(fixedDay, "UTC", 0), []string{
+			"2028-01-10 15:00", "2028-01-12 00:00", "2028-01-13 00:00",
+		}},
 	} {
-		c.before.Key, c.after.Key = s.check(name).Key, s.check(name).Key
+		c.before.Key = s.check(name).Key
+		c.after.Key = s.check(name).Key
 		s.clock.Set(9*day + 12*time.Hour)
 		s.expect([]limiter.Check{c.before}, true, 0)
 		for _, turn := range c.turns {

@@ -57,7 +57,7 @@ func editedLimit(s *subject) {
 }
 
 func clockStepsBack(s *subject) {
-	for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.SlidingLog, limiter.TokenBucket, limiter.LeakyBucket} {
+	for _, a := range ofAnySize {
 		checks := []limiter.Check{s.check(a.String(), windows(a, 1, time.Minute, 0)...)}
 		s.clock.Set(61 * sec)
 		s.expect(checks, true, 0)

@@ -57,7 +57,8 @@ func (h history) used(w limiter.Window, now time.Time) *big.Rat {
 		if level.Sub(level, drained.Mul(drained, big.NewRat(w.Limit, 1))).Sign() < 0 {
 			level.SetInt64(0)
 		}
-		level, last = level.Add(level, big.NewRat(c.units, 1)), c.at
+		level = level.Add(level, big.NewRat(c.units, 1))
+		last = c.at
 	}
 	return level
 }

@@ -7,10 +7,16 @@ import (
 	"rate-limiting-go/limiter"
 )
 
+// ofAnySize are the algorithms whose windows may have any size.
+var ofAnySize = []limiter.Algorithm{
+	limiter.Sliding, limiter.Fixed, limiter.SlidingLog, limiter.TokenBucket, limiter.LeakyBucket,
+}
+
 func bans(s *subject) {
-	for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.SlidingLog, limiter.TokenBucket, limiter.LeakyBucket} {
+	for _, a := range ofAnySize {
 		check := s.check(a.String(), windows(a, 1, time.Minute, 0)...)
-		check.Ban, check.Penalty = time.Hour, true
+		check.Ban = time.Hour
+		check.Penalty = true
 		for i, step := range []struct {
 			at, ban time.Duration
 			started bool
@@ -24,7 +30,10 @@ func bans(s *subject) {
 		} {
 			s.clock.Set(step.at)
 			d := s.take(check)
-			if w := d.Windows[0]; d.Allowed != (step.ban == 0) || d.RetryAfter != step.ban || w.Ban != step.ban || w.BanStarted != step.started || w.Remaining != 0 {
+			w := d.Windows[0]
+			if d.Allowed != (step.ban == 0) || d.RetryAfter != step.ban || w.Ban != step.ban ||
+				w.BanStarted != step.started ||
+				w.Remaining != 0 {
 				s.Fatalf("%v, step %d: got %+v", a, i, d)
 			}
 		}
@@ -35,7 +44,8 @@ func bans(s *subject) {
 }
 
 func aBanIsItsOwnChecks(s *subject) {
-	banning, other := s.check("a", windows(limiter.Fixed, 2, time.Hour, 0)...), s.check("b", windows(limiter.Fixed, 1, time.Minute, 0)...)
+	banning, other := s.check("a", windows(limiter.Fixed, 2, time.Hour, 0)...), s.check("b",
+		windows(limiter.Fixed, 1, time.Minute, 0)...)
 	banning.Ban = time.Minute
 	s.take(other, banning)
 	if d := s.take(other, banning); d.Allowed || d.Windows[1].Ban != 0 {
@@ -43,18 +53,28 @@ func aBanIsItsOwnChecks(s *subject) {
 	}
 	s.take(banning)
 	// The window is full for longer than the ban lasts, so a client that came back then would be banned again.
-	if d := s.take(other, banning); !d.Windows[1].BanStarted || d.Windows[1].Ban != time.Minute || d.RetryAfter != time.Hour {
+	if d := s.take(
+		other,
+		banning,
+	); !d.Windows[1].BanStarted || d.Windows[1].Ban != time.Minute ||
+		d.RetryAfter != time.Hour {
 		s.Fatalf("got %+v", d)
 	}
 }
 
 func dryRuns(s *subject) {
-	dry, enforced := s.check("a", windows(limiter.LeakyBucket, 1, time.Minute, 1)...), s.check("b", windows(limiter.Fixed, 3, time.Minute, 0)...)
+	dry, enforced := s.check("a", windows(limiter.LeakyBucket, 1, time.Minute, 1)...), s.check("b",
+		windows(limiter.Fixed, 3, time.Minute, 0)...)
 	dry.DryRun = true
 	for i, want := range []struct {
 		allowed, charged bool
 		used             [2]int64
-	}{{true, true, [2]int64{1, 1}}, {true, true, [2]int64{2, 2}}, {true, false, [2]int64{2, 3}}, {false, false, [2]int64{2, 3}}} {
+	}{
+		{true, true, [2]int64{1, 1}},
+		{true, true, [2]int64{2, 2}},
+		{true, false, [2]int64{2, 3}},
+		{false, false, [2]int64{2, 3}},
+	} {
 		d := s.take(dry, enforced)
 		if d.Allowed != want.allowed || d.Charged(0) != want.charged || d.Charged(1) != want.allowed ||
 			[2]int64{d.Windows[0].Used, d.Windows[1].Used} != want.used || (d.Windows[0].Wait > 0) == want.charged ||
@@ -68,8 +88,9 @@ func dryRuns(s *subject) {
 }
 
 func thresholds(s *subject) {
-	for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.Calendar, limiter.SlidingLog, limiter.TokenBucket} {
-		check := s.check(a.String(), limiter.Window{Algorithm: limiter.Fixed, Size: sec, Limit: 101}, limiter.Window{Algorithm: a, Size: day, Limit: 100})
+	for a := limiter.Sliding; a <= limiter.TokenBucket; a++ {
+		check := s.check(a.String(), limiter.Window{Algorithm: limiter.Fixed, Size: sec, Limit: 101},
+			limiter.Window{Algorithm: a, Size: day, Limit: 100})
 		check.NotifyAt = []int{100, 50, 80}
 		for _, at := range []time.Duration{0, 3 * day} {
 			s.clock.Set(at)
@@ -88,7 +109,8 @@ func thresholds(s *subject) {
 
 func thresholdsWithLateCosts(s *subject) {
 	check := s.check("a", windows(limiter.Fixed, 100, day, 0)...)
-	check.NoReserve, check.NotifyAt = true, []int{25, 50, 100}
+	check.NoReserve = true
+	check.NotifyAt = []int{25, 50, 100}
 	for i, step := range []struct{ units, reported int }{{10, 0}, {45, 50}, {-30, 0}, {30, 0}, {500, 100}, {1, 0}} {
 		s.adjust(check, s.clock.Now(), int64(step.units))
 		if d := s.take(check); d.Windows[0].Threshold != step.reported {
@@ -98,7 +120,8 @@ func thresholdsWithLateCosts(s *subject) {
 }
 
 func aRefusedRequestReachesNoThreshold(s *subject) {
-	quota, burst := s.check("a", windows(limiter.Fixed, 4, day, 0)...), s.check("b", windows(limiter.Fixed, 1, sec, 0)...)
+	quota, burst := s.check("a", windows(limiter.Fixed, 4, day, 0)...), s.check("b",
+		windows(limiter.Fixed, 1, sec, 0)...)
 	quota.NotifyAt = []int{50}
 	for i, step := range []struct {
 		at       time.Duration
@@ -112,7 +135,7 @@ func aRefusedRequestReachesNoThreshold(s *subject) {
 }
 
 func clockIsSetBack(s *subject) {
-	for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.SlidingLog, limiter.TokenBucket, limiter.LeakyBucket} {
+	for _, a := range ofAnySize {
 		check := s.check(a.String(), windows(a, 1, sec, 0)...)
 		s.clock.Set(time.Hour)
 		s.take(check)
@@ -122,7 +145,8 @@ func clockIsSetBack(s *subject) {
 			s.Fatalf("%v: got %+v, want a refusal for up to a second", a, d)
 		}
 		s.clock.Add(d.RetryAfter)
-		if d = s.take(check); !d.Allowed { // Redis's window starts over when Redis is first asked
+		d = s.take(check)
+		if !d.Allowed { // Redis's window starts over when Redis is first asked
 			s.clock.Add(min(d.RetryAfter, sec))
 			s.expect([]limiter.Check{check}, true, 0)
 		}

@@ -40,14 +40,16 @@ func agreesWithModel(t *testing.T, newStore Factory, algorithm limiter.Algorithm
 			}
 			d := s.take(checks...)
 			if err := compare(checks, histories, s.clock.Now(), d); err != nil || retrying && !d.Allowed {
-				t.Fatalf("seed %d, step %d, retrying %v: %v\nchecks %+v\ndecision %+v", seed, step, retrying, err, checks, d)
+				t.Fatalf("seed %d, step %d, retrying %v: %v\nchecks %+v\ndecision %+v",
+					seed, step, retrying, err, checks, d)
 			}
 			if d.Allowed {
 				admitted++
 			} else {
 				refused++
 			}
-			if retrying = !d.Allowed && rng.IntN(2) == 0; retrying {
+			retrying = !d.Allowed && rng.IntN(2) == 0
+			if retrying {
 				s.clock.Add(d.RetryAfter)
 			} else if rng.IntN(3) > 0 {
 				s.clock.Add(randomPause(rng, checks[rng.IntN(len(checks))].Windows[0].Size))
@@ -86,7 +88,8 @@ func compare(checks []limiter.Check, histories []history, now time.Time, d limit
 		}
 		for _, w := range check.Windows {
 			used := ceil(h.used(w, now))
-			if s := statuses[0]; s.Window != w || s.Check != i || s.Used != used || s.Remaining != max(capacity(w)-used, 0) {
+			s := statuses[0]
+			if s.Window != w || s.Check != i || s.Used != used || s.Remaining != max(capacity(w)-used, 0) {
 				return fmt.Errorf("the model says %d used in %+v", used, w)
 			}
 			statuses = statuses[1:]

@@ -58,7 +58,9 @@ func Run(t *testing.T, newStore Factory) {
 		t.Run(name, func(t *testing.T) { test(newSubject(t, newStore)) })
 	}
 	for algorithm := limiter.Sliding; algorithm <= limiter.LeakyBucket; algorithm++ {
-		t.Run("agrees with the model/"+algorithm.String(), func(t *testing.T) { agreesWithModel(t, newStore, algorithm) })
+		t.Run("agrees with the model/"+algorithm.String(), func(t *testing.T) {
+			agreesWithModel(t, newStore, algorithm)
+		})
 	}
 }
 

@@ -36,7 +36,9 @@ func TestAFloodOnOneRouteLeavesAnotherItsOwnCounters(t *testing.T) {
 	for _, c := range others {
 		gw.Get("/other", c.header()).Expect(429)
 	}
-	gw.Eventually("the full table is logged", func() bool { return strings.Contains(gw.ServerLog(), "memory for keys is full") })
+	gw.Eventually("the full table is logged", func() bool {
+		return strings.Contains(gw.ServerLog(), "memory for keys is full")
+	})
 }
 
 func TestKeysWhoseWindowsEndedInAnOutageMakeRoom(t *testing.T) {
@@ -58,7 +60,8 @@ func TestKeysWhoseWindowsEndedInAnOutageMakeRoom(t *testing.T) {
 
 func TestSIGTERMDeliversEveryPendingHit(t *testing.T) {
 	t.Parallel()
-	const byHeader = "limit: [1000], window_size: [86400], identifier: header, header_name: Client, sync_rate: 600" + patientRedis
+	const byHeader = "limit: [1000], window_size: [86400], identifier: header, header_name: Client, sync_rate: 600" +
+		patientRedis
 	clients := scaled(1_000, 100_000)
 	gw := gatewaytest.Start(t, harness.Options{Redis: true, Config: api("a", byHeader)})
 	server := gw.Nodes[0].Limiter
@@ -92,7 +95,9 @@ func TestCountsThatRedisLosesAreLoggedAndExported(t *testing.T) {
 		awaitSync(gw)
 		gw.Must(gw.Redis.Client().FlushAll(t.Context()).Err())
 		gw.Get("/a").Expect(200)
-		gw.Eventually("the loss is logged", func() bool { return strings.Contains(gw.ServerLog(), "Redis has lost counters") })
+		gw.Eventually("the loss is logged", func() bool {
+			return strings.Contains(gw.ServerLog(), "Redis has lost counters")
+		})
 		if got := gw.Metric("rate_limiting_uncounted_hits_total", "namespace=a", "reason=redis_lost"); got != 7 {
 			t.Errorf("%v hits are uncounted, want 7", got)
 		}

@@ -33,7 +33,8 @@ func footprintOf(gw *gatewaytest.Gateway) footprint {
 }
 
 func (f footprint) String() string {
-	return fmt.Sprintf("heap %.1f MB, resident %.0f MB, %.0f goroutines, %.0f descriptors", f.heapMB, f.residentMB, f.goroutines, f.descriptors)
+	return fmt.Sprintf("heap %.1f MB, resident %.0f MB, %.0f goroutines, %.0f descriptors",
+		f.heapMB, f.residentMB, f.goroutines, f.descriptors)
 }
 
 // Kong/kong#8508
@@ -82,7 +83,12 @@ func TestAFloodOfIdentitiesNeitherGrowsMemoryNorFreesALimitedClient(t *testing.T
 				t.Error("the heap has grown")
 			}
 			m := gw.Scrape()
-			if keys, evictions := m.Sum("rate_limiting_keys"), m.Sum("rate_limiting_evictions_total"); keys > float64(maxKeys) || evictions < float64(values-maxKeys) {
+			if keys, evictions := m.Sum(
+				"rate_limiting_keys",
+			), m.Sum(
+				"rate_limiting_evictions_total",
+			); keys > float64(maxKeys) ||
+				evictions < float64(values-maxKeys) {
 				t.Errorf("%v keys after %v evictions", keys, evictions)
 			}
 			gw.Get("/a", "Client: greedy").Expect(429)
@@ -94,19 +100,30 @@ func TestAMillionClientsFitInTheStatedMemory(t *testing.T) {
 	gatewaytest.NeedKong(t) // beside the stand-in, the server has the race detector's memory too
 	t.Parallel()
 	const (
-		byHeader = "limit: [1000000, 1000000, 1000000], window_size: [3600, 86400, 604800], identifier: header, header_name: Client"
-		mostMB   = 400
+		byHeader = "limit: [1000000, 1000000, 1000000], window_size: [3600, 86400, 604800], identifier: header, " +
+			"header_name: Client"
+		mostMB = 400
 	)
 	for name, mode := range map[string]string{"local": local, "an outage": synchronous} {
 		t.Run(name, func(t *testing.T) {
-			gw := gatewaytest.Start(t, harness.Options{Redis: true, TrustedIPs: "127.0.0.1", Config: api("other", daily(1)+mode)})
+			gw := gatewaytest.Start(t,
+				harness.Options{Redis: true, TrustedIPs: "127.0.0.1", Config: api("other", daily(1)+mode)})
 			gw.Redis.Kill()
 			peak := 0.0
 			for from := 0; from < 1_000_000; from += 50_000 {
-				gw.Must(sendValues(gw.Nodes[0].Limiter.Socket, "namespace: a, "+byHeader+mode, from, from+50_000, strconv.Itoa))
+				gw.Must(
+					sendValues(
+						gw.Nodes[0].Limiter.Socket,
+						"namespace: a, "+byHeader+mode,
+						from,
+						from+50_000,
+						strconv.Itoa,
+					),
+				)
 				peak = max(peak, footprintOf(gw).residentMB)
 			}
-			if t.Logf("at most %.0f MB resident", peak); peak > mostMB {
+			t.Logf("at most %.0f MB resident", peak)
+			if peak > mostMB {
 				t.Errorf("want at most %d", mostMB)
 			}
 			for range 500 {
@@ -181,7 +198,9 @@ func TestWhatAClientCostsRedisInMemory(t *testing.T) {
 		windows  []limiter.Window
 	}{
 		{"one window", nodes, []limiter.Window{hour}},
-		{"three windows", nodes, []limiter.Window{window(limiter.Sliding, time.Minute), hour, window(limiter.Sliding, 24*time.Hour)}},
+		{"three windows", nodes, []limiter.Window{
+			window(limiter.Sliding, time.Minute), hour, window(limiter.Sliding, 24*time.Hour),
+		}},
 		{"a log of 100 requests", 100, []limiter.Window{window(limiter.SlidingLog, time.Hour)}},
 	} {
 		redis := redistest.New(t, redistest.Options{})
@@ -191,7 +210,10 @@ func TestWhatAClientCostsRedisInMemory(t *testing.T) {
 			t.Cleanup(func() { must(t, node.Close(context.Background())) })
 			stores = append(stores, node.Store(fleet.Policy{Fallback: fleet.FallbackFail}))
 		}
-		check := limiter.Check{Key: limiter.Key{Namespace: uuid.NewString(), Kind: "consumer", Value: uuid.NewString()}, Windows: tc.windows}
+		check := limiter.Check{
+			Key:     limiter.Key{Namespace: uuid.NewString(), Kind: "consumer", Value: uuid.NewString()},
+			Windows: tc.windows,
+		}
 		for i := range tc.requests {
 			must(t, stores[i%nodes].Take(t.Context(), []limiter.Check{check}, new(limiter.Decision)))
 		}
@@ -199,7 +221,8 @@ func TestWhatAClientCostsRedisInMemory(t *testing.T) {
 		for _, key := range redis.Client().Keys(t.Context(), "*").Val() {
 			bytes += redis.Client().MemoryUsage(t.Context(), key, 0).Val()
 		}
-		if t.Logf("%s: %d bytes", tc.name, bytes); bytes == 0 || bytes > mostBytes {
+		t.Logf("%s: %d bytes", tc.name, bytes)
+		if bytes == 0 || bytes > mostBytes {
 			t.Errorf("want at most %d", mostBytes)
 		}
 	}

@@ -25,16 +25,21 @@ func TestASilentRedisDelaysOnlyTheFirstRequests(t *testing.T) {
 
 		admitted := before
 		for i := range gw.Nodes {
-			node, statuses, waited := gw.On(i), harness.Tally{}, 0
+			node := gw.On(i)
+			statuses := harness.Tally{}
+			waited := 0
 			for range 2 * limit {
 				r := node.Get("/a", c.header())
-				if statuses[r.Status]++; r.Took > redisconn.DefaultTimeout*3/4 {
+				statuses[r.Status]++
+				if r.Took > redisconn.DefaultTimeout*3/4 {
 					waited++
 				}
 			}
 			// A node's last answer from Redis may lack the other's last hits.
-			if left := limit - before; statuses[200] < left || statuses[200] > left+3 || statuses[200]+statuses[429] != 2*limit || waited > 2 {
-				t.Errorf("node %d: statuses %v, of which %d waited; want about %d admitted, and at most 2 to wait", i, statuses, waited, left)
+			left := limit - before
+			if statuses[200] < left || statuses[200] > left+3 || statuses[200]+statuses[429] != 2*limit || waited > 2 {
+				t.Errorf("node %d: statuses %v, of which %d waited; want about %d admitted, and at most 2 to wait",
+					i, statuses, waited, left)
 			}
 			admitted += statuses[200]
 		}
@@ -68,13 +73,15 @@ func TestTheTimeoutBoundsAWaitBehindOtherRequests(t *testing.T) {
 	const requests = 1000 // four pipelines on the one connection, of which the last would end after 3.2s
 	network := newLink(t, redistest.New(t, redistest.Options{}).Addr())
 	d := single(network.Listen)
-	d.ReadTimeout, d.PoolSize = time.Second, 1
+	d.ReadTimeout = time.Second
+	d.PoolSize = 1
 	gw := gatewaytest.Load(t, api("a", daily(plenty)+d.fields())).On(0)
 	c := newClient()
 	gw.Get("/a", c.header()).Expect(200)
 
 	network.poison("downstream", "latency", `"latency": 800`)
-	expectTally(t, gw.Flood(requests, requests, harness.Request{Path: "/a", Headers: []string{c.header()}}), harness.Tally{200: requests})
+	expectTally(t, gw.Flood(requests, requests, harness.Request{Path: "/a", Headers: []string{c.header()}}),
+		harness.Tally{200: requests})
 	if inTime := gw.Metric("rate_limiting_decision_duration_seconds_bucket", "le=2.5"); inTime != requests+1 {
 		t.Errorf("%v requests were not decided within 2.5s", requests+1-inTime)
 	}
@@ -130,7 +137,8 @@ func TestEachRedisFaultIsLoggedOnceAndChargesNothingTwice(t *testing.T) {
 		proxy := redistest.NewProxy(t, redis)
 		network := newLink(t, proxy.Addr())
 		d := single(network.Listen)
-		d.Username, d.Password = "app", "secret"
+		d.Username = "app"
+		d.Password = "secret"
 		gw := gatewaytest.Load(t, api("a", daily(plenty)+mode+d.fields())).On(0)
 
 		do := func(command ...any) {
@@ -164,7 +172,9 @@ func TestEachRedisFaultIsLoggedOnceAndChargesNothingTwice(t *testing.T) {
 		var want []string
 		expectLogged := func(change string) {
 			want = append(want, change)
-			gw.Eventually("Kong's log says "+strings.Join(want, " "), func() bool { return stateChanges(gw) == strings.Join(want, " ") })
+			gw.Eventually("Kong's log says "+strings.Join(want, " "), func() bool {
+				return stateChanges(gw) == strings.Join(want, " ")
+			})
 			load.await(20)
 		}
 		for _, fault := range faults {

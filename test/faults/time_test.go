@@ -18,7 +18,12 @@ import (
 
 // paceRoutes has a new client send count requests to each route at an even rate, through the nodes in
 // turn. It returns each route's statuses in order, and the most that an answer was behind the schedule.
-func paceRoutes(gw *gatewaytest.Gateway, routes []string, count int, interval time.Duration) (map[string][]int, time.Duration) {
+func paceRoutes(
+	gw *gatewaytest.Gateway,
+	routes []string,
+	count int,
+	interval time.Duration,
+) (map[string][]int, time.Duration) {
 	statuses, lateness := map[string][]int{}, make([]time.Duration, len(routes))
 	c, start := newClient(), time.Now()
 	var wg sync.WaitGroup
@@ -52,7 +57,8 @@ func TestSteadyTrafficIsNeverRefusedAtAWindowsEdge(t *testing.T) {
 		for name, mode := range map[string]string{"local": local, "synchronous": synchronous, "batched": batched} {
 			route := name + "-" + algorithm
 			routes = append(routes, route)
-			config = append(config, route, "limit: [48], window_size: [1], identifier: ip, window_type: "+algorithm+mode)
+			config = append(config, route,
+				"limit: [48], window_size: [1], identifier: ip, window_type: "+algorithm+mode)
 		}
 	}
 	requests := 8 * scaled(5, 20)
@@ -72,7 +78,15 @@ func TestAClientJustOverItsLimitIsLockedOutOnlyByThePenalty(t *testing.T) {
 	)
 	t.Parallel()
 	gw := gatewaytest.Load(t, api(
-		"sliding", limit, "batched", limit+batched, "fixed", limit+", window_type: fixed", "penalty", limit+", disable_penalty: false"))
+		"sliding",
+		limit,
+		"batched",
+		limit+batched,
+		"fixed",
+		limit+", window_type: fixed",
+		"penalty",
+		limit+", disable_penalty: false",
+	))
 	routes := []string{"sliding", "batched", "fixed", "penalty"}
 	for range 5 {
 		harness.NextWindow(size)
@@ -97,31 +111,43 @@ func TestAWindowShorterThanTheSyncRateStillLimits(t *testing.T) {
 	t.Parallel()
 	const withOvershoot = 6
 	syncRate := scaled(2, 10)
-	gw := gatewaytest.Load(t, api("a",
-		fmt.Sprint("limit: [4], window_size: [1], window_type: fixed, identifier: ip, max_overshoot: 0.5, sync_rate: ", syncRate)+patientRedis))
+	gw := gatewaytest.Load(t, api(
+		"a",
+		fmt.Sprint(
+			"limit: [4], window_size: [1], window_type: fixed, identifier: ip, max_overshoot: 0.5, sync_rate: ",
+			syncRate,
+		)+patientRedis,
+	))
 	check := func(when string, reached func() bool) {
 		burst := harness.Request{Path: "/a", Headers: []string{newClient().header()}}
-		admitted, refused, start := 0, 0, time.Now()
+		admitted := 0
+		refused := 0
+		start := time.Now()
 		gw.Eventually("requests are refused, and pass again, "+when, func() bool {
 			got := gw.Flood(20, 10, burst)
-			admitted, refused = admitted+got[200], refused+got[429]
+			admitted += got[200]
+			refused += got[429]
 			return refused > 0 && admitted > 2*withOvershoot && reached()
 		})
 		windows := int(time.Now().Unix()-start.Unix()) + 1
-		if t.Logf("%s: %d admitted and %d refused in %d windows", when, admitted, refused, windows); admitted > withOvershoot*windows {
+		t.Logf("%s: %d admitted and %d refused in %d windows", when, admitted, refused, windows)
+		if admitted > withOvershoot*windows {
 			t.Errorf("want at most %d admitted in each", withOvershoot)
 		}
 	}
 	warmAt := time.Now().Add(time.Duration(3*syncRate) * time.Second)
 	check("without credit", func() bool { return true })
 	time.Sleep(time.Until(warmAt))
-	check("with credit", func() bool { return gw.Metric("rate_limiting_decisions_total", "outcome=allowed", "source=local") > 0 })
+	check("with credit", func() bool {
+		return gw.Metric("rate_limiting_decisions_total", "outcome=allowed", "source=local") > 0
+	})
 }
 
 // Redis's clock cannot be set, so the test dates a counter ten minutes ahead of it.
 func TestAClockThatIsSetBackLocksNobodyOut(t *testing.T) {
 	t.Parallel()
-	gw := gatewaytest.Load(t, api("a", "limit: [1], window_size: [10], window_type: fixed, identifier: ip"+synchronous+patientRedis))
+	gw := gatewaytest.Load(t,
+		api("a", "limit: [1], window_size: [10], window_type: fixed, identifier: ip"+synchronous+patientRedis))
 	c, redis := newClient(), gw.Redis.Client()
 	gw.Get("/a", c.header()).Expect(200)
 
@@ -138,11 +164,16 @@ func TestAClockThatIsSetBackLocksNobodyOut(t *testing.T) {
 func TestNodesWithSkewedClocksShareOneWindow(t *testing.T) {
 	t.Parallel()
 	redis := single(redistest.New(t, redistest.Options{}).Addr())
-	for name, policy := range map[string]fleet.Policy{"synchronous": {}, "batched": {SyncRate: 100 * time.Millisecond, MaxOvershoot: 0.2}} {
+	for name, policy := range map[string]fleet.Policy{
+		"synchronous": {},
+		"batched":     {SyncRate: 100 * time.Millisecond, MaxOvershoot: 0.2},
+	} {
 		t.Run(name, func(t *testing.T) {
 			var stores []limiter.Store
 			for _, skew := range []time.Duration{-time.Second, time.Second} {
-				node := fleet.NewNode(redis.ledger(t), fleet.Options{Now: func() time.Time { return time.Now().Add(skew) }})
+				node := fleet.NewNode(redis.ledger(t), fleet.Options{Now: func() time.Time {
+					return time.Now().Add(skew)
+				}})
 				defer func() { must(t, node.Close(t.Context())) }()
 				stores = append(stores, node.Store(policy))
 			}

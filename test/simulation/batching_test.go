@@ -46,7 +46,8 @@ func TestOvershootStaysWithinTheBound(t *testing.T) {
 				}
 				answers := w.results()
 				peak, limit := w.peak(answers), s.window.Limit
-				w.Logf("peak %d of %d; %d admitted on credit; crashes hid %d", peak, limit, count(answers, onCredit), lost)
+				w.Logf("peak %d of %d; %d admitted on credit; crashes hid %d",
+					peak, limit, count(answers, onCredit), lost)
 				if peak > limit+limit/20+lost {
 					w.Errorf("usage reached %d with a limit of %d", peak, limit)
 				}
@@ -64,7 +65,10 @@ func TestStaleViewsCostAtMostTheirCredit(t *testing.T) {
 	t.Parallel()
 	b := newBackend(t)
 	for _, nodes := range []int{2, 5, 50} {
-		s := settings{policy: batched(time.Second, fleet.FallbackFail), window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000}}
+		s := settings{
+			policy: batched(time.Second, fleet.FallbackFail),
+			window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000},
+		}
 		simulate(t, b, fmt.Sprint(nodes), s, nodes, func(w *world) {
 			w.warmUp()
 			var total int64
@@ -111,7 +115,8 @@ func TestAClientWithinItsLimitIsNeverRefusedAndSeldomWaits(t *testing.T) {
 				answers := w.results()
 				total, waits := int64(len(answers)), count(answers, waited)
 				w.Logf("%d of %d requests waited for Redis", waits, total)
-				if refused := total + int64(len(warmUp)) - count(answers, admitted) - count(warmUp, admitted); refused > 0 || waits*50 >= total {
+				refused := total + int64(len(warmUp)) - count(answers, admitted) - count(warmUp, admitted)
+				if refused > 0 || waits*50 >= total {
 					w.Errorf("%d refused and %d waited, of %d", refused, waits, total)
 				}
 			})
@@ -121,7 +126,10 @@ func TestAClientWithinItsLimitIsNeverRefusedAndSeldomWaits(t *testing.T) {
 
 func TestABusyKeyCostsFewCallsAndRedisGetsTheExactTotal(t *testing.T) {
 	t.Parallel()
-	s := settings{policy: batched(time.Second, fleet.FallbackFail), window: limiter.Window{Algorithm: limiter.Sliding, Size: time.Minute, Limit: 100_000}}
+	s := settings{
+		policy: batched(time.Second, fleet.FallbackFail),
+		window: limiter.Window{Algorithm: limiter.Sliding, Size: time.Minute, Limit: 100_000},
+	}
 	simulate(t, newBackend(t), "two nodes", s, 2, func(w *world) {
 		w.warmUp()
 		w.load(0.6, 10*time.Second)
@@ -134,10 +142,14 @@ func TestABusyKeyCostsFewCallsAndRedisGetsTheExactTotal(t *testing.T) {
 
 func TestANodeThatCannotRenewItsLeaseTakesNoCredit(t *testing.T) {
 	t.Parallel()
-	s := settings{policy: batched(time.Second, fleet.FallbackFail), window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000}}
+	s := settings{
+		policy: batched(time.Second, fleet.FallbackFail),
+		window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000},
+	}
 	simulate(t, newBackend(t), "beside another", s, 1, func(w *world) {
 		w.backend.do(func(r *redisstore.Backend) {
-			if _, err := r.Heartbeat(context.Background(), w.key("client").Namespace, "another", time.Hour); err != nil {
+			_, err := r.Heartbeat(context.Background(), w.key("client").Namespace, "another", time.Hour)
+			if err != nil {
 				w.Error(err)
 			}
 		})
@@ -164,7 +176,10 @@ func TestANodeThatCannotRenewItsLeaseTakesNoCredit(t *testing.T) {
 
 func TestANodeThatIsAloneNeedsNoWarmUp(t *testing.T) {
 	t.Parallel()
-	s := settings{policy: batched(time.Second, fleet.FallbackFail), window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000}}
+	s := settings{
+		policy: batched(time.Second, fleet.FallbackFail),
+		window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 1000},
+	}
 	simulate(t, newBackend(t), "one node", s, 1, func(w *world) {
 		w.pace(36, time.Second) // ten requests
 		if n := count(w.results(), onCredit); n != 8 {
@@ -175,7 +190,10 @@ func TestANodeThatIsAloneNeedsNoWarmUp(t *testing.T) {
 
 func TestAResetReachesARefusingNodeWithinOneInterval(t *testing.T) {
 	t.Parallel()
-	s := settings{policy: batched(time.Second, fleet.FallbackFail), window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 100}}
+	s := settings{
+		policy: batched(time.Second, fleet.FallbackFail),
+		window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 100},
+	}
 	simulate(t, newBackend(t), "three nodes", s, 3, func(w *world) {
 		w.warmUp()
 		w.pace(3600, 5*time.Second)

@@ -26,7 +26,8 @@ func TestFourteenMonthsOfBillsEqualTheTally(t *testing.T) {
 	for seed := range *seeds {
 		policy := fleet.Policy{Fallback: fleet.FallbackFail}
 		if seed%2 == 1 {
-			policy.SyncRate, policy.MaxOvershoot = 250*time.Millisecond, 0.3
+			policy.SyncRate = 250 * time.Millisecond
+			policy.MaxOvershoot = 0.3
 		}
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -38,7 +39,15 @@ func TestFourteenMonthsOfBillsEqualTheTally(t *testing.T) {
 				y.checkBills()
 				t.Logf("%+v", y.counts)
 				c := y.counts
-				if min(c.rollbacks, c.restoredUnits, c.unseenEvents, c.keptSpent, c.overage, c.resets, c.revoked) == 0 ||
+				if min(
+					c.rollbacks,
+					c.restoredUnits,
+					c.unseenEvents,
+					c.keptSpent,
+					c.overage,
+					c.resets,
+					c.revoked,
+				) == 0 ||
 					policy.SyncRate > 0 && c.onCredit == 0 {
 					t.Error("the run has missed a case")
 				}
@@ -60,7 +69,10 @@ type year struct {
 	snapshotAt time.Time
 
 	mu     sync.Mutex // guards the events, what witnesses have seen, and counts
-	counts struct{ requests, onCredit, rollbacks, restoredUnits, unseenEvents, keptSpent, overage, resets, revoked int64 }
+	counts struct {
+		requests, onCredit, rollbacks, restoredUnits, unseenEvents int64
+		keptSpent, overage, resets, revoked                        int64
+	}
 }
 
 func newYear(t *testing.T, b *backend, seed uint64, policy fleet.Policy) *year {
@@ -169,7 +181,8 @@ func (y *year) untilTurn(c *customer) time.Duration {
 // request sends one request, and returns what it has reserved.
 func (y *year) request(c *customer, n *witness) (r limiter.Reservation, charged bool) {
 	checks := []limiter.Check{y.check(c)}
-	checks[0].Cost, checks[0].Partial = 1+y.rng.Int64N(9), y.rng.IntN(4) == 0
+	checks[0].Cost = 1 + y.rng.Int64N(9)
+	checks[0].Partial = y.rng.IntN(4) == 0
 	var d limiter.Decision
 	y.must(n.node.Store(y.policy).Take(context.Background(), checks, &d))
 	r, charged = d.Reservation(checks, 0)
@@ -292,7 +305,8 @@ func (y *year) replaceNode() {
 
 func (y *year) takeSnapshot() {
 	y.command("SAVE")
-	y.snapshot, y.snapshotAt = map[string]int{}, y.backend.clock()
+	y.snapshot = map[string]int{}
+	y.snapshotAt = y.backend.clock()
 	for _, c := range y.customers {
 		y.snapshot[c.name] = len(c.events)
 	}
@@ -344,7 +358,8 @@ func (y *year) rollBack() {
 }
 
 func (y *year) checkBills() {
-	y.counts.keptSpent, y.counts.overage = 0, 0
+	y.counts.keptSpent = 0
+	y.counts.overage = 0
 	for _, c := range y.customers {
 		var u limiter.Usage
 		y.operate(func(r *redisstore.Backend) (err error) {
@@ -369,7 +384,8 @@ func (y *year) checkBills() {
 			given += e.kept
 		}
 		current := u.Windows[0].Current
-		if onHand := current.Granted - c.grantOf(present) - current.Kept; onHand != left || given != spent+writtenOff+left {
+		onHand := current.Granted - c.grantOf(present) - current.Kept
+		if onHand != left || given != spent+writtenOff+left {
 			y.Fatalf("customer %s has %d of kept grants left, want %d; %d were given, %d spent and %d written off",
 				c.name, onHand, left, given, spent, writtenOff)
 		}
@@ -423,7 +439,11 @@ func (w *witness) SyncJournal(_ context.Context, c *fleet.Call, earlier fleet.Jo
 
 func (w *witness) Reconnects() int64 { return w.backend.reconnects() }
 
-func (w *witness) Heartbeat(_ context.Context, namespace, node string, ttl time.Duration) (m fleet.Membership, err error) {
+func (w *witness) Heartbeat(
+	_ context.Context,
+	namespace, node string,
+	ttl time.Duration,
+) (m fleet.Membership, err error) {
 	w.backend.do(func(r *redisstore.Backend) { m, err = r.Heartbeat(context.Background(), namespace, node, ttl) })
 	return m, err
 }

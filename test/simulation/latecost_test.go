@@ -52,8 +52,13 @@ func TestLateCostsStayWithinTheirBound(t *testing.T) {
 	for mode, syncRate := range modes {
 		for seed, reserve := range []int64{0, 1, 30, most} {
 			s := settings{
-				seed: uint64(seed), policy: batched(syncRate, fleet.FallbackFail), cost: reserve, noReserve: reserve == 0,
-				window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: limit},
+				seed: uint64(
+					seed,
+				),
+				policy:    batched(syncRate, fleet.FallbackFail),
+				cost:      reserve,
+				noReserve: reserve == 0,
+				window:    limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: limit},
 			}
 			simulate(t, b, fmt.Sprint(mode, "/", reserve), s, nodes, func(w *world) {
 				w.warmUp()
@@ -78,8 +83,17 @@ func TestABadNetworkLosesAndRepeatsNoLateCostOrThreshold(t *testing.T) {
 	for mode, syncRate := range modes {
 		for seed := range uint64(4) {
 			s := settings{
-				seed: seed, policy: batched(syncRate, fleet.FallbackLocal), cost: 10, noReserve: seed%2 == 0, loss: 0.2,
-				window: limiter.Window{Algorithm: limiter.Fixed, Size: time.Hour, Limit: 3000}, notifyAt: []int{10, 100},
+				seed:      seed,
+				policy:    batched(syncRate, fleet.FallbackLocal),
+				cost:      10,
+				noReserve: seed%2 == 0,
+				loss:      0.2,
+				window: limiter.Window{
+					Algorithm: limiter.Fixed,
+					Size:      time.Hour,
+					Limit:     3000,
+				},
+				notifyAt: []int{10, 100},
 			}
 			simulate(t, b, fmt.Sprint(mode, "/", seed), s, 3, func(w *world) {
 				w.warmUp()
@@ -88,7 +102,8 @@ func TestABadNetworkLosesAndRepeatsNoLateCostOrThreshold(t *testing.T) {
 				for _, down := range []bool{false, true, false, false} {
 					w.setOutage(down)
 					spent, percents := w.serve(4, 20, 2, 30)
-					total, reported = total+spent, append(reported, percents...)
+					total += spent
+					reported = append(reported, percents...)
 					time.Sleep(time.Second)
 				}
 				if got := w.inRedis("client"); got != total || !slices.Equal(reported, []int{10, 100}) {
@@ -105,7 +120,8 @@ func TestAnAdjustmentRidesWithTheNextCallOrGoesWithinMilliseconds(t *testing.T) 
 	simulate(t, newBackend(t), "two nodes", s, 2, func(w *world) {
 		first, start := w.nodes[0], time.Now()
 		adjust := func() { _ = first.Store(w.policy).Adjust(w.check("client"), time.Now(), 5) }
-		if adjust(); time.Since(start) > 0 {
+		adjust()
+		if time.Since(start) > 0 {
 			w.Error("Adjust waited")
 		}
 		if d, _ := w.ask(first, "client"); d.Windows[0].Used != 5 {

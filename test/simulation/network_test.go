@@ -34,7 +34,16 @@ func newBackend(t *testing.T) *backend {
 	b := &backend{calls: make(chan func(*redisstore.Backend)), done: make(chan struct{})}
 	// Keys expire by the real clock, which on a busy machine outruns the simulated one. With EXPIRE in the
 	// place of PEXPIRE they last a thousand times as long.
-	server := redistest.New(t, redistest.Options{Config: []string{`rename-command PEXPIRE ""`, "rename-command EXPIRE PEXPIRE", "enable-debug-command local"}})
+	server := redistest.New(
+		t,
+		redistest.Options{
+			Config: []string{
+				`rename-command PEXPIRE ""`,
+				"rename-command EXPIRE PEXPIRE",
+				"enable-debug-command local",
+			},
+		},
+	)
 	client := redisconn.New(redisconn.Options{Addr: server.Addr(), ReadTimeout: time.Minute}, nil)
 	backend := redisstore.New(client, redisstore.Options{Now: func() time.Time { return time.Unix(0, b.now.Load()) }})
 	b.flush = func() { client.Redis().FlushAll(t.Context()) }
@@ -141,7 +150,8 @@ func (l *link) Take(_ context.Context, calls []*fleet.Call) (allowed bool, err e
 	first := calls[0] // a stray copy runs when calls is in use again
 	err = l.exchange(calls, func(r *redisstore.Backend, sent []*fleet.Call) {
 		if verdict, err := r.Take(context.Background(), sent); sent[0] == first {
-			allowed, redisErr = verdict, err
+			allowed = verdict
+			redisErr = err
 		}
 	})
 	return allowed, errors.Join(err, redisErr)

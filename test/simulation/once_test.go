@@ -24,12 +24,14 @@ func TestOneRequestOverAllNodesIsToldOfEachThreshold(t *testing.T) {
 			var told []int
 			for _, a := range answers {
 				if percent := a.status.Threshold; percent > 0 {
-					if told = append(told, percent); a.status.Used < int64(3*percent) || a.status.Used > int64(3*percent+15) {
+					told = append(told, percent)
+					if a.status.Used < int64(3*percent) || a.status.Used > int64(3*percent+15) {
 						w.Errorf("told of %d%% at %d of 300", percent, a.status.Used)
 					}
 				}
 			}
-			if !slices.Equal(told, []int{50, 80, 100, 50, 80, 100}) || (count(answers, onCredit) > 400) != (syncRate > 0) {
+			if !slices.Equal(told, []int{50, 80, 100, 50, 80, 100}) ||
+				(count(answers, onCredit) > 400) != (syncRate > 0) {
 				w.Errorf("told of %v in two windows, with %d admitted on credit", told, count(answers, onCredit))
 			}
 		})

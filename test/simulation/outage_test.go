@@ -22,8 +22,12 @@ func TestRedisEndsUpWithExactlyWhatWasAdmitted(t *testing.T) {
 			s := settings{
 				seed:   seed,
 				policy: batched(syncRate, fleet.Fallback(seed%4)),
-				window: limiter.Window{Algorithm: []limiter.Algorithm{limiter.Fixed, limiter.Sliding}[seed/4], Size: time.Hour, Limit: 240},
-				loss:   0.2,
+				window: limiter.Window{
+					Algorithm: []limiter.Algorithm{limiter.Fixed, limiter.Sliding}[seed/4],
+					Size:      time.Hour,
+					Limit:     240,
+				},
+				loss: 0.2,
 			}
 			simulate(t, b, fmt.Sprint(mode, "/", seed), s, 3, func(w *world) {
 				w.warmUp()
@@ -50,7 +54,10 @@ func TestAnOutageGoesOnFromTheLastKnownCount(t *testing.T) {
 	b := newBackend(t)
 	for mode, syncRate := range modes {
 		for a := limiter.Sliding; a <= limiter.LeakyBucket; a++ {
-			s := settings{policy: batched(syncRate, fleet.FallbackLocal), window: limiter.Window{Algorithm: a, Size: limiter.Year, Limit: 20}}
+			s := settings{
+				policy: batched(syncRate, fleet.FallbackLocal),
+				window: limiter.Window{Algorithm: a, Size: limiter.Year, Limit: 20},
+			}
 			if a == limiter.LeakyBucket {
 				s.window.Burst = 19
 			}
@@ -84,7 +91,10 @@ func TestSharingNodesTogetherAdmitWhatWasLeft(t *testing.T) {
 	b := newBackend(t)
 	for mode, syncRate := range modes {
 		for _, a := range []limiter.Algorithm{limiter.Sliding, limiter.Fixed, limiter.SlidingLog, limiter.TokenBucket} {
-			s := settings{policy: batched(syncRate, fleet.FallbackShare), window: limiter.Window{Algorithm: a, Size: limiter.Day, Limit: 103}}
+			s := settings{
+				policy: batched(syncRate, fleet.FallbackShare),
+				window: limiter.Window{Algorithm: a, Size: limiter.Day, Limit: 103},
+			}
 			simulate(t, b, fmt.Sprint(mode, "/", a), s, 3, func(w *world) {
 				w.warmUp()
 				time.Sleep(time.Second)

@@ -85,7 +85,12 @@ func simulate(t *testing.T, b *backend, name string, s settings, nodes int, scen
 func (w *world) join() {
 	w.started++
 	skew := time.Duration((2*w.rng.Float64() - 1) * float64(w.skew))
-	l := &link{backend: w.backend, loss: w.loss, strays: &w.strays, rng: rand.New(rand.NewPCG(w.seed, uint64(w.started)))}
+	l := &link{
+		backend: w.backend,
+		loss:    w.loss,
+		strays:  &w.strays,
+		rng:     rand.New(rand.NewPCG(w.seed, uint64(w.started))),
+	}
 	w.nodes = append(w.nodes, &node{link: l, Node: fleet.NewNode(l, fleet.Options{
 		Keys: keytable.New(cmp.Or(w.maxKeys, keytable.DefaultMax)),
 		Now:  func() time.Time { return time.Now().Add(skew) },

@@ -60,13 +60,15 @@ func payments(store limiter.Store) http.HandlerFunc {
 
 		key := limiter.Key{Namespace: "daily-amount", Kind: "consumer", Value: consumer}
 		var d limiter.Decision
-		switch err := store.Take(r.Context(), []limiter.Check{{Key: key, Windows: daily, Cost: payment.Cents}}, &d); {
+		err = store.Take(r.Context(), []limiter.Check{{Key: key, Windows: daily, Cost: payment.Cents}}, &d)
+		switch {
 		case err != nil:
 			log.Print(err)
 			http.Error(w, "the daily amount cannot be checked", http.StatusServiceUnavailable)
 		case !d.Allowed:
 			w.Header().Set("Retry-After", fmt.Sprint(int(math.Ceil(d.RetryAfter.Seconds()))))
-			http.Error(w, fmt.Sprintf("only %d cents are left today", d.Tightest().Remaining), http.StatusTooManyRequests)
+			message := fmt.Sprintf("only %d cents are left today", d.Tightest().Remaining)
+			http.Error(w, message, http.StatusTooManyRequests)
 		default:
 			fmt.Fprintf(w, "paid; %d cents are left today\n", d.Tightest().Remaining)
 		}

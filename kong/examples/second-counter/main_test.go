@@ -15,7 +15,11 @@ func TestEachConsumerHasADailyAmount(t *testing.T) {
 	handler := payments(memory.New(memory.Options{Now: func() time.Time { return now }}))
 	pay := func(consumer, cents string, status int, retryAfter string) {
 		t.Helper()
-		r, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(`{"cents": `+cents+`}`)), httptest.NewRecorder()
+		r, w := httptest.NewRequest(
+			http.MethodPost,
+			"/",
+			strings.NewReader(`{"cents": `+cents+`}`),
+		), httptest.NewRecorder()
 		r.Header.Set("X-Consumer-ID", consumer)
 		handler(w, r)
 		if w.Code != status || w.Header().Get("Retry-After") != retryAfter {

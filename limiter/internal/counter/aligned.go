@@ -43,11 +43,14 @@ func (c *Counter) roll(now int64) {
 	c.closePeriod()
 	count, grant := c.Count, c.read().Grant
 	if start-ended >= half { // a whole window has passed unused
-		count, grant = 0, 0
+		count = 0
+		grant = 0
 	}
-	c.Count, c.Previous = 0, count
+	c.Count = 0
+	c.Previous = count
 	if c.extra != nil {
-		c.extra.Grant, c.extra.PreviousGrant = 0, grant
+		c.extra.Grant = 0
+		c.extra.PreviousGrant = grant
 	}
 	c.moveTo(start, end)
 }

@@ -13,10 +13,12 @@ func (c *Counter) drain(now int64) {
 	whole, fraction := mulDiv(now-c.At, c.Limit, 0, c.millis())
 	c.State = State{At: now, Count: c.Count - whole, Previous: c.Previous - fraction}
 	if c.Previous < 0 {
-		c.Count, c.Previous = c.Count-1, c.Previous+c.millis()
+		c.Count--
+		c.Previous += c.millis()
 	}
 	if c.Count < 0 {
-		c.Count, c.Previous = 0, 0
+		c.Count = 0
+		c.Previous = 0
 	}
 }
 
@@ -34,9 +36,11 @@ func (c *Counter) chargeBucket(at, n int64) {
 	c.Count += n
 	switch {
 	case c.Count < 0:
-		c.Count, c.Previous = 0, 0
+		c.Count = 0
+		c.Previous = 0
 	case c.Count > most:
-		c.Count, c.Previous = most, 0
+		c.Count = most
+		c.Previous = 0
 	}
 }
 

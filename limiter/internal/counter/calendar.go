@@ -58,7 +58,8 @@ func (cal Calendar) Bounds(w limiter.Window, t int64) (start, end int64) {
 		}
 		return cal.turnIn(year+periods, time.January, zone)
 	}
-	start, end = turn(0), turn(1)
+	start = turn(0)
+	end = turn(1)
 	switch {
 	case t < start: // before this month's billing day
 		return turn(-1), start

@@ -169,7 +169,8 @@ func (c *Counter) describe(status *limiter.Status, now int64) {
 // describeBan fills in a ban that lasts so much longer.
 func describeBan(status *limiter.Status, ban time.Duration) {
 	if ban > 0 {
-		status.Ban, status.Wait = ban, ban
+		status.Ban = ban
+		status.Wait = ban
 		status.Remaining = 0
 		status.Reset = max(status.Reset, ban)
 	}

@@ -31,7 +31,8 @@ func (d *Delta) Add(c *Counter, at, n int64) {
 }
 
 func (c *Charge) add(at, n int64) {
-	c.At, c.Units = max(c.At, at), min(max(c.Units+n, -maxCount), maxCount)
+	c.At = max(c.At, at)
+	c.Units = min(max(c.Units+n, -maxCount), maxCount)
 }
 
 // Merge adds another delta of c.

@@ -56,7 +56,8 @@ func changeOf(w limiter.Window, units int64, keep bool) Change {
 // ChangeTo returns what the entry did to the counter of a window.
 func (e *Entry) ChangeTo(w limiter.Window) Change {
 	for _, change := range e.Changes {
-		if w.SameCounter(limiter.Window{Algorithm: change.Algorithm, Size: time.Duration(change.Seconds) * time.Second}) {
+		changed := limiter.Window{Algorithm: change.Algorithm, Size: time.Duration(change.Seconds) * time.Second}
+		if w.SameCounter(changed) {
 			return change
 		}
 	}

@@ -38,20 +38,22 @@ func NameOf(check *limiter.Check) string {
 }
 
 // ResumeLedger gives a restored counter the ledger that Redis stores. That was last written in the period with
-// the given start, covered and kept; start is 0 if there is no ledger yet. Releases before 0.3.0 keep none, so
+// the given start, covered and kept; start is 0 if there is no ledger yet. Release 0.2.0 keeps none, so
 // the counter may have turned or been charged since.
 func (c *Counter) ResumeLedger(l *Ledger, start, covered, kept int64) {
 	x := c.write()
 	x.ledger = l
 	if start >= c.At {
-		x.Covered, x.Kept = min(covered, c.Count), kept
+		x.Covered = min(covered, c.Count)
+		x.Kept = kept
 		if len(l.Closed) > 0 && l.Closed[0].End == c.At || c.Previous > 0 {
 			c.amendPrevious()
 		}
 		return
 	}
 	if c.At-start > c.millis()*8/5 { // more than the one period, of up to one and a half Sizes
-		start, covered = 0, 0
+		start = 0
+		covered = 0
 	}
 	allowance := Allowance{Limit: c.Limit, Covered: covered, Grant: x.PreviousGrant, Kept: kept}
 	l.add(Period{Start: start, End: c.At, Used: c.Previous, Allowance: allowance, Name: l.Name})
@@ -77,10 +79,18 @@ func (s Set) KeepLedgers(check *limiter.Check, rename bool) {
 		x := s.find(w).write()
 		if x.ledger == nil {
 			x.ledger = &Ledger{}
+			s.find(w).adoptPrevious()
 		}
 		if name != "" && name != x.ledger.Name && (rename || x.ledger.Name == "") {
 			x.ledger.Name = strings.Clone(name)
 		}
+	}
+}
+
+// adoptPrevious enters a previous period that was counted before the counter had a ledger.
+func (c *Counter) adoptPrevious() {
+	if c.Previous > 0 {
+		c.ResumeLedger(c.extra.ledger, 0, 0, 0)
 	}
 }
 
@@ -107,7 +117,8 @@ func (c *Counter) amendPrevious() {
 	}
 	if len(x.ledger.Closed) == 0 || x.ledger.Closed[0].End != c.At {
 		start, _ := c.bounds(c.At - 1)
-		x.ledger.add(Period{Start: start, End: c.At, Allowance: Allowance{Limit: c.Limit, Kept: x.Kept}, Name: x.ledger.Name})
+		allowance := Allowance{Limit: c.Limit, Kept: x.Kept}
+		x.ledger.add(Period{Start: start, End: c.At, Allowance: allowance, Name: x.ledger.Name})
 	}
 	p := &x.ledger.Closed[0]
 	x.Kept = max(x.Kept+p.keptSpent(p.Used)-p.keptSpent(c.Previous), 0)

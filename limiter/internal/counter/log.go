@@ -17,7 +17,8 @@ func (l *admissionLog) push(a admission) {
 	if l.len == len(l.ring) {
 		grown := make([]admission, max(2*l.len, 2))
 		copy(grown[copy(grown, l.ring[l.first:]):], l.ring[:l.first])
-		l.ring, l.first = grown, 0
+		l.ring = grown
+		l.first = 0
 	}
 	l.len++
 	*l.index(l.len - 1) = a
@@ -33,7 +34,8 @@ func (l *admissionLog) notAfter(now int64) {
 func (c *Counter) dropOldest() {
 	log := &c.extra.log
 	c.Count -= log.index(0).units
-	log.first, log.len = (log.first+1)%len(log.ring), log.len-1
+	log.first = (log.first + 1) % len(log.ring)
+	log.len--
 }
 
 func (c *Counter) expireLog(now int64) {
@@ -64,7 +66,8 @@ func (c *Counter) logFallsTo(target int64) int64 {
 	at := c.At
 	for i, left := 0, c.Count; left > target; i++ {
 		a := c.extra.log.index(i)
-		at, left = a.at+c.millis(), left-a.units
+		at = a.at + c.millis()
+		left -= a.units
 	}
 	return at
 }

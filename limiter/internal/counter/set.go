@@ -29,7 +29,8 @@ func (s *Set) Open(check *limiter.Check, now int64) (changed bool) {
 	for i, w := range check.Windows {
 		at := s.Index(w)
 		if at < 0 {
-			at, changed = s.add(check, i), true
+			at = s.add(check, i)
+			changed = true
 		}
 		c := &(*s)[at]
 		changed = changed || c.Window != w || c.Overage() != OverageOf(check, i)
@@ -63,7 +64,8 @@ func (s *Set) add(check *limiter.Check, i int) int {
 // apply gives c the settings of a check's i-th window, and advances it to now.
 func (c *Counter) apply(check *limiter.Check, i int, now int64) {
 	w := check.Windows[i]
-	c.Algorithm, c.Burst = w.Algorithm, w.Burst
+	c.Algorithm = w.Algorithm
+	c.Burst = w.Burst
 	c.SetCalendar(CalendarOf(check, w))
 	c.SetOverage(OverageOf(check, i))
 	if !c.aligned() { // a window that has ended closes with the limit that it had, but a bucket drains by the new

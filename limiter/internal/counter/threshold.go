@@ -18,7 +18,8 @@ func MemberOf(check *limiter.Check) uint32 {
 func (c *Counter) nextThreshold(check *limiter.Check, now, before, after int64) (d Details, percent int) {
 	d = c.Details()
 	if d.ThresholdExpires <= now {
-		d.LastThreshold, d.ThresholdBase = 0, 0
+		d.LastThreshold = 0
+		d.ThresholdBase = 0
 		d.ThresholdExpires = c.oneWindowFrom(now)
 	}
 

@@ -9,9 +9,10 @@ const (
 	// flood, whose keys are all alike, they nearly always do.
 	quickSample = 4
 
-	// In case they have expired, glanceSize entries are weighed in the largest namespace and in each of
-	// up to glances others.
-	glanceSize, glances = 4, 7
+	// In case they have expired, expirySample entries are weighed in the largest namespace and in each of
+	// up to otherNamespaces more.
+	expirySample    = 4
+	otherNamespaces = 7
 
 	// recountAfter this many evictions, the table looks again for its largest namespace.
 	recountAfter = 64
@@ -66,9 +67,9 @@ func (t *Table) evict(own *namespace, need Need) bool {
 // expiredElsewhere returns an expired entry outside own, if it comes across one.
 func (t *Table) expiredElsewhere(own, largest *namespace) victim {
 	ns, first := largest, t.rand.IntN(len(t.namespaces))
-	for i := range 1 + min(glances, len(t.namespaces)) {
+	for i := range 1 + min(otherNamespaces, len(t.namespaces)) {
 		if ns != own {
-			if v := t.sample(ns, glanceSize, AtLimit); v.load == 0 {
+			if v := t.sample(ns, expirySample, AtLimit); v.load == 0 {
 				return v
 			}
 		}
@@ -108,7 +109,8 @@ func (t *Table) sample(ns *namespace, size int, below float64) victim {
 }
 
 func (t *Table) largestNamespace() *namespace {
-	if t.evicted++; t.largest != nil && t.largest.bytes > 0 && t.evicted%recountAfter != 0 && len(t.namespaces) > recountAfter {
+	t.evicted++
+	if t.largest != nil && t.largest.bytes > 0 && t.evicted%recountAfter != 0 && len(t.namespaces) > recountAfter {
 		return t.largest
 	}
 	t.largest = nil
@@ -126,7 +128,8 @@ func (t *Table) Overfull() bool { return t.stats.Bytes > t.stats.MaxBytes+t.stat
 // Resize records that an entry now takes so many bytes, and evicts others if it has grown. It reports
 // false if the table is then Overfull, so that the caller should give the growth up.
 func (t *Table) Resize(h *Header, bytes int, need Need) bool {
-	if bytes += slotBytes; !h.Cached() || bytes == int(h.bytes) {
+	bytes += slotBytes
+	if !h.Cached() || bytes == int(h.bytes) {
 		return true
 	}
 	grown := bytes > int(h.bytes)

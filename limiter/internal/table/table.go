@@ -145,7 +145,8 @@ func (t *Table) Sweep() {
 			if ns.slots[i].entry.Load() == 0 {
 				t.remove(ns, i)
 			}
-			if weighed++; weighed%sweepStep == 0 {
+			weighed++
+			if weighed%sweepStep == 0 {
 				t.Unlock()
 				t.Lock()
 			}
@@ -159,10 +160,12 @@ func (t *Table) insert(name string, id id, e Entry) {
 	if ns == nil {
 		free := slices.Index(t.namespaces, nil)
 		if free < 0 {
-			free, t.namespaces = len(t.namespaces), append(t.namespaces, nil)
+			free = len(t.namespaces)
+			t.namespaces = append(t.namespaces, nil)
 		}
 		ns = &namespace{name: strings.Clone(name), number: uint32(free)}
-		t.byName[ns.name], t.namespaces[free] = ns, ns
+		t.byName[ns.name] = ns
+		t.namespaces[free] = ns
 	}
 	t.index[id[0]] = position{ns.number, uint32(len(ns.slots))}
 	ns.slots = append(ns.slots, slot{id, e})
@@ -182,7 +185,8 @@ func (t *Table) remove(ns *namespace, i int) {
 	gone, last := ns.slots[i], len(ns.slots)-1
 	t.index[ns.slots[last].id[0]] = position{ns.number, uint32(i)}
 	delete(t.index, gone.id[0])
-	ns.slots[i], ns.slots[last] = ns.slots[last], slot{}
+	ns.slots[i] = ns.slots[last]
+	ns.slots[last] = slot{}
 	ns.slots = ns.slots[:last]
 	if last < cap(ns.slots)/2 { // or each namespace would keep the memory of its largest flood
 		ns.slots = slices.Clone(ns.slots)

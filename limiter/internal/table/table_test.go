@@ -102,7 +102,8 @@ func TestAFloodLeavesOtherNamespacesTheirKeysAndAThirdOfTheTable(t *testing.T) {
 
 		s = newSpace(900)
 		flood(s, "flood", 5000, load)
-		if flood(s, "after", 299, 0.01); len(held(s, "after", 299)) != 299 {
+		flood(s, "after", 299, 0.01)
+		if len(held(s, "after", 299)) != 299 {
 			t.Errorf("load %v: %d of 299 keys found room", load, len(held(s, "after", 299)))
 		}
 	}
@@ -173,7 +174,8 @@ func TestSweepDropsExactlyTheExpired(t *testing.T) {
 	s := table.NewSpace[*entry](nil)
 	var want []int
 	for i := range 2000 {
-		if add(s, "a", i, float64(i%3)/2); i%3 != 0 {
+		add(s, "a", i, float64(i%3)/2)
+		if i%3 != 0 {
 			want = append(want, i)
 		}
 	}
