@@ -14,6 +14,8 @@
 // and at most f are between their Take and the arrival of their Adjust in the backend, a window passes its
 // bound by at most f × x. Batching makes that (f + nodes) × x.
 //
+// A node also watches the Calendar periods that it has used, and puts back what a [Keeper] has lost of them.
+//
 // Whatever a node charges by itself reaches the backend at most once. What never does is reported to
 // [Options.Uncounted].
 package fleet

@@ -8,6 +8,7 @@ import (
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
+	"rate-limiting-go/limiter/keytable"
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
 	"rate-limiting-go/test/redistest"
@@ -224,5 +225,20 @@ func TestALimitWithoutCalendarStoresNoLedger(t *testing.T) {
 	f.take(checkOf("a", limiter.Window{Size: time.Minute, Limit: 5}))
 	if fields := f.client.Redis().HKeys(t.Context(), redisstore.DefaultPrefix+":v1:{:a}::").Val(); len(fields) != 3 {
 		t.Errorf("got %q, want the counter, a dedup record and the key's life", fields)
+	}
+}
+
+// docs/guarantees.md says how many clients' periods a node remembers.
+func TestANodeRemembersThePeriodsOf350000Clients(t *testing.T) {
+	f := newFixture(t, single(t))
+	keys := keytable.New(keytable.DefaultMax)
+	node := fleet.NewNode(f.backend, fleet.Options{Keys: keys, Now: f.clock.Now})
+	defer node.Close(t.Context())
+	f.store = node.Store(fleet.Policy{})
+	check := checkOf("00000000-0000-4000-8000-000000000000", quota)
+	check.Name = "customer-123"
+	f.take(check)
+	if stats := keys.Stats(); stats.MaxBytes/stats.Bytes < 350_000 {
+		t.Errorf("a client takes %d bytes of %d", stats.Bytes, stats.MaxBytes)
 	}
 }

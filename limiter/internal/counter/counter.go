@@ -195,6 +195,11 @@ func (c *Counter) ResetsAt() int64 {
 // Restore replaces what the counter stores with what Redis reported at now, in answer to a request
 // of the given cost.
 func (c *Counter) Restore(s State, d Details, now, cost int64) {
+	if c.extra == nil && d.End != 0 { // an end that follows UTC is not worth an extra
+		if _, end := (Calendar{}).Bounds(c.Window, s.At); end == d.End {
+			d.End = 0
+		}
+	}
 	if d != c.read().Details {
 		c.write().Details = d
 	}
