@@ -88,6 +88,7 @@ func TestACostFromAnotherPlugin(t *testing.T) {
 
 func TestEveryVariableHasKongsValue(t *testing.T) {
 	gatewaytest.NeedKong(t)
+	gw := gatewaytest.Load(t, openAPI(hourly(1)))
 	for _, condition := range []string{
 		`http.method == "GET" && http.host == "127.0.0.1" && http.path == "/a/x" && http.path_segments[1] == "x"`,
 		`http.headers.x_org == "acme" && http.headers_list.x_role == ["a", "b"] && http.queries_list.q == ["1", "2"]`,
@@ -100,7 +101,7 @@ func TestEveryVariableHasKongsValue(t *testing.T) {
 	} {
 		config := keyedAPI(hourly(1000) + fmt.Sprintf(", expressions: {limit: [%q]}", condition+" ? 2000 : 3000"))
 		config = strings.Replace(config, "{name: a,", "{name: a, tags: [public],", 1)
-		gw := gatewaytest.Load(t, withLua(config, `ngx.ctx.authenticated_groups = { "staff" } `+
+		gw.Load(withLua(config, `ngx.ctx.authenticated_groups = { "staff" } `+
 			`local s = kong.ctx.shared s.off = false s.name = "é" s.list = { 1, 2 }`))
 		r := gw.Get("/a/./x?q=1&q=2", "apikey: pam", "X-Org: acme", "X-Role: a", "X-Role: b")
 		if limit := r.Int("RateLimit-Limit"); limit != 2000 {

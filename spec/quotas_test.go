@@ -97,9 +97,15 @@ func TestOverageIsServedAndCounted(t *testing.T) {
 
 func TestALimitOfZeroServesOnlyGrants(t *testing.T) {
 	inTaggedModes(t, func(t *testing.T, mode string) {
-		config := keyedAPI("limit: [0], period: month, header_styles: [kong, ietf]"+mode+
-			", redis: {host: '${REDIS_HOST}', port: ${REDIS_PORT}}, group_limits: [{group: premium, limit: [5]}]") +
-			taggedConsumer("suspended", "group:premium", "limit:api:month=0")
+		config := keyedAPI(
+			"limit: [0], period: month, counter_key: consumer.username, header_styles: [kong, ietf]"+mode+
+				", redis: {host: '${REDIS_HOST}', port: ${REDIS_PORT}}, group_limits: [{group: premium, limit: [5]}]",
+		) +
+			taggedConsumer(
+				"suspended",
+				"group:premium",
+				"limit:api:month=0",
+			)
 		gw := gatewaytest.Load(t, config)
 		gw.Get("/a", "apikey: suspended").Expect(429, "RateLimit-Limit: 0", "Retry-After:")
 		gw.Get("/a", "apikey: alice").Expect(429, "RateLimit-Limit: 0", "Retry-After:")

@@ -149,7 +149,7 @@ func (a *access) End() {
 
 func (a *access) lane() int {
 	for _, l := range a.cfg.Lanes {
-		inGroup := len(l.Groups) == 0 || slices.ContainsFunc(l.Groups, a.request.Consumer().InGroup)
+		inGroup := len(l.Groups) == 0 || a.request.Consumer().InAnyGroup(l.Groups)
 		onRoute := len(l.Routes) == 0 || slices.ContainsFunc(l.Routes, a.request.OnRoute)
 		if inGroup && onRoute {
 			return l.Priority

@@ -48,8 +48,9 @@ type Config struct {
 
 // A Lane is the priority of the requests that match both its lists. An empty list matches all.
 type Lane struct {
-	Priority       int
-	Groups, Routes []string
+	Priority int
+	Groups   []string // sorted
+	Routes   []string
 }
 
 // defaultWait covers the moment between a response and the log event that returns its permit.

@@ -146,7 +146,9 @@ var waitFields = []schema.Field{
 					Must:     must{schema.Length(0, fields.MaxGroups)},
 					Elements: &schema.Field{Type: schema.String, Must: fields.GroupName},
 					Doc:      "Matches consumers that have the tag `group:NAME` for one of these names.",
-					Into:     schema.Bind(func(l *Lane, names []string) { l.Groups = names }),
+					Into: schema.Bind(func(l *Lane, names []string) {
+						l.Groups = slices.Sorted(slices.Values(names))
+					}),
 				},
 				{
 					Name: "routes", Type: schema.Array, IfUnset: "any route", Must: must{schema.Length(0, 256)},

@@ -3,6 +3,8 @@ package identity
 import (
 	"slices"
 	"strings"
+
+	"rate-limiting-go/plugin/fields"
 )
 
 // A Consumer is an authenticated Kong consumer. The zero value is none.
@@ -11,8 +13,17 @@ type Consumer struct {
 	Tags                   []string
 }
 
-// InGroup reports whether the consumer is tagged group:name.
-func (c Consumer) InGroup(name string) bool { return c.hasTag("group:", name) }
+// InAnyGroup reports whether the consumer is tagged group:NAME with one of the names, which are sorted.
+func (c Consumer) InAnyGroup(names []string) bool {
+	return slices.ContainsFunc(c.Tags, func(tag string) bool {
+		name, isGroup := strings.CutPrefix(tag, fields.GroupPrefix)
+		if !isGroup {
+			return false
+		}
+		_, found := slices.BinarySearch(names, name)
+		return found
+	})
+}
 
 func (c Consumer) hasTag(prefix, value string) bool {
 	return slices.ContainsFunc(c.Tags, func(tag string) bool {

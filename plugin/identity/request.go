@@ -31,12 +31,9 @@ func (r *Request) Consumer() Consumer {
 		return r.consumer
 	}
 	r.knowsConsumer = true
-	r.consumer = Consumer{
-		ID:       r.Get(facts.ConsumerID),
-		Username: r.Get(facts.ConsumerUsername),
-		CustomID: r.Get(facts.ConsumerCustomID),
-		Tags:     r.consumer.Tags,
-	}
+	r.consumer.ID = r.Get(facts.ConsumerID)
+	r.consumer.Username = r.Get(facts.ConsumerUsername)
+	r.consumer.CustomID = r.Get(facts.ConsumerCustomID)
 	for tag := range strings.SplitSeq(r.Get(facts.ConsumerTags), ",") {
 		if tag != "" {
 			r.consumer.Tags = append(r.consumer.Tags, tag)

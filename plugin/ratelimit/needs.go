@@ -4,7 +4,9 @@ import (
 	"net/http"
 	"slices"
 
+	"rate-limiting-go/plugin/expression"
 	"rate-limiting-go/plugin/facts"
+	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
 	"rate-limiting-go/plugin/ratelimit/config"
 )
@@ -48,6 +50,8 @@ func NeedsOf(limit *config.Limit) facts.Needs {
 	require := needs.Require
 	if len(needs.Always) > 0 { // only the requests that meet the conditions need the rest
 		require = needs.Allow
+	} else if readsBodyFirst(limit) {
+		needs.Require(facts.Body)
 	}
 	require(identity.Facts(&limit.Identity)...)
 	if len(limit.Groups) > 0 || len(limit.NotifyAt) > 0 {
@@ -58,4 +62,13 @@ func NeedsOf(limit *config.Limit) facts.Needs {
 	}
 	reserveNeeds(&needs, limit, require)
 	return needs
+}
+
+// readsBodyFirst reports whether a limit reads the body before its expression has ruled out any request.
+func readsBodyFirst(limit *config.Limit) bool {
+	if condition := limit.Expressions.Condition; condition != nil {
+		return condition.ReadsBody()
+	}
+	return limit.Identity.Uses(fields.ByBody) ||
+		slices.ContainsFunc(limit.Expressions.OfRequest(), (*expression.Expression).ReadsBody)
 }

@@ -46,18 +46,18 @@ type Charge struct {
 
 // reset empties p and keeps its memory.
 func (p *Plan) reset(namespace string) {
-	*p = Plan{
-		Namespace:  namespace,
-		Checks:     p.Checks[:0],
-		Charges:    p.Charges[:0],
-		Fallbacks:  p.Fallbacks[:0],
-		BadTags:    p.BadTags[:0],
-		Failures:   p.Failures[:0],
-		groupTags:  p.groupTags[:0],
-		identities: p.identities[:0],
-		windows:    p.windows[:0],
-		terms:      terms{limits: p.terms.limits[:0]},
-	}
+	p.Namespace = namespace
+	p.Bypassed = false
+	p.Usage = false
+	p.Checks = p.Checks[:0]
+	p.Charges = p.Charges[:0]
+	p.Fallbacks = p.Fallbacks[:0]
+	p.BadTags = p.BadTags[:0]
+	p.Failures = p.Failures[:0]
+	p.call = llmCall{}
+	p.windows = p.windows[:0]
+	p.groupTags = p.groupTags[:0]
+	p.terms = terms{limits: p.terms.limits[:0]}
 }
 
 // LacksConsumer reports whether a limit by consumer had to go by the client's address, which happens

@@ -37,24 +37,30 @@ const outageRetryAfter = 2 * time.Second
 
 // A Request is an [engine.Request]. Its exported fields tell how the verdict came about, until End.
 type Request struct {
-	Facts     identity.Request
+	progress
+
+	// These keep their memory from one request to the next.
+	Facts      identity.Request
+	Plan       Plan
+	Decision   limiter.Decision
+	verdict    engine.Verdict
+	thresholds []limiter.Status // the windows that have told it of a threshold, over all its tries
+	ticket     []byte
+}
+
+// progress is how far a request has got.
+type progress struct {
 	Namespace string
-	Plan      Plan
-	Decision  limiter.Decision
 	Decided   bool // Decision is about this request
 	Outcome   Outcome
 	Refuser   *limiter.Status // the window of Decision that refused it, or would have in a dry run
 
 	engine    *Engine
 	objection error // why the request is refused before it is counted, if it is
-	verdict   engine.Verdict
 	hold      hold
 	deciding  time.Duration // the time spent in the store
 	refused   bool          // or would have been, in a dry run
-
-	takenAt    time.Time        // the time of Decision, before any hold
-	thresholds []limiter.Status // the windows that have told it of a threshold, over all its tries
-	ticket     []byte           // kept for its memory
+	takenAt   time.Time     // the time of Decision, before any hold
 }
 
 var requests = sync.Pool{New: func() any { return new(Request) }}
@@ -62,18 +68,8 @@ var requests = sync.Pool{New: func() any { return new(Request) }}
 // Begin implements [engine.Engine]. It returns a [*Request].
 func (e *Engine) Begin(source facts.Source) engine.Request {
 	r := requests.Get().(*Request)
-	*r = Request{
-		engine:  e,
-		Outcome: Failed,
-
-		// These are kept for their memory.
-		Facts:      r.Facts,
-		Plan:       r.Plan,
-		Decision:   r.Decision,
-		verdict:    r.verdict,
-		thresholds: r.thresholds[:0],
-		ticket:     r.ticket,
-	}
+	r.progress = progress{engine: e, Outcome: Failed}
+	r.thresholds = r.thresholds[:0]
 	r.Facts.Reset(source, e.planner.names)
 	r.verdict.Reset()
 	r.plan()

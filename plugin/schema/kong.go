@@ -78,6 +78,9 @@ func (f Field) kong() object {
 func (c Check) kong() object {
 	is := attributes(c.Is)
 	is["required"] = true // or null would match
+	if c.IfUnset {
+		is = Unset.kong
+	}
 	check := object{
 		"if_field": c.If,
 		"if_match": is,

@@ -16,7 +16,8 @@ const ReferenceMark = "<!-- The rest of this page is generated from the schema b
 func (p Plugin) Reference(page []byte) []byte {
 	head, _, _ := bytes.Cut(page, []byte(ReferenceMark))
 	out := bytes.NewBuffer(slices.Clone(head))
-	out.WriteString(ReferenceMark + "\n## Fields\n\nA string has " + usualLength + " bytes unless its row says otherwise.\n")
+	out.WriteString(ReferenceMark + "\n## Fields\n\n")
+	out.WriteString("A string has " + usualLength + " bytes unless its row says otherwise.\n")
 	p.writeRecord(out, *p.record(), "")
 	return out.Bytes()
 }

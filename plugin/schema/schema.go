@@ -137,6 +137,9 @@ type Check struct {
 	If string
 	Is []Constraint
 
+	// IfUnset turns the condition round: the check applies when the field If is not set.
+	IfUnset bool
+
 	Then string
 	Must []Constraint // an unset field satisfies all but [Set]
 

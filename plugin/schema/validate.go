@@ -177,7 +177,7 @@ func (v *validator) passes(c *Check, record Values) bool {
 		return value != nil && (f.isOpen(value) || v.fromKong && f.Referenceable)
 	}
 	switch condition := record.value(c.If); {
-	case condition == nil, !satisfies(condition, c.Is), isOpen(c.If), isOpen(c.Then), isOpen(c.Or):
+	case (condition == nil) != c.IfUnset, !satisfies(condition, c.Is), isOpen(c.If), isOpen(c.Then), isOpen(c.Or):
 		return true
 	case c.Or != "":
 		return length(record.value(c.Then))+length(record.value(c.Or)) > 0

@@ -108,7 +108,10 @@ var limitFields = slices.Concat(windowFields, fields.IdentityFields(fields.ByCon
 })
 
 var limitChecks = slices.Concat(windowChecks(schema.Set), fields.IdentityChecks, []schema.Check{
-	{If: "limit", Then: "window_size", Or: "period", Refusal: "limit needs window_size, or a period such as month"},
+	{
+		If: "period", IfUnset: true, Then: "window_size", Must: must{schema.Set},
+		Refusal: "limit needs window_size, or a period such as month",
+	},
 })
 
 var costField = schema.Field{

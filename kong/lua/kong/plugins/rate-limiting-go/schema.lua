@@ -48,7 +48,7 @@ local config = { entity_checks = {
   { conditional = { if_field = "limit_by", if_match = { one_of = { "body" }, required = true }, then_err = "limit_by body needs the field parameter", then_field = "parameter", then_match = { ne = null } } },
   { conditional = { if_field = "compound_identifier", if_match = { contains = "body", required = true }, then_err = "compound_identifier body needs the field parameter", then_field = "parameter", then_match = { ne = null } } },
   { conditional = { if_field = "verify_header", if_match = { eq = true, required = true }, then_err = "verify_header needs header_name, and header as the identifier", then_field = "header_name", then_match = { ne = null } } },
-  { conditional_at_least_one_of = { if_field = "limit", if_match = { required = true }, then_at_least_one_of = { "window_size", "period" }, then_err = "limit needs window_size, or a period such as month" } },
+  { conditional = { if_field = "period", if_match = { eq = null }, then_err = "limit needs window_size, or a period such as month", then_field = "window_size", then_match = { ne = null } } },
   { conditional = { if_field = "sync_rate", if_match = { gt = -1, ne = 0, required = true }, then_err = "sync_rate must be -1 or 0 (synchronous), or from 0.02 to 3600 seconds (batched)", then_field = "sync_rate", then_match = { between = { 0.02, 3600 } } } },
   { conditional = { if_field = "enforce_consumer_groups", if_match = { eq = true, required = true }, then_err = "enforce_consumer_groups needs group_limits: add {group, limit, window_size} there for each group, and tag its consumers group:NAME", then_field = "group_limits", then_match = { len_max = 256, len_min = 1, ne = null } } },
 }, fields = {
@@ -215,7 +215,7 @@ local config = { entity_checks = {
     { conditional = { if_field = "limit_by", if_match = { one_of = { "body" }, required = true }, then_err = "limit_by body needs the field parameter", then_field = "parameter", then_match = { ne = null } } },
     { conditional = { if_field = "compound_identifier", if_match = { contains = "body", required = true }, then_err = "compound_identifier body needs the field parameter", then_field = "parameter", then_match = { ne = null } } },
     { conditional = { if_field = "verify_header", if_match = { eq = true, required = true }, then_err = "verify_header needs header_name, and header as the identifier", then_field = "header_name", then_match = { ne = null } } },
-    { conditional_at_least_one_of = { if_field = "limit", if_match = { required = true }, then_at_least_one_of = { "window_size", "period" }, then_err = "limit needs window_size, or a period such as month" } },
+    { conditional = { if_field = "period", if_match = { eq = null }, then_err = "limit needs window_size, or a period such as month", then_field = "window_size", then_match = { ne = null } } },
   }, fields = {
     { name = { description = "Names the rule's counters and its audit records. Each rule of an instance needs a name of its own.", len_max = 64, len_min = 1, match_any = { err = "must be a name of letters, digits and . _ : -", patterns = { "^[A-Za-z0-9._:-]+$" } }, required = true, type = "string" } },
     { cost = { between = { 1, 1000000000000 }, default = 1, description = "How much of this limit one request uses. It must fit in each window.", type = "integer" } },
