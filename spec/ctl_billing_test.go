@@ -19,7 +19,9 @@ import (
 
 func TestAGrantAddsToTheLongestWindow(t *testing.T) {
 	inRedisModes(t, func(t *testing.T, mode string) {
-		config := keyedAPI("limit: [100, 3], window_size: [3600, 2592000], window_type: fixed, calendar: true, identifier: tag, tag_prefix: 'group:'" + mode)
+		config := keyedAPI(
+			"limit: [100, 3], window_size: [3600, 2592000], window_type: fixed, calendar: true, identifier: tag, tag_prefix: 'group:'" + mode,
+		)
 		gw, op := loadToOperate(t, config)
 		gw.Get("/a", "apikey: bob").Expect(200) // which shows that the ids are those that the file implies
 		awaitSync(gw)
@@ -28,7 +30,9 @@ func TestAGrantAddsToTheLongestWindow(t *testing.T) {
 
 		gw.ExpectAdmitted(3, "/a", "apikey: pam")
 		op.once(0, "grant pat 4", "Granted 4 to tag group:premium")
-		gw.Eventually("the grant reaches the node", func() bool { return gw.On(0).Get("/a", "apikey: pam").Status == 200 })
+		gw.Eventually("the grant reaches the node", func() bool {
+			return gw.On(0).Get("/a", "apikey: pam").Status == 200
+		})
 		gw.On(0).ExpectAdmitted(3, "/a", "apikey: pam")
 		op.once(2, "grant nobody 4")
 	})
@@ -49,13 +53,21 @@ services:
 plugins: [{name: key-auth}]` + customers
 	var mu sync.Mutex
 	served := map[string]int{}
-	gw := gatewaytest.Start(t, harness.Options{Nodes: 2, Redis: true, Config: config, Upstream: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		mu.Lock()
-		defer mu.Unlock()
-		if consumer := r.Header.Get("X-Consumer-Username"); consumer != "" {
-			served[consumer+r.URL.Path]++
-		}
-	})})
+	gw := gatewaytest.Start(
+		t,
+		harness.Options{
+			Nodes:  2,
+			Redis:  true,
+			Config: config,
+			Upstream: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				mu.Lock()
+				defer mu.Unlock()
+				if consumer := r.Header.Get("X-Consumer-Username"); consumer != "" {
+					served[consumer+r.URL.Path]++
+				}
+			}),
+		},
+	)
 	args := append([]string{"usage", "--previous", "--csv"}, operate(t, gw, config).sources[0]...)
 
 	harness.NextWindow(window)
@@ -101,7 +113,9 @@ func TestClosedPeriodsOutlastAResetAndKeepTheirNames(t *testing.T) {
 
 		// Redis expires keys by its true time, so the months lie ahead.
 		now := time.Now().UTC()
-		month := func(n int) time.Time { return time.Date(now.Year(), now.Month()+time.Month(n), 10, 0, 0, 0, 0, time.UTC) }
+		month := func(n int) time.Time {
+			return time.Date(now.Year(), now.Month()+time.Month(n), 10, 0, 0, 0, 0, time.UTC)
+		}
 		for n, name := range []string{"bob", "robert", "rob"} {
 			clock.set(month(n))
 			gw.Load(strings.Replace(config, "username: bob,", "username: "+name+",", 1))

@@ -88,13 +88,23 @@ func loadToOperate(t *testing.T, config string) (*gatewaytest.Gateway, operator)
 }
 
 func TestInspectKnowsWhatARequestCosts(t *testing.T) {
-	gw, op := loadToOperate(t, keyedAPI(hourly(50)+", rules: [{name: exports, methods: [GET], path_prefix: /a/exports, cost: 400, "+hourly(1000)+"}]"))
+	gw, op := loadToOperate(
+		t,
+		keyedAPI(
+			hourly(
+				50,
+			)+", rules: [{name: exports, methods: [GET], path_prefix: /a/exports, cost: 400, "+hourly(
+				1000,
+			)+"}]",
+		),
+	)
 	gw.Get("/a/exports", "apikey: alice").Expect(200)
 	op.expect(0, "inspect alice", "alice is within its limits")
 	gw.ExpectAdmitted(1, "/a/exports", "apikey: alice")
 	op.expect(1, "inspect alice", "is being refused", "rule exports", "a request costs 400")
 
-	if text := ctl(t, 2, "inspect", "alice", "--redis", "redis://"+gw.RedisAddr); strings.Contains(text, "within its limits") || !strings.Contains(text, "pass --admin or --file") {
+	text := ctl(t, 2, "inspect", "alice", "--redis", "redis://"+gw.RedisAddr)
+	if strings.Contains(text, "within its limits") || !strings.Contains(text, "pass --admin or --file") {
 		t.Errorf("without the config, inspect says:\n%s", text)
 	}
 }
@@ -111,7 +121,9 @@ func TestInspectShowsSharedLimitsAndResetKeepsThem(t *testing.T) {
 }
 
 func TestInspectGoesByThePresentPlan(t *testing.T) {
-	config := keyedAPI(hourly(2) + ", namespace: plans, bypass: {groups: [staff]}, group_limits: [{group: pro, " + hourly(10) + "}]")
+	config := keyedAPI(
+		hourly(2) + ", namespace: plans, bypass: {groups: [staff]}, group_limits: [{group: pro, " + hourly(10) + "}]",
+	)
 	gw, op := loadToOperate(t, config)
 	gw.ExpectAdmitted(2, "/a", "apikey: bob")
 	op.expect(1, "inspect bob")
@@ -133,13 +145,15 @@ func TestInspectGoesByThePresentPlan(t *testing.T) {
 func TestInspectSaysWhatItCouldNotCheck(t *testing.T) {
 	gw, op := loadToOperate(t, keyedAPI(hourly(50)+", rules: [{name: addresses, identifier: ip, "+hourly(1)+"}]"))
 	gw.ExpectAdmitted(1, "/a", "apikey: alice", fromIP("192.0.2.1"))
-	op.fails("inspect alice", "not every limit could be checked", "The rule addresses (global) counts by ip: give --ip.")
+	op.fails("inspect alice", "not every limit could be checked",
+		"The rule addresses (global) counts by ip: give --ip.")
 	op.expect(1, "inspect alice --ip 192.0.2.1", "is being refused")
 	op.expect(0, "inspect alice --ip 192.0.2.2", "is within its limits")
 }
 
 func TestInspectKnowsRefusalsThatNoCounterShows(t *testing.T) {
-	gw, op := loadToOperate(t, keyedAPI(hourly(5)+", identifier: tag, tag_prefix: 'org:', on_missing_identifier: reject"))
+	gw, op := loadToOperate(t,
+		keyedAPI(hourly(5)+", identifier: tag, tag_prefix: 'org:', on_missing_identifier: reject"))
 	gw.Get("/a", "apikey: alice").Expect(403)
 	op.expect(1, "inspect alice", "answers 403")
 
@@ -178,7 +192,14 @@ func TestInspectShowsABanAndResetLiftsIt(t *testing.T) {
 
 func TestInspectKnowsTheLimitBeforeAuthentication(t *testing.T) {
 	gatewaytest.NeedBridge(t)
-	gw, op := loadToOperate(t, openAPI(hourly(50))+"  - {name: key-auth}\n  - {name: rate-limiting-go-preauth, config: {identifier: ip, "+hourly(2)+"}}\n"+customers)
+	gw, op := loadToOperate(
+		t,
+		openAPI(
+			hourly(50),
+		)+"  - {name: key-auth}\n  - {name: rate-limiting-go-preauth, config: {identifier: ip, "+hourly(
+			2,
+		)+"}}\n"+customers,
+	)
 	gw.Send(2, "/a", "apikey: guess", fromIP("192.0.2.1"))
 	gw.Get("/a", "apikey: alice", fromIP("192.0.2.1")).Expect(429)
 	op.fails("inspect alice", "before authentication) counts by ip")
@@ -212,7 +233,8 @@ func TestInspectAndResetNameAClientByEachIdentifier(t *testing.T) {
 			gw.Do(request).Expect(200)
 			gw.Do(request).Expect(429)
 			for _, source := range append(op.sources, op.sources[0][:1]) {
-				if text := ctl(t, 1, append(append([]string{"inspect"}, flags...), source...)...); strings.Contains(text, "counts by") {
+				text := ctl(t, 1, append(append([]string{"inspect"}, flags...), source...)...)
+				if strings.Contains(text, "counts by") {
 					t.Errorf("inspect asks for more flags:\n%s", text)
 				}
 			}
@@ -232,7 +254,9 @@ func TestInspectEvaluatesExpressionsOrSaysWhatTheyLack(t *testing.T) {
 	op.expect(0, "inspect pam --header X-Tenant:acme", "is within its limits")
 	op.expect(1, "inspect --header X-Tenant:acme", "takes its limit from consumer.username: give a consumer")
 
-	type usage struct{ Usage []struct{ Identifier, Identity string } }
+	type usage struct {
+		Usage []struct{ Identifier, Identity string }
+	}
 	row := ctlJSON[usage](t, 0, append([]string{"usage"}, op.sources[0]...)...).Usage[0]
 	op.expect(1, "inspect --identity "+row.Identifier+"="+row.Identity, "is being refused")
 	op.once(0, "grant --header X-Tenant:acme 1")

@@ -26,10 +26,9 @@ consumers:
 func TestOnPostgresAnIDIsNeverGuessed(t *testing.T) {
 	for _, frontEnd := range frontEnds {
 		t.Run(string(frontEnd), func(t *testing.T) {
-			g := gatewaytest.StartOnPostgres(t, harness.Options{Redis: true, FrontEnds: []harness.FrontEnd{frontEnd}})
 			inRedisModes(t, func(t *testing.T, mode string) {
-				g.Deck("reset", "--force")
-				g.Redis.Client().FlushAll(t.Context())
+				g := gatewaytest.StartOnPostgres(t,
+					harness.Options{Redis: true, FrontEnds: []harness.FrontEnd{frontEnd}})
 				expectNoGuess(t, g, g.DeckFile(strings.Replace(deckPlans, " MODE", mode, 1)))
 			})
 		})

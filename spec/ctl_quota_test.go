@@ -56,15 +56,18 @@ plugins:
 		t.Run(topology, func(t *testing.T) {
 			var address string
 			if topology == "cluster" {
-				address = fmt.Sprintf("cluster_nodes: [{ip: 127.0.0.1, port: %d}]", redistest.NewCluster(t, redistest.Options{}, false).Primaries[0].Port)
+				address = fmt.Sprintf("cluster_nodes: [{ip: 127.0.0.1, port: %d}]",
+					redistest.NewCluster(t, redistest.Options{}, false).Primaries[0].Port)
 			} else {
-				address = fmt.Sprintf("host: 127.0.0.1, password: s3cret, port: %d", redistest.New(t, redistest.Options{Password: "s3cret"}).Port)
+				address = fmt.Sprintf("host: 127.0.0.1, password: s3cret, port: %d",
+					redistest.New(t, redistest.Options{Password: "s3cret"}).Port)
 			}
 			gw, file := gatewaytest.Load(t, fmt.Sprintf(config, address)), kongFile(t, fmt.Sprintf(config, address))
 			expectUsed := func(command, consumer string, exit, want int) {
 				t.Helper()
 				awaitSync(gw)
-				if got := ctlJSON[quotaReport](t, exit, command, consumer, "--file", file).used(); !slices.Equal(got, []int{want, want}) {
+				got := ctlJSON[quotaReport](t, exit, command, consumer, "--file", file).used()
+				if !slices.Equal(got, []int{want, want}) {
 					t.Fatalf("%s %s: used %v, want %d in both windows", command, consumer, got, want)
 				}
 			}
@@ -97,7 +100,8 @@ plugins:
 			for i := range gw.Nodes {
 				gw.Eventually("the node admits her again", func() bool { return gw.On(i).Do(alice).Status == 200 })
 			}
-			t.Logf("inspect showed 200 of 200 and %d of %[1]d admitted; both nodes admitted again %v after the reset", admitted, time.Since(cleared).Round(time.Millisecond))
+			t.Logf("inspect showed 200 of 200 and %d of %[1]d admitted; both nodes admitted again %v after the reset",
+				admitted, time.Since(cleared).Round(time.Millisecond))
 			expectUsed("inspect", "alice", 0, 2)
 			expectUsed("inspect", "alice-2", 0, 7)
 		})
@@ -137,7 +141,8 @@ func TestInspectKnowsAWindowThatWasDropped(t *testing.T) {
 	daily := openAPI("limit: [9], window_size: [86400]" + limit)
 	gw.Load(daily)
 	gw.Get("/a").Expect(200)
-	if text := ctl(t, 0, "inspect", "--ip", "127.0.0.1", "--file", kongFile(t, daily), "--redis", "redis://"+gw.RedisAddr); strings.Count(text, "no longer in the file") != 1 {
+	text := ctl(t, 0, "inspect", "--ip", "127.0.0.1", "--file", kongFile(t, daily), "--redis", "redis://"+gw.RedisAddr)
+	if strings.Count(text, "no longer in the file") != 1 {
 		t.Errorf("want the hour marked, and the day not:\n%s", text)
 	}
 }
@@ -169,14 +174,16 @@ plugins:
 		for _, limit := range ctlJSON[quotaReport](t, 0, "inspect", "alice", flag, directory, "--redis", "redis://"+gw.RedisAddr).Limits {
 			got = append(got, fmt.Sprint(limit.Scope, "/", limit.Place, ": ", limit.Windows[0].Used))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			t.Errorf("with %s: %q, want %q", flag, got, want)
 		}
 	}
 
 	gw.Load(keyedAPI(hourly(1) + ", identifier: consumer-group"))
 	gw.ExpectAdmitted(1, "/a", "apikey: pam")
-	if text := ctl(t, 1, "inspect", "pam", "--admin", gw.Nodes[0].AdminURL, "--redis", "redis://"+gw.RedisAddr); !strings.Contains(text, "counter of group premium") {
+	text := ctl(t, 1, "inspect", "pam", "--admin", gw.Nodes[0].AdminURL, "--redis", "redis://"+gw.RedisAddr)
+	if !strings.Contains(text, "counter of group premium") {
 		t.Errorf("inspect does not show her group's counter:\n%s", text)
 	}
 	ctl(t, 1, "inspect", "--group", "premium", "--redis", "redis://"+gw.RedisAddr)

@@ -52,7 +52,8 @@ func TestAMonthlyLimitMovesWithItsCounts(t *testing.T) {
 			}
 			file := g.DeckFile(migrated(t, g.Deck(dump...)))
 			if frontEnd == harness.Bridge {
-				if output := ctl(t, 1, "import", "--file", file); !strings.Contains(output, "Run it again with --admin") {
+				output := ctl(t, 1, "import", "--file", file)
+				if !strings.Contains(output, "Run it again with --admin") {
 					t.Errorf("without Kong's ids, import says\n%s", output)
 				}
 			}
@@ -130,7 +131,7 @@ func startTwemproxy(t *testing.T, g *gatewaytest.Gateway) int {
 		t.Skip("needs twemproxy's nutcracker on PATH")
 	}
 	port := redistest.FreePort()
-	pool := fmt.Sprintf("limits:\n  listen: 127.0.0.1:%d\n  redis: true\n  hash_tag: \"{}\"\n  servers: [\"%s:1\"]\n",
+	pool := fmt.Sprintf("limits:\n  listen: 127.0.0.1:%d\n  redis: true\n  hash_tag: \"{}\"\n  servers:\n    - %s:1\n",
 		port, redistest.New(t, redistest.Options{}).Addr())
 	statsPort := fmt.Sprint(redistest.FreePort())
 	cmd := exec.CommandContext(t.Context(), program, "-c", kongFile(t, pool), "-a", "127.0.0.1", "-s", statsPort)

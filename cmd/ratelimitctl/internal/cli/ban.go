@@ -43,10 +43,11 @@ ban_seconds. A second ban replaces the first.
 			})
 		},
 	}
-	cmd.Flags().Func("for", "how long the ban lasts: a `time` such as 90s, 15m, 1h or 7d", func(text string) (err error) {
-		length, err = parseLength(text)
-		return err
-	})
+	cmd.Flags().Func("for",
+		"how long the ban lasts: a `time` such as 90s, 15m, 1h or 7d", func(text string) (err error) {
+			length, err = parseLength(text)
+			return err
+		})
 	flags.add(cmd)
 	return cmd
 }

@@ -18,7 +18,8 @@ func TestRedisIsReachedWithTheServersFiles(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := redistest.New(t, redistest.Options{Password: "s3cret", Cert: cert, Config: []string{"tls-auth-clients yes"}})
+	server := redistest.New(t,
+		redistest.Options{Password: "s3cret", Cert: cert, Config: []string{"tls-auth-clients yes"}})
 	root := t.TempDir()
 	for _, name := range []string{"default", "billing"} {
 		dir := filepath.Join(root, name)
@@ -36,7 +37,8 @@ func TestRedisIsReachedWithTheServersFiles(t *testing.T) {
 	t.Setenv(fields.RedisCredentialsEnv, root)
 	t.Setenv(fields.RedisURLEnv, "rediss://"+server.Addr())
 	file := fmt.Sprintf("plugins: [{name: rate-limiting-go, config: {limit: [5], window_size: [60], "+
-		"redis: {host: 127.0.0.1, port: %d, ssl: true, ssl_verify: true, timeout: 20000, credentials: billing}}}]", server.Port)
+		"redis: {host: 127.0.0.1, port: %d, ssl: true, ssl_verify: true, timeout: 20000, credentials: billing}}}]",
+		server.Port)
 
 	for line, want := range map[string]int{
 		"doctor --only redis":          0,

@@ -40,7 +40,9 @@ command line, set ` + redisPasswordEnv + `, ` + sentinelPasswordEnv + ` and
 func init() { logging.Disable() }
 
 // errNoRedis is the error for a file whose instances all count in memory.
-var errNoRedis = errors.New("no instance in the file uses Redis; if the plugin server has " + fields.RedisURLEnv + ", set it here too")
+var errNoRedis = errors.New(
+	"no instance in the file uses Redis; if the plugin server has " + fields.RedisURLEnv + ", set it here too",
+)
 
 // A deployment is the flags that say where Kong and Redis are.
 type deployment struct {
@@ -57,9 +59,11 @@ func (d *deployment) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&d.adminURL, "admin", "", "the `URL` of Kong's Admin API (default $"+kongadmin.URLEnv+")")
 	flags.StringVar(&d.redisURL, "redis", "", "Redis, as a `URL`: redis[s]://[user@]host[:port][/database]")
 	flags.BoolVar(&d.cluster, "cluster", false, "the Redis URL names a node of a Cluster")
-	flags.StringVar(&d.sentinelMaster, "sentinel-master", "", "the Redis URL names a Sentinel, and this is the `name` of its primary")
+	flags.StringVar(&d.sentinelMaster, "sentinel-master", "",
+		"the Redis URL names a Sentinel, and this is the `name` of its primary")
 	flags.BoolVar(&d.proxied, "proxied", false, "the Redis URL names a proxy")
-	flags.StringVar(&d.keyPrefix, "key-prefix", redisstore.DefaultPrefix, "the `prefix` of the keys in Redis, as in the plugin server's -key-prefix")
+	flags.StringVar(&d.keyPrefix, "key-prefix", redisstore.DefaultPrefix,
+		"the `prefix` of the keys in Redis, as in the plugin server's -key-prefix")
 	cmd.MarkFlagsMutuallyExclusive("cluster", "sentinel-master", "proxied")
 	_ = cmd.RegisterFlagCompletionFunc("file", completeKongFiles) // the flag exists
 }
@@ -91,7 +95,8 @@ func (d *deployment) readFile(stdin io.Reader) error {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() { // a pipe can be read only once
 			modified = info.ModTime()
 		}
-		name, in = d.fileName, file
+		name = d.fileName
+		in = file
 	}
 	if d.file != nil && modified.Equal(d.modified) {
 		return nil
@@ -173,7 +178,9 @@ func (d *deployment) servers(kong *gateway.Gateway) ([]quota.Server, error) {
 	}
 	describesURL := d.cluster || d.proxied || d.sentinelMaster != ""
 	if d.file != nil && describesURL && cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv)) == "" {
-		return nil, errors.New("--cluster, --sentinel-master and --proxied do not change the file's Redis: name the server with --redis")
+		return nil, errors.New(
+			"--cluster, --sentinel-master and --proxied do not change the file's Redis: name the server with --redis",
+		)
 	}
 	if d.redisURL != "" || describesURL || d.file == nil && !slices.ContainsFunc(shared, usesRedis) {
 		opts, err := d.redisFromURL()
@@ -193,7 +200,8 @@ func (d *deployment) servers(kong *gateway.Gateway) ([]quota.Server, error) {
 			if !usesRedis(in) { // the plugin server may have an environment that this process lacks
 				return slices.Contains(inFile, in) || len(servers) > 1
 			}
-			return len(servers) > 1 && (in.Config.Redis.String() != servers[i].String() || in.Config.Redis.Database != servers[i].Database)
+			return len(servers) > 1 &&
+				(in.Config.Redis.String() != servers[i].String() || in.Config.Redis.Database != servers[i].Database)
 		})
 	}
 	return servers, nil
@@ -211,9 +219,12 @@ func serversOf(instances []*gateway.Instance) (servers []quota.Server, err error
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", in.Where, err)
 		}
-		i := slices.IndexFunc(servers, func(other quota.Server) bool { return reflect.DeepEqual(keyspace(opts), keyspace(other.Options)) })
+		i := slices.IndexFunc(servers, func(other quota.Server) bool {
+			return reflect.DeepEqual(keyspace(opts), keyspace(other.Options))
+		})
 		if i < 0 {
-			i, servers = len(servers), append(servers, quota.Server{Options: opts})
+			i = len(servers)
+			servers = append(servers, quota.Server{Options: opts})
 		}
 		servers[i].Instances = append(servers[i].Instances, in)
 	}
@@ -226,7 +237,13 @@ func serversOf(instances []*gateway.Instance) (servers []quota.Server, err error
 // keyspace keeps only the options that decide which keys are reached. Two logins to one keyspace must not
 // have its usage listed twice.
 func keyspace(o redisconn.Options) redisconn.Options {
-	return redisconn.Options{Addr: o.Addr, SentinelMaster: o.SentinelMaster, SentinelAddrs: sorted(o.SentinelAddrs), ClusterAddrs: sorted(o.ClusterAddrs), Database: o.Database}
+	return redisconn.Options{
+		Addr:           o.Addr,
+		SentinelMaster: o.SentinelMaster,
+		SentinelAddrs:  sorted(o.SentinelAddrs),
+		ClusterAddrs:   sorted(o.ClusterAddrs),
+		Database:       o.Database,
+	}
 }
 
 func sorted(texts []string) []string { return slices.Sorted(slices.Values(texts)) }
@@ -236,15 +253,19 @@ func (d *deployment) redisFromURL() (redisconn.Options, error) {
 	if err != nil && d.redisURL != "" {
 		err = errors.New(strings.Replace(err.Error(), fields.RedisURLEnv, "--redis", 1))
 	}
-	if own := os.Getenv(fields.RedisURLEnv); own != "" && cmp.Or(d.redisURL, own) == own { // its files are for no other server
+	// Its files are for no other server.
+	if own := os.Getenv(fields.RedisURLEnv); own != "" && cmp.Or(d.redisURL, own) == own {
 		opts.Credentials = fields.DefaultRedisCredentials()
 	}
-	opts.Password, opts.Proxied = cmp.Or(opts.Password, os.Getenv(redisPasswordEnv)), d.proxied
+	opts.Password = cmp.Or(opts.Password, os.Getenv(redisPasswordEnv))
+	opts.Proxied = d.proxied
 	switch {
 	case d.cluster:
 		opts.ClusterAddrs = []string{opts.Addr}
 	case d.sentinelMaster != "":
-		opts.SentinelAddrs, opts.SentinelMaster, opts.SentinelPassword = []string{opts.Addr}, d.sentinelMaster, os.Getenv(sentinelPasswordEnv)
+		opts.SentinelAddrs = []string{opts.Addr}
+		opts.SentinelMaster = d.sentinelMaster
+		opts.SentinelPassword = os.Getenv(sentinelPasswordEnv)
 	}
 	return opts, err
 }
@@ -257,8 +278,10 @@ func redisOf(in gateway.Instance) (redisconn.Options, error) {
 		value      *string
 	}{{"redis.password", redisPasswordEnv, &opts.Password}, {"redis.sentinel_password", sentinelPasswordEnv, &opts.SentinelPassword}} {
 		if reference, unknown := in.Unknown[secret.field]; unknown {
-			if *secret.value = os.Getenv(secret.env); *secret.value == "" {
-				return opts, fmt.Errorf("%s is %s, whose value is not known here: put it in %s", secret.field, reference, secret.env)
+			*secret.value = os.Getenv(secret.env)
+			if *secret.value == "" {
+				return opts, fmt.Errorf("%s is %s, whose value is not known here: put it in %s",
+					secret.field, reference, secret.env)
 			}
 			opts.Unusable = "" // for want of that value
 		}

@@ -45,7 +45,8 @@ several, the command lists them and grants nothing.
 			return flags.runGrant(cmd, args)
 		},
 	}
-	cmd.Flags().StringVar(&flags.grant.ID, "id", "", "the grant's `id`, such as an order number; the same id grants once")
+	cmd.Flags().StringVar(&flags.grant.ID, "id", "",
+		"the grant's `id`, such as an order number; the same id grants once")
 	cmd.Flags().BoolVar(&flags.grant.Keep, "keep", false, "what is left of the grant passes on to the next period")
 	cmd.Flags().StringVar(&flags.revoke, "revoke", "", "take back what is left of the grant with this `id`")
 	flags.addWindow(cmd, "the window to add to")

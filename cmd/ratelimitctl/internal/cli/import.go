@@ -40,7 +40,8 @@ over, or if none was found.
 		RunE:              func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
 	}
 	flags.addFlags(cmd)
-	cmd.Flags().StringVar(&flags.from, "from", "", "the `URL` of the old plugin's Redis, if the new one counts in another")
+	cmd.Flags().StringVar(&flags.from, "from", "",
+		"the `URL` of the old plugin's Redis, if the new one counts in another")
 	return cmd
 }
 
@@ -123,7 +124,8 @@ func (f *importFlags) runOn(ctx context.Context, to quota.Server, job importer.J
 	}
 	err = job.Run(ctx, report)
 	if err != nil && to.Proxied && f.from == "" {
-		return fmt.Errorf("%w\nIf the proxy cannot list keys, name the server that holds the old counters with --from", err)
+		return fmt.Errorf("%w\nIf the proxy cannot list keys, name the server that holds the old counters with --from",
+			err)
 	}
 	return err
 }
@@ -145,7 +147,8 @@ func printImport(p page, r *importer.Report, live bool) {
 	if len(r.Limits) > 0 {
 		rows := [][]string{{"NAMESPACE", "RULE", "COUNTERS", "ADDED"}}
 		for _, limit := range r.Limits {
-			rows = append(rows, []string{limit.Namespace, limit.Rule, fmt.Sprint(limit.Counters), fmt.Sprint(limit.Added)})
+			rows = append(rows,
+				[]string{limit.Namespace, limit.Rule, fmt.Sprint(limit.Counters), fmt.Sprint(limit.Added)})
 		}
 		p.line("")
 		p.table(rows)
@@ -157,7 +160,11 @@ func printImport(p page, r *importer.Report, live bool) {
 	case r.Unmatched > 0:
 		notes = append(notes, "Left "+left+" that could not be placed from the file alone. Run it again with --admin.")
 	case r.Counters == 0:
-		notes = append(notes, "This Redis has no counters of a running period. The old plugin may have had policy: local or another Redis, which --from can name.")
+		notes = append(
+			notes,
+			"This Redis has no counters of a running period. The old plugin may have had policy: local or another "+
+				"Redis, which --from can name.",
+		)
 	}
 	p.notes(notes)
 }

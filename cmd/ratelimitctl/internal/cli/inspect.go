@@ -33,7 +33,9 @@ limit was checked and has room. Any limit that could not be checked is listed, w
 				if err != nil {
 					return err
 				}
-				err = show(cmd, report, func(p page) { printStanding(p, report, flags.file != nil && !flags.hasAdmin()) })
+				err = show(cmd, report, func(p page) {
+					printStanding(p, report, flags.file != nil && !flags.hasAdmin())
+				})
 				if err != nil {
 					return err
 				}

@@ -78,7 +78,8 @@ func printJSON(cmd *cobra.Command, result any) error {
 	if err := encoder.Encode(result); err != nil {
 		return err
 	}
-	_, err := io.WriteString(cmd.OutOrStdout(), plaintext.Escape(encoded.String(), "\n")) // encoding/json lets C1 controls through
+	// Encoding/json lets C1 controls through.
+	_, err := io.WriteString(cmd.OutOrStdout(), plaintext.Escape(encoded.String(), "\n"))
 	return err
 }
 

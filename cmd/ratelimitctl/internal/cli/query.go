@@ -73,7 +73,8 @@ func (q *queryFlags) add(cmd *cobra.Command) {
 		return part(quota.ByGlobal)(value)
 	})
 	flags.StringVar(&q.namespace, "namespace", "", "only the limits in this `namespace`")
-	flags.StringArrayVar(&q.rules, "rule", nil, "only the rule of this `name`, or with '' the main limit; may be repeated")
+	flags.StringArrayVar(&q.rules, "rule", nil,
+		"only the rule of this `name`, or with '' the main limit; may be repeated")
 	q.addFlags(cmd)
 }
 

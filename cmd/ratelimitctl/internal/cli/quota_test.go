@@ -28,8 +28,18 @@ func charge(t *testing.T, opts redisconn.Options, identities map[string]identity
 	defer client.Close()
 	for rule, who := range identities {
 		op := &fleet.Call{
-			Key: limiter.Key{Namespace: "shop", Rule: rule, Kind: who.Kind, Value: who.Value}, Node: "test", Seq: 1, Cost: 1,
-			Counters: []fleet.Counter{{Window: limiter.Window{Algorithm: limiter.SlidingLog, Size: time.Hour, Limit: 5}, Checked: true}},
+			Key: limiter.Key{
+				Namespace: "shop",
+				Rule:      rule,
+				Kind:      who.Kind,
+				Value:     who.Value,
+			},
+			Node: "test",
+			Seq:  1,
+			Cost: 1,
+			Counters: []fleet.Counter{
+				{Window: limiter.Window{Algorithm: limiter.SlidingLog, Size: time.Hour, Limit: 5}, Checked: true},
+			},
 		}
 		if _, err := redisstore.New(client, redisstore.Options{}).Take(t.Context(), []*fleet.Call{op}); err != nil {
 			t.Fatal(err)
@@ -53,21 +63,25 @@ func rulesFound(t *testing.T, line, stdin string) (rules []string) {
 
 func TestOnlyTheNamedClientIsFound(t *testing.T) {
 	cluster := redistest.NewCluster(t, redistest.Options{Password: "s3cret"}, false)
-	charge(t, redisconn.Options{ClusterAddrs: redistest.Addrs(cluster.Primaries), Password: "s3cret"}, map[string]identity.Identity{
-		"id":        alice,
-		"name":      {Kind: "username", Value: "alice"},
-		"on-route":  identity.Compound(alice, identity.OfRoute("r1")),
-		"with-ip":   identity.Compound(identity.OfIP("192.0.2.1"), alice),
-		"longer":    {Kind: "username", Value: "alice-2"},
-		"namesake":  {Kind: "custom_id", Value: "alice"},
-		"ip":        identity.OfIP("192.0.2.1"),
-		"longer-ip": identity.OfIP("192.0.2.10"),
-		"glob":      {Kind: "username", Value: "*"},
-		"key":       identity.OfHeader("apikey", "s3cret"),
-		"verified":  identity.OfHeader("X-Org", "acme"),
-		"both":      identity.Compound(identity.OfHeader("X-Org", "acme"), identity.OfIP("2001:db8::1")),
-		"claims":    identity.OfClaims([]string{"iss", "sub"}, []string{"a,b", "c=d"}),
-	})
+	charge(
+		t,
+		redisconn.Options{ClusterAddrs: redistest.Addrs(cluster.Primaries), Password: "s3cret"},
+		map[string]identity.Identity{
+			"id":        alice,
+			"name":      {Kind: "username", Value: "alice"},
+			"on-route":  identity.Compound(alice, identity.OfRoute("r1")),
+			"with-ip":   identity.Compound(identity.OfIP("192.0.2.1"), alice),
+			"longer":    {Kind: "username", Value: "alice-2"},
+			"namesake":  {Kind: "custom_id", Value: "alice"},
+			"ip":        identity.OfIP("192.0.2.1"),
+			"longer-ip": identity.OfIP("192.0.2.10"),
+			"glob":      {Kind: "username", Value: "*"},
+			"key":       identity.OfHeader("apikey", "s3cret"),
+			"verified":  identity.OfHeader("X-Org", "acme"),
+			"both":      identity.Compound(identity.OfHeader("X-Org", "acme"), identity.OfIP("2001:db8::1")),
+			"claims":    identity.OfClaims([]string{"iss", "sub"}, []string{"a,b", "c=d"}),
+		},
+	)
 	redis := " --cluster --redis redis://:s3cret@" + cluster.Primaries[0].Addr()
 	for _, tc := range []struct{ line, stdin, want string }{
 		{"inspect alice", "", "id name on-route"},
@@ -99,7 +113,8 @@ func TestOnlyTheNamedClientIsFound(t *testing.T) {
 			t.Error("KEYS was called")
 		}
 	}
-	if exit, _, stderr := run(t, "reset alice"+strings.Replace(redis, "--cluster", "", 1), ""); exit != 2 || !strings.Contains(stderr, "pass --cluster") {
+	exit, _, stderr := run(t, "reset alice"+strings.Replace(redis, "--cluster", "", 1), "")
+	if exit != 2 || !strings.Contains(stderr, "pass --cluster") {
 		t.Errorf("on one node of a Cluster: exit %d, %s", exit, stderr)
 	}
 }
@@ -118,7 +133,8 @@ func TestWhereRedisCannotBeSearched(t *testing.T) {
 			t.Errorf("%s finds %q", line, got)
 		}
 	}
-	if exit, _, stderr := run(t, "inspect alice"+login, ""); exit != 2 || !strings.Contains(stderr, "pass --namespace") {
+	exit, _, stderr := run(t, "inspect alice"+login, "")
+	if exit != 2 || !strings.Contains(stderr, "pass --namespace") {
 		t.Errorf("without a namespace: exit %d, %s", exit, stderr)
 	}
 }

@@ -64,7 +64,8 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case errors.Is(err, errIncomplete):
 		return exitTrouble
 	default:
-		fmt.Fprintln(stderr, "ratelimitctl:", plaintext.Escape(urlLogin.ReplaceAllString(err.Error(), "://xxxxx@"), "\n\t"))
+		fmt.Fprintln(stderr, "ratelimitctl:",
+			plaintext.Escape(urlLogin.ReplaceAllString(err.Error(), "://xxxxx@"), "\n\t"))
 		return exitTrouble
 	}
 }

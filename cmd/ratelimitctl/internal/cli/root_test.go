@@ -21,7 +21,8 @@ func run(t *testing.T, line, stdin string) (exit int, stdout, stderr string) {
 
 func TestCommandLines(t *testing.T) {
 	const (
-		local   = "plugins: [{name: rate-limiting-go, config: {limit: [5], window_size: [60], identifier: ip, strategy: local}}]"
+		local = "plugins: [{name: rate-limiting-go, config: {limit: [5], window_size: [60], identifier: ip, " +
+			"strategy: local}}]"
 		invalid = "plugins: [{name: rate-limiting-go, config: {limit: [5]}}]"
 		old     = "plugins: [{name: rate-limiting, config: {minute: 5}}]"
 		stuck   = "plugins: [{name: rate-limiting, config: {minute: 5, policy: cluster}}]"

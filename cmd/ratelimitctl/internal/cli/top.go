@@ -40,7 +40,8 @@ With --by, list instead the clients that led the last minute on all nodes. That 
 			})
 		},
 	}
-	cmd.Flags().StringVar(&flags.by, "by", "", "rank the last minute's clients in this `order`: rate, refusals or fullness")
+	cmd.Flags().StringVar(&flags.by, "by", "",
+		"rank the last minute's clients in this `order`: rate, refusals or fullness")
 	cmd.Flags().IntVarP(&flags.count, "count", "n", 20, "list this `many` clients")
 	flags.addWindow(cmd, "only this window")
 	flags.add(cmd)

@@ -25,6 +25,7 @@ type till struct {
 	t      testing.TB
 	client *redisconn.Client
 	calls  int
+	name   string // of the clients that it charges
 }
 
 func newTill(t testing.TB, opts redisconn.Options) *till {
@@ -38,10 +39,21 @@ func (c *till) charge(at time.Time, namespace string, who identity.Identity, uni
 	c.t.Helper()
 	c.calls++
 	call := &fleet.Call{
-		Key: limiter.Key{Namespace: namespace, Kind: who.Kind, Value: who.Value}, Node: fmt.Sprint("test", c.calls), Seq: 1, Cost: units,
+		Key: limiter.Key{
+			Namespace: namespace,
+			Kind:      who.Kind,
+			Value:     who.Value,
+		},
+		Node:     fmt.Sprint("test", c.calls),
+		Seq:      1,
+		Cost:     units,
+		Name:     c.name,
 		Counters: []fleet.Counter{{Window: w, Checked: true}},
 	}
-	if _, err := redisstore.New(c.client, redisstore.Options{Now: func() time.Time { return at }}).Take(c.t.Context(), []*fleet.Call{call}); err != nil {
+	_, err := redisstore.New(c.client, redisstore.Options{Now: func() time.Time {
+		return at
+	}}).Take(c.t.Context(), []*fleet.Call{call})
+	if err != nil {
 		c.t.Fatal(err)
 	}
 }
@@ -73,7 +85,8 @@ func TestBillingOnEachTopology(t *testing.T) {
 	cluster := redistest.Addrs(redistest.NewCluster(t, redistest.Options{}, false).Primaries)
 	now := time.Now().UTC()
 	lastMonth := now.AddDate(0, 0, -now.Day())
-	const file = "consumers: [{username: alice}]\nplugins: [{name: rate-limiting-go, config: {namespace: shop, limit: [100], window_size: [2592000], window_type: fixed, calendar: true}}]"
+	const file = "consumers: [{username: alice}]\nplugins: [{name: rate-limiting-go, config: {namespace: shop, " +
+		"limit: [100], window_size: [2592000], window_type: fixed, calendar: true}}]"
 
 	for redis, opts := range map[string]redisconn.Options{
 		" --cluster --redis redis://" + cluster[0]:                                               {ClusterAddrs: cluster},
@@ -84,8 +97,14 @@ func TestBillingOnEachTopology(t *testing.T) {
 		till.charge(lastMonth, "shop", username("gone"), 5, monthly)
 		till.charge(now, "shop", alice, 30, monthly)
 		till.charge(now, "shop", username("new"), 90, monthly)
-		till.charge(now, "other", username("new"), 2, limiter.Window{Algorithm: limiter.SlidingLog, Size: time.Hour, Limit: 4})
-		if exit, stdout, stderr := run(t, "grant alice 50"+redis, ""); exit != 0 || !strings.Contains(stdout, "150 (50 granted)") {
+		till.charge(now, "other", username("new"), 2,
+			limiter.Window{Algorithm: limiter.SlidingLog, Size: time.Hour, Limit: 4})
+		if exit, stdout, stderr := run(
+			t,
+			"grant alice 50"+redis,
+			"",
+		); exit != 0 ||
+			!strings.Contains(stdout, "150 (50 granted)") {
 			t.Errorf("grant: exit %d\n%s%s", exit, stdout, stderr)
 		}
 
@@ -112,7 +131,8 @@ func TestBillingOnEachTopology(t *testing.T) {
 				t.Fatalf("%s prints %s%s", line, stdout, stderr)
 			}
 		}
-		if len(result.Usage) != 2 || result.Usage[0].Start.Month() != lastMonth.Month() || result.Usage[0].End.Month() != now.Month() {
+		if len(result.Usage) != 2 || result.Usage[0].Start.Month() != lastMonth.Month() ||
+			result.Usage[0].End.Month() != now.Month() {
 			t.Errorf("last month's rows are %+v", result.Usage)
 		}
 		if top := result.Clients; len(top) != 2 || top[0].Percent != 90 || top[1].Percent != 50 {
@@ -133,7 +153,8 @@ func TestACellIsNeverAFormula(t *testing.T) {
 		want = append(want, cell+" "+cell+" "+cell)
 	}
 	slices.Sort(want)
-	if got := csvOf(t, "usage --redis redis://"+server.Addr(), "", "client", "identity", "namespace"); !slices.Equal(got, want) {
+	got := csvOf(t, "usage --redis redis://"+server.Addr(), "", "client", "identity", "namespace")
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -143,7 +164,8 @@ func TestAGrantThatCouldMeanSeveralThingsChangesNothing(t *testing.T) {
 	till, redis := newTill(t, redisconn.Options{Addr: server.Addr()}), " --redis redis://"+server.Addr()
 	till.charge(time.Now(), "shop", alice, 1, monthly)
 	till.charge(time.Now(), "bank", alice, 1, monthly)
-	till.charge(time.Now(), "burst", alice, 1, limiter.Window{Algorithm: limiter.TokenBucket, Size: time.Hour, Limit: 1})
+	till.charge(time.Now(), "burst", alice, 1,
+		limiter.Window{Algorithm: limiter.TokenBucket, Size: time.Hour, Limit: 1})
 	for line, want := range map[string]string{
 		"grant alice 5":                            "choose one with --namespace",
 		"grant alice 5 --window day":               "found no such limit",

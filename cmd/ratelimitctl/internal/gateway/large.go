@@ -152,7 +152,9 @@ func hasAnchor(text []byte) bool {
 func yamlBatches(text []byte) []batch {
 	b := batcher{text: text}
 	var list string
-	start, dash, at := -1, -1, 0 // of the present entry, of its list's dashes, and of the line
+	start := -1
+	dash := -1
+	at := 0 // of the present entry, of its list's dashes, and of the line
 	endEntry := func() {
 		if start >= 0 {
 			b.add(list, start, at)

@@ -39,7 +39,8 @@ func Precedence(s kongfile.Scope) int {
 func (g *Gateway) Pick(plugin string, t Target) *Instance {
 	consumers := consumerNames(t.Consumer)
 	for _, l := range slices.Backward(levels) {
-		in := g.attached(plugin, only(l.consumer, consumers), only(l.route, t.routeNames), only(l.service, t.serviceNames))
+		in := g.attached(plugin, only(l.consumer, consumers), only(l.route, t.routeNames),
+			only(l.service, t.serviceNames))
 		if in != nil {
 			return in
 		}

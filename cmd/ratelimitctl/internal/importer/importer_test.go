@@ -77,7 +77,8 @@ func (w *world) set(name string, count any) {
 func (w *world) run(counters, added, unmatched int64) *importer.Report {
 	w.Helper()
 	r := importer.NewReport()
-	if w.must(w.job.Run(w.Context(), r)); r.Counters != counters || r.Added != added || r.Unmatched != unmatched {
+	w.must(w.job.Run(w.Context(), r))
+	if r.Counters != counters || r.Added != added || r.Unmatched != unmatched {
 		w.Errorf("got %+v, want %d counters, %d added and %d unmatched", r, counters, added, unmatched)
 	}
 	return r
@@ -85,8 +86,10 @@ func (w *world) run(counters, added, unmatched int64) *importer.Report {
 
 func (w *world) expectUsed(namespace, rule string, who identity.Identity, want int64) {
 	w.Helper()
-	d, err := redisstore.New(w.job.To, redisstore.Options{}).Inspect(w.Context(), limiter.Key{Namespace: namespace, Rule: rule, Kind: who.Kind, Value: who.Value})
-	if w.must(err); len(d.Windows) != 1 || d.Windows[0].Used != want {
+	d, err := redisstore.New(w.job.To, redisstore.Options{}).Inspect(w.Context(),
+		limiter.Key{Namespace: namespace, Rule: rule, Kind: who.Kind, Value: who.Value})
+	w.must(err)
+	if len(d.Windows) != 1 || d.Windows[0].Used != want {
 		w.Errorf("%s has %+v in %s, want %d used", who.Kind, d.Windows, namespace, want)
 	}
 }
@@ -94,7 +97,8 @@ func (w *world) expectUsed(namespace, rule string, who identity.Identity, want i
 // useAdmin gives the import a Kong on Postgres that lists these entities.
 func (w *world) useAdmin(lists map[string]string) {
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		_ = json.NewEncoder(out).Encode(map[string]json.RawMessage{"data": json.RawMessage("[" + lists[r.URL.Path] + "]")})
+		_ = json.NewEncoder(out).
+			Encode(map[string]json.RawMessage{"data": json.RawMessage("[" + lists[r.URL.Path] + "]")})
 	}))
 	w.Cleanup(server.Close)
 	admin, err := kongadmin.New(server.URL, "")
@@ -148,7 +152,12 @@ consumers: [{custom_id: acme}]`)
 	w.set(yearKey(none, id1, id2), 15)
 	w.set(yearKey(id1, none, id2), 9) // of a route whose plugin was not migrated
 	w.run(0, 0, 2)
-	w.useAdmin(map[string]string{"/services": `{"id": "` + id1 + `", "name": "shop"}`, "/consumers": `{"id": "` + id2 + `", "custom_id": "acme"}`})
+	w.useAdmin(
+		map[string]string{
+			"/services":  `{"id": "` + id1 + `", "name": "shop"}`,
+			"/consumers": `{"id": "` + id2 + `", "custom_id": "acme"}`,
+		},
+	)
 	w.run(1, 15, 1)
 	w.expectUsed("service.shop", "", identity.Identity{Kind: "custom_id", Value: "acme"}, 15)
 }
@@ -191,16 +200,23 @@ plugins:
 func TestAShadowIsRaisedAndNotChargedTwice(t *testing.T) {
 	w := newWorld(t, migrate.Options{Shadow: true}, fmt.Sprintf(yearly, ""))
 	w.set(yearKey(none, none, ada), 15)
-	w.must(redisstore.New(w.job.To, redisstore.Options{}).Import(t.Context(), []redisstore.Import{{
-		Source: "the three requests that the shadow saw too", Total: 3,
-		Check: limiter.Check{Key: limiter.Key{Namespace: "shadow.global", Kind: "consumer", Value: ada}, Windows: w.job.Instances[0].Config.Main().Windows},
-	}}))
+	w.must(redisstore.New(w.job.To, redisstore.Options{}).Import(t.Context(), []redisstore.Import{
+		{
+			Source: "the three requests that the shadow saw too",
+			Total:  3,
+			Check: limiter.Check{
+				Key:     limiter.Key{Namespace: "shadow.global", Kind: "consumer", Value: ada},
+				Windows: w.job.Instances[0].Config.Main().Windows,
+			},
+		},
+	}))
 	w.run(1, 12, 0)
 	w.expectUsed("shadow.global", "", consumer(ada), 15)
 }
 
 func TestAnInstanceWithoutANamespaceIsSkippedOnPostgres(t *testing.T) {
-	w := newWorld(t, migrate.Options{}, "plugins: [{name: rate-limiting-go, config: {limit: [20], window_size: [31536000], strategy: redis}}]")
+	w := newWorld(t, migrate.Options{},
+		"plugins: [{name: rate-limiting-go, config: {limit: [20], window_size: [31536000], strategy: redis}}]")
 	w.set(yearKey(none, none, id1), 15)
 	w.useAdmin(nil)
 	if r := w.run(0, 0, 1); len(r.Skipped) != 1 || !strings.Contains(r.Skipped[0], "has no namespace") {

@@ -41,7 +41,8 @@ type key struct {
 func parseKey(name string, now time.Time) (k key, ok bool) {
 	rest, isResponse := strings.CutPrefix(name, responsePrefix)
 	if !isResponse {
-		if rest, ok = strings.CutPrefix(name, requestPrefix); !ok {
+		rest, ok = strings.CutPrefix(name, requestPrefix)
+		if !ok {
 			return k, false
 		}
 	}
@@ -51,7 +52,13 @@ func parseKey(name string, now time.Time) (k key, ok bool) {
 	if i < 0 || len(k.route) != len(noEntity) || len(k.service) != len(noEntity) {
 		return k, false
 	}
-	k.route, k.service, k.window = strings.TrimPrefix(k.route, noEntity), strings.TrimPrefix(k.service, noEntity), migrate.Periods[i].Size
+	k.route, k.service, k.window = strings.TrimPrefix(
+		k.route,
+		noEntity,
+	), strings.TrimPrefix(
+		k.service,
+		noEntity,
+	), migrate.Periods[i].Size
 
 	rest = strings.TrimSuffix(rest, migrate.Periods[i].Name)
 	start := ":" + strconv.FormatInt(periodStart(now, k.window).UnixMilli(), 10) + ":"
@@ -59,13 +66,15 @@ func parseKey(name string, now time.Time) (k key, ok bool) {
 	if at < 0 {
 		return k, false
 	}
-	k.identifier, k.entry = rest[:at], strings.TrimSuffix(rest[at+len(start):], ":")
+	k.identifier = rest[:at]
+	k.entry = strings.TrimSuffix(rest[at+len(start):], ":")
 	return k, isResponse == (k.entry != "")
 }
 
 // periodStart returns when a bundled plugin's running period began. Its calendar is UTC.
 func periodStart(now time.Time, size time.Duration) time.Time {
-	switch now = now.UTC(); size {
+	now = now.UTC()
+	switch size {
 	case limiter.Year:
 		return time.Date(now.Year(), time.January, 1, 0, 0, 0, 0, time.UTC)
 	case limiter.Month:

@@ -136,7 +136,9 @@ func (to *successor) appendChecks(found []destination, r request, k key) []desti
 		return found
 	}
 	for i, check := range plan.Checks {
-		at := slices.IndexFunc(check.Windows, func(w limiter.Window) bool { return w.Size == k.window && w.Algorithm.CanAdjust() })
+		at := slices.IndexFunc(check.Windows, func(w limiter.Window) bool {
+			return w.Size == k.window && w.Algorithm.CanAdjust()
+		})
 		if plan.Charges[i].Limit == to.limit && at >= 0 {
 			found = append(found, destination{to, limiter.Check{
 				Key: check.Key, Windows: check.Windows[at : at+1], Zone: check.Zone, BillingDay: check.BillingDay,
@@ -180,7 +182,8 @@ func (s *successors) requests(to *successor, identifier string) (all []request) 
 		service, _ := s.ByID(gateway.Services, identifier)
 		r.Place = gateway.NewPlace(to.place.Route, service)
 	case fields.ByHeader:
-		r.headerName, r.headerValue = id.HeaderName, identifier
+		r.headerName = id.HeaderName
+		r.headerValue = identifier
 	case fields.ByPath:
 		r.path = identifier
 	default:

@@ -121,7 +121,8 @@ func open(ctx context.Context, from source, q *Query, find reach) (*account, err
 }
 
 func compareKeys(a, b limiter.Key) int {
-	return slices.Compare([]string{a.Namespace, a.Rule, a.Kind, a.Value}, []string{b.Namespace, b.Rule, b.Kind, b.Value})
+	return slices.Compare([]string{a.Namespace, a.Rule, a.Kind, a.Value},
+		[]string{b.Namespace, b.Rule, b.Kind, b.Value})
 }
 
 // parallelReads is how many counters are read at once.

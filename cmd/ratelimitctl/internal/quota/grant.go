@@ -87,7 +87,9 @@ func (d *Deployment) Grant(ctx context.Context, q Query, g Grant) (*Granted, err
 	if err != nil || !added {
 		return granted, err
 	}
-	i := slices.IndexFunc(c.stored.Windows, func(w limiter.WindowUsage) bool { return chosen.window.SameCounter(w.Window) })
+	i := slices.IndexFunc(c.stored.Windows, func(w limiter.WindowUsage) bool {
+		return chosen.window.SameCounter(w.Window)
+	})
 	if i >= 0 && !g.Keep {
 		granted.Until = c.stored.Windows[i].Current.End.UTC()
 	}
@@ -207,7 +209,8 @@ func (a *account) choose(g Grant) (choice, error) {
 		}
 	}
 	if len(equals) > 1 {
-		problem := fmt.Sprintf("%d windows of %d seconds, so nothing was granted", len(equals), seconds(best.window.Size))
+		problem := fmt.Sprintf("%d windows of %d seconds, so nothing was granted",
+			len(equals), seconds(best.window.Size))
 		return choice{}, a.ambiguous(problem, equals)
 	}
 	return best, a.checkChoice(best, g)
@@ -243,7 +246,9 @@ const maxChoices = 10
 
 // ambiguous returns the error for a client that has several of what a call needs one of.
 func (a *account) ambiguous(has string, counters []*counter) error {
-	lines := []string{fmt.Sprintf("%s has %s; choose one with --namespace, --rule, --route or --service:", a.client, has)}
+	lines := []string{
+		fmt.Sprintf("%s has %s; choose one with --namespace, --rule, --route or --service:", a.client, has),
+	}
 	for _, c := range counters[:min(len(counters), maxChoices)] {
 		line := fmt.Sprintf("\t%s, namespace %s, rule %s", a.describe(split(c.Key)), c.Key.Namespace, c.Key.Rule)
 		lines = append(lines, strings.TrimSuffix(line, ", rule "))

@@ -249,7 +249,9 @@ func keyNamesSender(l configured) bool {
 		return false
 	}
 	return slices.ContainsFunc(l.Expressions.CustomKey.Variables(), func(variable string) bool {
-		return slices.ContainsFunc(senderVariables, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+		return slices.ContainsFunc(senderVariables, func(prefix string) bool {
+			return strings.HasPrefix(variable, prefix)
+		})
 	})
 }
 

@@ -171,13 +171,16 @@ func (a *account) describeCounter(c *counter) Limit {
 }
 
 func (c *counter) history(w limiter.Window) []PastPeriod {
-	i := slices.IndexFunc(c.stored.Windows, func(stored limiter.WindowUsage) bool { return w.SameCounter(stored.Window) })
+	i := slices.IndexFunc(c.stored.Windows, func(stored limiter.WindowUsage) bool {
+		return w.SameCounter(stored.Window)
+	})
 	if i < 0 {
 		return nil
 	}
 	var history []PastPeriod
 	for _, p := range c.stored.Windows[i].History {
-		history = append(history, PastPeriod{Start: p.Start, End: p.End, Limit: p.Limit, Used: p.Used, Overage: p.Overage})
+		history = append(history,
+			PastPeriod{Start: p.Start, End: p.End, Limit: p.Limit, Used: p.Used, Overage: p.Overage})
 	}
 	return history
 }

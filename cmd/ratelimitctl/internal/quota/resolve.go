@@ -153,7 +153,8 @@ func (r *resolver) addCredential(ctx context.Context, text string) error {
 func (r *resolver) addPlace(part Part) error {
 	kind, named := gateway.Routes, &r.route
 	if part.By == ByService {
-		kind, named = gateway.Services, &r.service
+		kind = gateway.Services
+		named = &r.service
 	}
 	add := func(e gateway.Entity, onDBLess string) {
 		*named = e
@@ -165,7 +166,8 @@ func (r *resolver) addPlace(part Part) error {
 		request := gateway.Target{Place: place}.DBLess()
 		e, onDBLess := place.Route, request.Route()
 		if part.By == ByService {
-			e, onDBLess = place.Service, request.Service()
+			e = place.Service
+			onDBLess = request.Service()
 		}
 		if e.Name == part.Text || e.ID == strings.ToLower(part.Text) || onDBLess == part.Text {
 			add(e, onDBLess)
@@ -193,7 +195,8 @@ func (r *resolver) addAddress(text string) error {
 
 func (r *resolver) addHeader(text string) error {
 	name, value, _ := strings.Cut(text, ":")
-	name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+	name = strings.TrimSpace(name)
+	value = strings.TrimSpace(value)
 	if name == "" || value == "" {
 		return invalid("client", "--header takes 'Name: value'")
 	}

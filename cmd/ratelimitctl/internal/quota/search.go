@@ -75,7 +75,9 @@ func (a *account) keysWithoutSearch(c *Connection, cause error) ([]limiter.Key, 
 		return nil, invalid("namespace", "Redis at %s cannot be searched, so pass --namespace and any --rule: %v",
 			c.Options, cause)
 	}
-	a.notes.add("Redis cannot be searched, so this covers only the limits that the config, --namespace and --rule name.")
+	a.notes.add(
+		"Redis cannot be searched, so this covers only the limits that the config, --namespace and --rule name.",
+	)
 	if a.hasConfig {
 		return nil, nil
 	}

@@ -153,7 +153,8 @@ func (b *bill) covers(w limiter.Window) bool {
 
 // keepsPeriod reports whether windows of this kind can tell what was used in the bill's period.
 func (b *bill) keepsPeriod(w limiter.Window) bool {
-	return b.period.isPresent() || w.Algorithm == limiter.Calendar || b.period.previous && w.Algorithm == limiter.Sliding
+	return b.period.isPresent() || w.Algorithm == limiter.Calendar ||
+		b.period.previous && w.Algorithm == limiter.Sliding
 }
 
 // checkConfig notes the limits whose rows Redis cannot have. Their keys may have expired, so a scan would
@@ -197,7 +198,9 @@ func (b *bill) lack(key limiter.Key, w limiter.Window, reason string) {
 // explainNoRows keeps an empty list from passing for "nobody used anything" when no limit could have rows.
 func (b *bill) explainNoRows() {
 	couldHaveRows := func(l configured) bool {
-		return slices.ContainsFunc(l.AllWindows(), func(w limiter.Window) bool { return b.covers(w) && b.keepsPeriod(w) })
+		return slices.ContainsFunc(l.AllWindows(), func(w limiter.Window) bool {
+			return b.covers(w) && b.keepsPeriod(w)
+		})
 	}
 	if b.hasConfig && len(b.missing.texts) == 0 && !slices.ContainsFunc(b.limits(), couldHaveRows) {
 		b.missing.add("%s has no such limit, or none that keeps that period.", b.kong.Source)
