@@ -20,7 +20,8 @@ import (
 func TestAGrantAddsToTheLongestWindow(t *testing.T) {
 	inRedisModes(t, func(t *testing.T, mode string) {
 		config := keyedAPI(
-			"limit: [100, 3], window_size: [3600, 2592000], window_type: fixed, calendar: true, identifier: tag, tag_prefix: 'group:'" + mode,
+			"limit: [100, 3], window_size: [3600, 2592000], window_type: fixed, calendar: true, " +
+				"identifier: tag, tag_prefix: 'group:'" + mode,
 		)
 		gw, op := loadToOperate(t, config)
 		gw.Get("/a", "apikey: bob").Expect(200) // which shows that the ids are those that the file implies
@@ -48,8 +49,11 @@ services:
   - name: api
     url: http://upstream:8080
     routes:
-      - {name: exact, paths: [/exact], strip_path: false, plugins: [{name: rate-limiting-go, config: {namespace: exact, limit: [60], window_size: [5]}}]}
-      - {name: batched, paths: [/batched], strip_path: false, plugins: [{name: rate-limiting-go, config: {namespace: batched, limit: [60], window_size: [5], sync_rate: 0.1}}]}
+      - {name: exact, paths: [/exact], strip_path: false,
+         plugins: [{name: rate-limiting-go, config: {namespace: exact, limit: [60], window_size: [5]}}]}
+      - {name: batched, paths: [/batched], strip_path: false,
+         plugins: [{name: rate-limiting-go,
+           config: {namespace: batched, limit: [60], window_size: [5], sync_rate: 0.1}}]}
 plugins: [{name: key-auth}]` + customers
 	var mu sync.Mutex
 	served := map[string]int{}
@@ -141,7 +145,9 @@ func TestRowsThatRedisCannotHaveAreSaidToBeMissing(t *testing.T) {
 	const rule = ", rules: [{name: exports, limit: [9], window_size: [2592000], window_type: fixed}]"
 	inEachShop(t, "limit: [3], period: month"+rule, func(_ *testing.T, s shop) {
 		lastMonth := time.Now().AddDate(0, 0, -time.Now().Day()).Format("2006-01")
-		for _, line := range []string{"usage --previous", "usage --previous --json", "usage --csv --period " + lastMonth} {
+		for _, line := range []string{
+			"usage --previous", "usage --previous --json", "usage --csv --period " + lastMonth,
+		} {
 			s.op.fails(line, "The rows of the rule exports in namespace shop, per month, are incomplete")
 		}
 		s.Get("/a", "apikey: alice").Expect(200)

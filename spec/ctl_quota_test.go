@@ -115,7 +115,10 @@ func TestResetFreesEachAlgorithmAndIdentifier(t *testing.T) {
 		client         []string
 	}{
 		{"window_type: sliding, identifier: ip", fromIP("2001:db8::1"), []string{"--ip", "2001:db8::2"}},
-		{"window_type: sliding_log, identifier: header, header_name: X-Tenant", "X-Tenant: a*[b", []string{"--header", "x-tenant: a*[b"}},
+		{
+			"window_type: sliding_log, identifier: header, header_name: X-Tenant", "X-Tenant: a*[b",
+			[]string{"--header", "x-tenant: a*[b"},
+		},
 		{"window_type: token_bucket, counter_key: consumer.custom_id", "X: 1", []string{"--custom-id", "org-1"}},
 		{"window_type: fixed, identifier: path, path: /a", "X: 1", []string{"--path", "/a"}},
 	} {
@@ -156,7 +159,8 @@ services:
     routes:
       - name: a
         paths: [/a]
-        plugins: [{name: rate-limiting-go, config: {limit: [9], window_size: [3600], compound_identifier: [consumer, route]}}]
+        plugins: [{name: rate-limiting-go,
+          config: {limit: [9], window_size: [3600], compound_identifier: [consumer, route]}}]
       - {name: b, paths: [/b]}
       - {name: c, paths: [/c]}
     plugins: [{name: rate-limiting-go, config: {limit: [9], window_size: [3600]}}]
@@ -171,7 +175,8 @@ plugins:
 	want := []string{"route a/route a: 1", "route c, consumer alice/: 3", "service shop/: 2"}
 	for flag, directory := range map[string]string{"--file": kongFile(t, config), "--admin": gw.Nodes[0].AdminURL} {
 		var got []string
-		for _, limit := range ctlJSON[quotaReport](t, 0, "inspect", "alice", flag, directory, "--redis", "redis://"+gw.RedisAddr).Limits {
+		report := ctlJSON[quotaReport](t, 0, "inspect", "alice", flag, directory, "--redis", "redis://"+gw.RedisAddr)
+		for _, limit := range report.Limits {
 			got = append(got, fmt.Sprint(limit.Scope, "/", limit.Place, ": ", limit.Windows[0].Used))
 		}
 		slices.Sort(got)

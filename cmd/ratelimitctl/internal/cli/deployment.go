@@ -276,7 +276,10 @@ func redisOf(in gateway.Instance) (redisconn.Options, error) {
 	for _, secret := range []struct {
 		field, env string
 		value      *string
-	}{{"redis.password", redisPasswordEnv, &opts.Password}, {"redis.sentinel_password", sentinelPasswordEnv, &opts.SentinelPassword}} {
+	}{
+		{field: "redis.password", env: redisPasswordEnv, value: &opts.Password},
+		{field: "redis.sentinel_password", env: sentinelPasswordEnv, value: &opts.SentinelPassword},
+	} {
 		if reference, unknown := in.Unknown[secret.field]; unknown {
 			*secret.value = os.Getenv(secret.env)
 			if *secret.value == "" {

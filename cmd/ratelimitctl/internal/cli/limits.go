@@ -29,7 +29,7 @@ func printLimit(p page, limit quota.Limit, remark func(quota.Window) string) {
 		return
 	}
 
-	rows := [][]string{{"WINDOW", "TYPE", "LIMIT", "USED", "REMAINING", "RESETS IN"}}
+	rows := [][]string{{"WINDOW", "TYPE", "LIMIT", "USED", "REMAINING", "RESETS IN", ""}}
 	for _, w := range limit.Windows {
 		allowed, used := amount(w.Limit), amount(w.Used)
 		if w.Burst > 0 {
@@ -53,7 +53,7 @@ func printGrants(p page, limit quota.Limit) {
 		return
 	}
 	amount := amountsIn(limit.Currency)
-	rows := [][]string{{"GRANT", "MADE", "AMOUNT", "LEFT"}}
+	rows := [][]string{{"GRANT", "MADE", "AMOUNT", "LEFT", ""}}
 	for _, g := range limit.Grants {
 		var remark string
 		if g.Revoked {

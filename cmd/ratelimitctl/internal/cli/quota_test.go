@@ -125,7 +125,8 @@ func TestWhereRedisCannotBeSearched(t *testing.T) {
 	t.Setenv("SHOP_PASSWORD", "s3cret")
 	file := fmt.Sprintf(`plugins: [{name: rate-limiting-go, config: {limit: [5], window_size: [3600], namespace: shop,
   rules: [{name: writes, limit: [5], window_size: [3600]}],
-  redis: {host: 127.0.0.1, port: %d, username: app, password: "{vault://env/shop-password}", connection_is_proxied: true}}}]`, server.Port)
+  redis: {host: 127.0.0.1, port: %d, username: app, password: "{vault://env/shop-password}",
+    connection_is_proxied: true}}}]`, server.Port)
 	login := " --redis redis://app:s3cret@" + server.Addr()
 
 	for _, line := range []string{"inspect alice --file -", "inspect alice --namespace shop --rule writes" + login} {

@@ -120,7 +120,8 @@ func buildEarlierCtl(b *testing.B) string {
 	release, err := harness.BuildRelease(harness.Release020)
 	must(b, err)
 	binary := filepath.Join(b.TempDir(), "ratelimitctl")
-	build := exec.CommandContext(b.Context(), "go", "build", "-buildvcs=false", "-o", binary, "./cmd/ratelimitctl")
+	args := []string{"build", "-trimpath", "-buildvcs=false", "-o", binary, "./cmd/ratelimitctl"}
+	build := exec.CommandContext(b.Context(), "go", args...)
 	build.Dir = release.Dir
 	must(b, build.Run())
 	return binary
@@ -162,4 +163,15 @@ func BenchmarkLargeFile(b *testing.B) {
 	}
 	must(b, file.Close())
 	measure(b, fill(b, 1, 0), buildCtl(b), "inspect alice --file "+path, 5)
+}
+
+// BenchmarkManyRoutes inspects a consumer that has a counter on each of many routes.
+func BenchmarkManyRoutes(b *testing.B) {
+	const daily = "limit: [5], period: day"
+	var text strings.Builder
+	text.WriteString(plans + "consumers: [{username: alice}]\nroutes:\n  - name: shared\n")
+	for i := range 2000 {
+		fmt.Fprintf(&text, "  - {name: r%d, plugins: [{name: rate-limiting-go, config: {%s}}]}\n", i, daily)
+	}
+	measure(b, fill(b, 1, 0), buildCtl(b), "inspect alice --file "+save(b, text.String()), 5)
 }

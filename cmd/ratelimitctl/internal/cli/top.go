@@ -98,7 +98,7 @@ func printLeaders(p page, leaders []quota.Leader, by activity.Order) {
 }
 
 func printFullest(p page, top []quota.Standing) {
-	rows := [][]string{{"CLIENT", "BY", "NAMESPACE", "RULE", "WINDOW", "LIMIT", "USED", "FULL", "RESETS IN"}}
+	rows := [][]string{{"CLIENT", "BY", "NAMESPACE", "RULE", "WINDOW", "LIMIT", "USED", "FULL", "RESETS IN", ""}}
 	for _, s := range top {
 		amount := amountsIn(s.Currency)
 		remark := refusal(s.Window)

@@ -88,9 +88,10 @@ func TestBillingOnEachTopology(t *testing.T) {
 	const file = "consumers: [{username: alice}]\nplugins: [{name: rate-limiting-go, config: {namespace: shop, " +
 		"limit: [100], window_size: [2592000], window_type: fixed, calendar: true}}]"
 
+	bySentinel := " --sentinel-master " + redistest.SentinelMaster + " --redis redis://" + sentinel.Addr()
 	for redis, opts := range map[string]redisconn.Options{
-		" --cluster --redis redis://" + cluster[0]:                                               {ClusterAddrs: cluster},
-		" --sentinel-master " + redistest.SentinelMaster + " --redis redis://" + sentinel.Addr(): {Addr: primary.Addr()},
+		" --cluster --redis redis://" + cluster[0]: {ClusterAddrs: cluster},
+		bySentinel: {Addr: primary.Addr()},
 	} {
 		till := newTill(t, opts)
 		till.charge(lastMonth, "shop", alice, 70, monthly)
@@ -147,7 +148,8 @@ func TestACellIsNeverAFormula(t *testing.T) {
 	var want []string
 	for name, cell := range map[string]string{
 		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "  =1": "'  =1", "＝1": "'＝1",
-		"\t=1": `\u0009=1`, "a\r\n=1": `a\u000d\u000a=1`, "a;=1": "a;'=1", `a;"=1`: `a;'"=1`, `a,"b"`: `a,"b"`, "o'neil-1": "o'neil-1",
+		"\t=1": `\u0009=1`, "a\r\n=1": `a\u000d\u000a=1`, "a;=1": "a;'=1",
+		`a;"=1`: `a;'"=1`, `a,"b"`: `a,"b"`, "o'neil-1": "o'neil-1",
 	} {
 		till.charge(time.Now(), name, username(name), 1, monthly)
 		want = append(want, cell+" "+cell+" "+cell)
@@ -219,7 +221,8 @@ func TestANameNeverActsOnATerminal(t *testing.T) {
 	const name = "a\x1b[2J\u009b\u202e"
 	newTill(t, redisconn.Options{Addr: server.Addr()}).charge(time.Now(), name, username(name), 1, monthly)
 	for _, line := range []string{
-		"usage", "usage --csv", "usage --json", "top", "grant NAME 1 --id \u202e", "inspect NAME", "inspect NAME --json",
+		"usage", "usage --csv", "usage --json", "top", "grant NAME 1 --id \u202e",
+		"inspect NAME", "inspect NAME --json",
 		"ban NAME --for 1h", "bans", "unban NAME", "unban NAME", "reset NAME",
 	} {
 		_, stdout, stderr := run(t, strings.Replace(line, "NAME", name, 1)+" --redis redis://"+server.Addr(), "")

@@ -9,16 +9,15 @@ import (
 
 // A Catalog is a [Directory] in memory. The zero value is empty.
 type Catalog struct {
-	entities    map[Kind][]Entity
-	positions   map[reference]int // in entities
-	credentials map[string][]int  // by how they refer to their consumer: a username or an id
+	entities    map[Kind][]*Entity
+	indexes     map[index]map[string]*Entity
+	credentials map[string][]*Entity // by how they refer to their consumer: a username or an id
 }
 
-// A reference is one way to refer to an entity.
-type reference struct {
+// An index finds the entities of one kind by one field.
+type index struct {
 	kind  Kind
 	field field
-	text  string
 }
 
 type field uint8
@@ -41,35 +40,49 @@ func Snapshot(ctx context.Context, d Directory, kinds ...Kind) (*Catalog, error)
 	return c, nil
 }
 
-func (c *Catalog) add(kind Kind, e Entity) {
+func (c *Catalog) add(kind Kind, e Entity) *Entity {
 	if c.entities == nil {
-		c.entities = map[Kind][]Entity{}
-		c.positions = map[reference]int{}
-		c.credentials = map[string][]int{}
+		c.entities = map[Kind][]*Entity{}
+		c.indexes = map[index]map[string]*Entity{}
+		c.credentials = map[string][]*Entity{}
 	}
+	c.entities[kind] = append(c.entities[kind], &e)
 	for by, text := range [...]string{byID: e.ID, byName: cmp.Or(e.Name, e.Username), byCustomID: e.CustomID} {
-		if text != "" {
-			c.positions[reference{kind: kind, field: field(by), text: text}] = len(c.entities[kind])
+		if text == "" {
+			continue
 		}
+		at := index{kind: kind, field: field(by)}
+		if c.indexes[at] == nil {
+			c.indexes[at] = map[string]*Entity{}
+		}
+		c.indexes[at][text] = &e
 	}
-	c.entities[kind] = append(c.entities[kind], e)
+	return &e
 }
 
 func (c *Catalog) addCredential(e Entity, consumer string) {
-	c.add(Credentials, e)
-	c.credentials[consumer] = append(c.credentials[consumer], len(c.entities[Credentials])-1)
+	credential := c.add(Credentials, e)
+	c.credentials[consumer] = append(c.credentials[consumer], credential)
 }
 
 func (c *Catalog) get(kind Kind, by field, text string) (Entity, bool) {
-	i, found := c.positions[reference{kind: kind, field: by, text: text}]
-	if !found {
+	e := c.indexes[index{kind: kind, field: by}][text]
+	if e == nil {
 		return Entity{}, false
 	}
-	return c.entities[kind][i], true
+	return *e, true
 }
 
 // All returns the entities of one kind, in the order in which they were read.
-func (c *Catalog) All(kind Kind) []Entity { return c.entities[kind] }
+func (c *Catalog) All(kind Kind) []Entity { return copies(c.entities[kind]) }
+
+func copies(entities []*Entity) []Entity {
+	all := make([]Entity, len(entities))
+	for i, e := range entities {
+		all[i] = *e
+	}
+	return all
+}
 
 // ByID returns the entity with an id. If there is none, the result has nothing but that id.
 func (c *Catalog) ByID(kind Kind, id string) (e Entity, found bool) {
@@ -100,21 +113,17 @@ func (c *Catalog) FindCustomID(_ context.Context, customID string) (Entity, bool
 
 // CredentialsOf implements [Directory].
 func (c *Catalog) CredentialsOf(_ context.Context, consumer Entity) ([]Entity, error) {
-	positions := c.credentials[consumer.ID]
+	credentials := c.credentials[consumer.ID]
 	if consumer.Username != "" {
-		positions = slices.Concat(positions, c.credentials[consumer.Username])
+		credentials = slices.Concat(credentials, c.credentials[consumer.Username])
 	}
-	var credentials []Entity
-	for _, i := range positions {
-		credentials = append(credentials, c.entities[Credentials][i])
-	}
-	return credentials, nil
+	return copies(credentials), nil
 }
 
 // Each implements [Directory].
 func (c *Catalog) Each(_ context.Context, kind Kind, visit func(Entity)) error {
 	for _, e := range c.entities[kind] {
-		visit(e)
+		visit(*e)
 	}
 	return nil
 }

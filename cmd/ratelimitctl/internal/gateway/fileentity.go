@@ -138,7 +138,8 @@ func upstream(shorthand string) map[string]any {
 	if err != nil || u.Host == "" {
 		return fields
 	}
-	fields["protocol"], fields["host"] = u.Scheme, u.Hostname()
+	fields["protocol"] = u.Scheme
+	fields["host"] = u.Hostname()
 	if port, err := strconv.Atoi(u.Port()); err == nil {
 		fields["port"] = port
 	} else if u.Scheme == "https" {

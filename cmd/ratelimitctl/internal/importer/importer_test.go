@@ -175,7 +175,8 @@ func TestLimitsThatBecameRulesGetTheirOwnCounts(t *testing.T) {
 	w := newWorld(t, migrate.Options{}, fmt.Sprintf(yearly, "")+`
 services:
 - name: media
-  plugins: [{name: response-ratelimiting, config: {policy: redis, limits: {videos: {year: 9}, "hd:images": {year: 9}}}}]`)
+  plugins: [{name: response-ratelimiting,
+    config: {policy: redis, limits: {videos: {year: 9}, "hd:images": {year: 9}}}}]`)
 	media := gateway.DerivedID(gateway.Services, "media")
 	w.set(yearKey(none, none, ada), 15)
 	for name, count := range map[string]int{"videos": 3, "hd:images": 4} {

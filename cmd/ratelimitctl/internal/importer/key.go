@@ -52,13 +52,9 @@ func parseKey(name string, now time.Time) (k key, ok bool) {
 	if i < 0 || len(k.route) != len(noEntity) || len(k.service) != len(noEntity) {
 		return k, false
 	}
-	k.route, k.service, k.window = strings.TrimPrefix(
-		k.route,
-		noEntity,
-	), strings.TrimPrefix(
-		k.service,
-		noEntity,
-	), migrate.Periods[i].Size
+	k.route = strings.TrimPrefix(k.route, noEntity)
+	k.service = strings.TrimPrefix(k.service, noEntity)
+	k.window = migrate.Periods[i].Size
 
 	rest = strings.TrimSuffix(rest, migrate.Periods[i].Name)
 	start := ":" + strconv.FormatInt(periodStart(now, k.window).UnixMilli(), 10) + ":"

@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -107,7 +108,7 @@ func open(ctx context.Context, from source, q *Query, find reach) (*account, err
 	if err != nil {
 		return nil, err
 	}
-	err = a.read(ctx)
+	err = a.read(ctx, a.counters...)
 	if err != nil {
 		return nil, err
 	}
@@ -121,41 +122,75 @@ func open(ctx context.Context, from source, q *Query, find reach) (*account, err
 }
 
 func compareKeys(a, b limiter.Key) int {
-	return slices.Compare([]string{a.Namespace, a.Rule, a.Kind, a.Value},
-		[]string{b.Namespace, b.Rule, b.Kind, b.Value})
+	return cmp.Or(
+		cmp.Compare(a.Namespace, b.Namespace),
+		cmp.Compare(a.Rule, b.Rule),
+		cmp.Compare(a.Kind, b.Kind),
+		cmp.Compare(a.Value, b.Value),
+	)
 }
 
-// parallelReads is how many counters are read at once.
-const parallelReads = 16
+const (
+	readsAtOnce   = 500 // keys in one pipeline
+	parallelPeeks = 16
+)
 
-func (a *account) read(ctx context.Context) error {
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelReads)
-	for _, c := range a.counters {
-		reads.Go(func() error { return a.readCounter(ctx, c) })
-	}
-	return reads.Wait()
-}
-
-func (a *account) readCounter(ctx context.Context, c *counter) (err error) {
-	c.stored, err = c.redis.store.Usage(ctx, c.Key)
-	if err != nil {
-		return c.redis.failed(err)
-	}
-	c.next = nil
-	if c.Windows == nil || c.goesByLastLimit {
-		for _, w := range c.stored.Windows {
-			if !a.dropped(c.Key, w.Window) {
-				c.next = append(c.next, w.Status)
+// read asks Redis about each counter. A client has one for each route that has an instance of its own.
+func (a *account) read(ctx context.Context, counters ...*counter) error {
+	for _, redis := range a.connections {
+		held := slices.DeleteFunc(slices.Clone(counters), func(c *counter) bool { return c.redis != redis })
+		for batch := range slices.Chunk(held, readsAtOnce) {
+			err := redis.readStored(ctx, batch)
+			if err != nil {
+				return err
 			}
 		}
 	}
-	if c.Windows == nil || c.next != nil {
-		return nil
+	peeks, ctx := errgroup.WithContext(ctx)
+	peeks.SetLimit(parallelPeeks)
+	for _, c := range counters {
+		peeks.Go(func() (err error) {
+			c.next, err = a.nextRequest(ctx, c)
+			return err
+		})
+	}
+	return peeks.Wait()
+}
+
+func (c *Connection) readStored(ctx context.Context, counters []*counter) error {
+	keys := make([]limiter.Key, len(counters))
+	for i := range counters {
+		keys[i] = counters[i].Key
+	}
+	usages, err := c.store.Usages(ctx, keys)
+	for i := range usages {
+		counters[i].stored = usages[i]
+	}
+	return c.failed(err)
+}
+
+// nextRequest returns what a counter's windows would tell the client's next request.
+func (a *account) nextRequest(ctx context.Context, c *counter) ([]limiter.Status, error) {
+	var byLastLimit []limiter.Status
+	for _, w := range c.stored.Windows {
+		if !a.dropped(c.Key, w.Window) {
+			byLastLimit = append(byLastLimit, w.Status)
+		}
+	}
+	if c.Windows == nil || c.goesByLastLimit && byLastLimit != nil {
+		return byLastLimit, nil
+	}
+
+	tooSmall := func(w limiter.Window) bool { return w.Limit == 0 || w.Capacity() < c.Units() }
+	if !c.isStored() && !slices.ContainsFunc(c.Windows, tooSmall) {
+		var unused []limiter.Status
+		for _, w := range c.Windows {
+			unused = append(unused, limiter.Status{Window: w, Remaining: w.Capacity()})
+		}
+		return unused, nil
 	}
 	decision, err := c.redis.store.Peek(ctx, c.Check)
-	c.next = decision.Windows
-	return c.redis.failed(err)
+	return decision.Windows, c.redis.failed(err)
 }
 
 // cannotReach notes a limit about which nothing can be said.

@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,13 +29,10 @@ func (d *Deployment) Ban(ctx context.Context, q Query, length time.Duration) (*R
 	}
 	banned, err := a.change(ctx, counters, activity.BanStarted, func(c *counter, e *activity.Event) (err error) {
 		e.Until, err = c.redis.store.Ban(ctx, c.Key, length)
-		c.stored.BannedUntil = e.Until
-		for i := range c.next {
-			c.next[i].Ban = length
-			c.next[i].Wait = length
-		}
+		c.stored.BannedUntil = e.Until // in case it cannot be read back
 		return err
 	})
+	err = cmp.Or(err, a.read(ctx, banned...))
 	r := a.report(banned, &a.unreached)
 	r.Refused = len(banned) > 0
 	return r, err
@@ -124,6 +122,9 @@ func (d *Deployment) AllBans(ctx context.Context, q Query) (*BanList, error) {
 		return nil, err
 	}
 	bans.Missing = l.missingBans()
+	if len(bans.Bans) == 0 {
+		return bans, l.requireLimit(&q)
+	}
 	return bans, kongFailed(consumers.err)
 }
 

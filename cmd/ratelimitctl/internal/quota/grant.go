@@ -136,7 +136,7 @@ func (d *Deployment) Revoke(ctx context.Context, q Query, id string) (*Granted, 
 
 // outcome reads a counter again, after one of its grants has changed.
 func (a *account) outcome(ctx context.Context, c *counter, id string, repeated bool) (*Granted, error) {
-	err := a.readCounter(ctx, c)
+	err := a.read(ctx, c)
 	if err != nil {
 		return nil, fmt.Errorf("the grant %s was written, but could not be read back: %w", id, err)
 	}

@@ -47,9 +47,18 @@ func (a *account) plan() {
 		planned:    map[plannedCheck]*counter{},
 		identified: map[*config.Limit]bool{},
 	}
+	type limitAndCredential struct {
+		limit      *config.Limit
+		credential *gateway.Entity
+	}
+	done := map[limitAndCredential]bool{}
 	for _, target := range a.client.targets(a.kong) {
 		for l := range limitsOf(a.kong.Applying(target), a.query) {
-			p.planLimit(target, l)
+			pair := limitAndCredential{limit: l.Limit, credential: target.Credential}
+			if !done[pair] {
+				done[pair] = isAlikeEverywhere(l.Limit)
+				p.planLimit(target, l)
+			}
 		}
 	}
 	for _, l := range p.lacking {
@@ -57,6 +66,14 @@ func (a *account) plan() {
 			a.unchecked.about(l.limit, l.predicate)
 		}
 	}
+}
+
+// isAlikeEverywhere reports whether a limit gives the same plan on each route that its instance runs on.
+func isAlikeEverywhere(l *config.Limit) bool {
+	e := &l.Expressions
+	hasExpressions := e.CustomKey != nil || e.Condition != nil || e.Cost != nil || len(e.Limit) > 0
+	namesPlaces := len(l.When.Routes)+len(l.When.Services) > 0
+	return !hasExpressions && !namesPlaces && !l.Identity.Uses(fields.ByRoute, fields.ByService)
 }
 
 func (p *planner) planLimit(target gateway.Target, l configured) {
