@@ -37,6 +37,16 @@ type replayReport struct {
 	}
 }
 
+// advisedFields returns what the report asks to have added to file-log's custom_fields_by_lua.
+func (r replayReport) advisedFields() string {
+	var fields []string
+	for _, line := range r.Unchecked {
+		_, field, _ := strings.Cut(line, "custom_fields_by_lua: ")
+		fields = append(fields, field)
+	}
+	return strings.Join(fields, ", ")
+}
+
 // fileLog is a global plugin that logs to the named file in the stack's directory.
 func fileLog(name, fields string) string {
 	return fmt.Sprintf("  - {name: file-log, config: {path: '${DIR}/%s', reopen: true, %s}}\n", name, fields)
@@ -184,13 +194,33 @@ plugins:
 	}
 
 	lacking, _ := replay("lacking.log", "", 2)
-	var advised []string
-	for _, line := range lacking.Unchecked {
-		_, field, _ := strings.Cut(line, "\n\t")
-		advised = append(advised, field)
-	}
-	if report, refused := replay("advised.log", strings.Join(advised, ", "), 0); report.Refused != 2 || refused != 2 {
+	advised := lacking.advisedFields()
+	if report, refused := replay("advised.log", advised, 0); report.Refused != 2 || refused != 2 {
 		t.Errorf("with %q, Kong refused %d and replay %d, want 2", advised, refused, report.Refused)
+	}
+}
+
+func TestReplayReadsAHiddenCostHeaderByItsOwnAdvice(t *testing.T) {
+	gatewaytest.NeedKong(t)
+	gw := gatewaytest.Start(t, harness.Options{
+		Workers:   1,
+		FrontEnds: []harness.FrontEnd{harness.Bridge},
+		Upstream:  http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X-Cost", "4") }),
+	})
+	const charged = ", identifier: ip, on_reply: {cost_header: X-Cost}"
+	replay := func(log, fields string, exit int) replayReport {
+		gw.Load(openAPI(hourly(100)+charged) + fileLog(log, "custom_fields_by_lua: {"+fields+"}"))
+		for sent := 1; sent <= 3; sent++ {
+			gw.Get("/a").Expect(200, "X-Cost: ")
+			awaitLog(t, gw, log, sent)
+			time.Sleep(5 * time.Millisecond) // the log's times are whole milliseconds
+		}
+		proposed := kongFile(t, openAPI(hourly(8)+charged))
+		return ctlJSON[replayReport](t, exit, "replay", "--file", proposed, awaitLog(t, gw, log, 3))
+	}
+	advised := replay("hidden.log", "", 2).advisedFields()
+	if report := replay("shown.log", advised, 0); report.Refused != 1 {
+		t.Errorf("with %s, replay refused %d, want 1", advised, report.Refused)
 	}
 }
 

@@ -38,7 +38,7 @@ func (c *checker) noteBridge(in instance) {
 	}
 	if slices.ContainsFunc(in.Limits, func(limit *config.Limit) bool { return limit.OnReply != nil }) {
 		c.onCommonField(finding.Note, *in.Plugin, "on_reply",
-			"needs the bridge; a Kong without it refuses this config", "")
+			"needs the bridge; on go-pdk, Kong refuses this config", "")
 	}
 }
 

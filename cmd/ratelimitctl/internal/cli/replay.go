@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -155,17 +156,36 @@ func printReplay(p page, r *replay.Report) {
 	if r.Unreached > 0 {
 		p.line("Left out: %s that Kong answered before they reached a limiter.", plural(r.Unreached, "request"))
 	}
+	titles := map[string]int{}
 	for _, limit := range r.Limits {
+		titles[titleOf(limit)]++
+	}
+	for _, limit := range r.Limits {
+		title := titleOf(limit)
+		if titles[title] > 1 { // tags or expressions give some clients other numbers
+			title += ", limit " + numbersOf(limit)
+		}
 		p.line("")
-		printReplayedLimit(p, limit)
+		printReplayedLimit(p, title, limit)
 	}
 	p.list("Not replayed:", r.Unchecked)
 	p.notes(r.Notes)
 }
 
-func printReplayedLimit(p page, l replay.Limit) {
-	p.line("%s: refuses %d of %s", joinSet(l.Scope, labelled("group", l.Group), labelled("rule", l.Rule)),
-		l.ClientsRefused, plural(l.ClientsSeen, "client"))
+func titleOf(l replay.Limit) string {
+	return joinSet(l.Scope, labelled("group", l.Group), labelled("rule", l.Rule))
+}
+
+func numbersOf(l replay.Limit) string {
+	var numbers []string
+	for _, w := range l.Windows {
+		numbers = append(numbers, fmt.Sprint(w.Limit))
+	}
+	return strings.Join(numbers, " and ")
+}
+
+func printReplayedLimit(p page, title string, l replay.Limit) {
+	p.line("%s: refuses %d of %s", title, l.ClientsRefused, plural(l.ClientsSeen, "client"))
 	headings := []string{"CLIENT", "REQUESTS", "REFUSED"}
 	for _, w := range l.Windows {
 		headings = append(headings, "P99/"+quota.WindowName(w.Size), "PEAK")

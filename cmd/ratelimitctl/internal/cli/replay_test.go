@@ -48,6 +48,22 @@ Some windows are longer than the log, so their rates and suggested limits are to
 	}
 }
 
+func TestAReplayThatCouldNotFindOutSaysSoAndFails(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "kong.yml")
+	const config = `plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [60],
+  expressions: {cost: kong.ctx.shared.cost, limit: ['consumer.username == "ada" ? 9 : 4']}}}]`
+	err := os.WriteFile(path, []byte(config), 0o600)
+	if err != nil {
+		t.Fatal(err)
+	}
+	exit, stdout, _ := run(t, "replay - --file "+path, requests(1, "ada")+requests(1, "bea"))
+	for _, want := range []string{"global, limit 4: ", "global, limit 9: ", "Not replayed:\n", `"shared.cost": `} {
+		if exit != 2 || !strings.Contains(stdout, want) {
+			t.Errorf("exit %d, want 2 and %q\n%s", exit, want, stdout)
+		}
+	}
+}
+
 func TestReplayShowsProgress(t *testing.T) {
 	if _, _, stderr := run(t, replayLine(t), requests(10_001, "ada")); stderr != "read 10000 requests\n" {
 		t.Errorf("standard error has %q", stderr)

@@ -70,14 +70,17 @@ func HeaderOf(f facts.Fact) (name string, ok bool) {
 }
 
 // CustomField returns the entry of file-log's custom_fields_by_lua that logs a fact, or "" if none does.
-// A token is logged without its signature, so that it cannot be used. Any other value is put in a list,
-// which tells a request that lacks it from a log that does.
+// A token is logged without its signature, so that it cannot be used. What a plugin has stored is put in a
+// list, which tells a request that lacks it from a log that does.
 func CustomField(f facts.Fact) string {
 	switch _, name := f.Split(); f {
 	case facts.Token:
 		return `jwt_payload: "return (kong.ctx.shared.authenticated_jwt_token or ''):match('%.(.*)%.') or ''"`
 	case facts.AuthenticatedGroups:
 		return `authenticated_groups: "return {kong.ctx.shared.authenticated_groups or ngx.ctx.authenticated_groups}"`
+	case facts.ReplyHeader(name): // a limiter removes its cost header before Kong logs the reply
+		variable := "upstream_http_" + facts.HeaderKey(name)
+		return fmt.Sprintf("%q: %q", "response.headers."+name, fmt.Sprintf("return ngx.var[%q]", variable))
 	case facts.Shared(name):
 		return fmt.Sprintf("%q: %q", "shared."+name, fmt.Sprintf("return {kong.ctx.shared[%q]}", name))
 	}
@@ -127,7 +130,7 @@ func Missing(f facts.Fact) string {
 		remedy = "the route's paths must be logged, and be regular expressions that Go can read"
 	case f == facts.ReplyHeader(name):
 		what = "the reply's header " + http.CanonicalHeaderKey(name)
-		remedy = "let file-log write response.headers, and log before a plugin removes that header"
+
 	case f == facts.ReplyGRPCStatus:
 		what = "the gRPC status in the reply's trailer"
 	case strings.HasPrefix(kind, "reply_"):
@@ -135,7 +138,7 @@ func Missing(f facts.Fact) string {
 		remedy = "a request that was refused at the time has none, so take the log under a dry run"
 	}
 	if field := CustomField(f); field != "" {
-		remedy = "add this to file-log's custom_fields_by_lua:\n\t" + field
+		remedy = "add this to file-log's custom_fields_by_lua: " + field
 	}
 	return what + ", which the log leaves out; " + remedy
 }

@@ -237,37 +237,52 @@ func TestWorkGrowsLinearly(t *testing.T) {
 	}
 }
 
-func BenchmarkMigrate(b *testing.B) {
-	for _, services := range []int{5_000, 50_000} {
-		text := largeFile(services, "rate-limiting", "minute: %d")
-		b.Run(fmt.Sprint(services), func(b *testing.B) {
-			b.SetBytes(int64(len(text)))
-			for b.Loop() {
-				f, err := kongfile.Read("kong.yml", strings.NewReader(text))
-				if err != nil {
-					b.Fatal(err)
-				}
-				migrate.File(f, migrate.Options{})
-				if _, err := f.Text(); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
+// withExpressions is a limit with two expressions, one of them its own. It ends a plugin's config.
+const withExpressions = `{limit: [5], window_size: [60]}
+    expressions: {limit: ['"vip" in consumer.tags ? %d : 5']}
+    condition: http.method != "OPTIONS"`
+
+// organisations returns a file with so many consumers, in organisations of five that have their own limit.
+func organisations(consumers int) string {
+	var text strings.Builder
+	text.WriteString(kong3 + "plugins: [{name: rate-limiting-go, config: {namespace: api, identifier: tag, " +
+		"tag_prefix: 'org:', limit: [1], period: month}}]\nconsumers:\n")
+	for i := range consumers {
+		fmt.Fprintf(&text, "- username: u%d\n  tags: ['org:%d', 'limit:api:month=%[2]d']\n", i, i/5)
 	}
+	return text.String()
 }
 
-func BenchmarkCheck(b *testing.B) {
-	for _, services := range []int{5_000, 50_000} {
-		text := largeFile(services, "rate-limiting-go", "{limit: [%d], window_size: [60]}")
-		b.Run(fmt.Sprint(services), func(b *testing.B) {
-			b.SetBytes(int64(len(text)))
-			for b.Loop() {
-				f, err := kongfile.Read("kong.yml", strings.NewReader(text))
-				if err != nil {
-					b.Fatal(err)
-				}
-				check.File(f)
-			}
-		})
+// benchmark times work on a file, with the reading of it.
+func benchmark(b *testing.B, name, text string, work func(*kongfile.File)) {
+	b.Run(name, func(b *testing.B) {
+		b.SetBytes(int64(len(text)))
+		for b.Loop() {
+			work(read(b, text))
+		}
+	})
+}
+
+func BenchmarkMigrateAndCheck(b *testing.B) {
+	convert := func(f *kongfile.File) string {
+		migrate.File(f, migrate.Options{})
+		text, err := f.Text()
+		if err != nil {
+			b.Fatal(err)
+		}
+		return text
+	}
+	validate := func(f *kongfile.File) { check.File(f) }
+	for _, size := range []int{3_000, 30_000} {
+		for kind, text := range map[string]string{
+			"plain":       largeFile(size, migrate.Bundled, "minute: %d"),
+			"expressions": largeFile(size, migrate.Advanced, withExpressions),
+		} {
+			benchmark(b, fmt.Sprint("migrate/", kind, "/", size), text, func(f *kongfile.File) { convert(f) })
+			benchmark(b, fmt.Sprint("check/", kind, "/", size), convert(read(b, text)), validate)
+		}
+	}
+	for _, size := range []int{10_000, 100_000} {
+		benchmark(b, fmt.Sprint("check/consumers/", size), organisations(size), validate)
 	}
 }

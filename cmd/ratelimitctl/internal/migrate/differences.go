@@ -28,9 +28,8 @@ var (
 		message:  "no longer hides Retry-After on a refusal",
 	}
 	needsBridge = &wording{
-		severity:   finding.Warning,
-		message:    "this limit is charged by the reply, which needs the bridge; without it Kong refuses on_reply",
-		suggestion: "switch the bridge on first, as docs/install.md describes",
+		severity: finding.Note,
+		message:  "this limit is charged by the reply, so it does not work on go-pdk, without the Lua bridge",
 	}
 
 	countsImported = &wording{

@@ -25,7 +25,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the .want files")
 
-func read(t *testing.T, text string) *kongfile.File {
+func read(t testing.TB, text string) *kongfile.File {
 	t.Helper()
 	f, err := kongfile.Read("kong.yml", strings.NewReader(text))
 	if err != nil {

@@ -161,6 +161,11 @@ func (r *replayer) noteInstance(in *gateway.Instance) {
 		report.note("%s counts or queues on each node, and was replayed as if there were one.", where)
 	}
 	for _, limit := range in.Config.Limits {
+		if reported, looked := r.plugins[in].reported[limit.Name]; looked && !reported {
+			report.Unchecked = append(report.Unchecked, fmt.Sprintf("%s: %s charged each reply its reserve. "+
+				"It depends on %s",
+				in.Where, limitLabel(limit.Name), konglog.Missing(facts.ReplyHeader(limit.OnReply.CostHeader))))
+		}
 		if countsTokens(limit) {
 			report.Unchecked = append(report.Unchecked, fmt.Sprintf("%s: %s counts LLM tokens, which no log tells, "+
 				"so it was left out; try it as a dry run", in.Where, limitLabel(limit.Name)))

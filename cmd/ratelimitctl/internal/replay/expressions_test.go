@@ -108,13 +108,18 @@ func TestWhatTheLogLacksIsSaid(t *testing.T) {
 			fields: "expressions: {cost: kong.ctx.shared.cost}",
 			want: "kong.yml:1: expressions.cost of the main limit is not known for 2 of the requests, " +
 				"first at log:1. It depends on kong.ctx.shared.cost, which the log leaves out; " +
-				"add this to file-log's custom_fields_by_lua:\n\t" + konglog.CustomField(facts.Shared("cost")),
+				"add this to file-log's custom_fields_by_lua: " + konglog.CustomField(facts.Shared("cost")),
 		},
 		{fields: "expressions: {custom_key: 'default(http.body.user, \"a\")'}", want: "the request's body"},
 		{fields: "expressions: {limit: [int(access_token.claims.seats)]}", want: "jwt_payload"},
 		{fields: "expressions: {condition: 'net.src.port > 1'}", want: "remote_port"},
 		{fields: "expressions: {custom_key: http.headers.authorization}", logged: redacted, want: "Kong redacts"},
-		{fields: "on_reply: {cost_header: X-Cost}", logged: `"response":{"status":200}`, want: "header X-Cost"},
+		{fields: "on_reply: {cost_header: X-Cost}", logged: `"response":{"status":200,"headers":{}}`, want: "X-Cost"},
+		{
+			fields: "on_reply: {statuses: [2xx]}, expressions: {reply_cost: int(reply.headers.x_cost)}",
+			logged: `"response":{"status":200}`,
+			want:   "upstream_http_x_cost",
+		},
 		{fields: "on_reply: {statuses: ['401']}", logged: limited, want: "refused at the time"},
 		{fields: "on_reply: {statuses: ['401']}", logged: trailer, want: "trailer"},
 		{fields: "on_reply: {llm_tokens: {input: 1, output: 1}}", want: "the main limit counts LLM tokens"},

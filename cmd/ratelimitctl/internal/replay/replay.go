@@ -54,6 +54,15 @@ type plugin struct {
 	kept   keptFacts
 	limits map[variant]*limit
 	picked bool
+
+	// reported says of each limit that has looked for its cost_header whether any logged reply had it.
+	reported map[string]bool
+}
+
+func (p *plugin) settled(s ratelimit.Settlement) {
+	if s.Basis == ratelimit.Reserve || s.Basis == ratelimit.Reported {
+		p.reported[s.Key.Rule] = p.reported[s.Key.Rule] || s.Basis == ratelimit.Reported
+	}
 }
 
 // Run replays the logs. Beyond the lookahead, its memory grows only with the number of clients.
@@ -93,7 +102,7 @@ func newReplayer(opts Options) (*replayer, error) {
 		entities: newEntities(opts.File),
 	}
 	r.timeline = newTimeline(&r.report)
-	shared := ratelimit.Options{
+	options := ratelimit.Options{
 		Store:  func() limiter.Store { return r.timeline },
 		Queues: ratelimit.NewQueues(math.MaxInt32),
 	}
@@ -104,8 +113,11 @@ func newReplayer(opts Options) (*replayer, error) {
 		}
 		cfg := replayable(in.Config)
 		cfg.Namespace = cmp.Or(cfg.Namespace, fmt.Sprint("\x00", i)) // the log's ids need not be the file's
-		engine := ratelimit.NewEngine(cfg, shared)
-		r.plugins[in] = &plugin{Instance: in, engine: engine, kept: keep(engine.Needs()), limits: map[variant]*limit{}}
+		p := &plugin{Instance: in, limits: map[variant]*limit{}, reported: map[string]bool{}}
+		options.Settled = p.settled
+		p.engine = ratelimit.NewEngine(cfg, options)
+		p.kept = keep(p.engine.Needs())
+		r.plugins[in] = p
 	}
 	return r, nil
 }
