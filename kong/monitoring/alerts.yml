@@ -49,6 +49,53 @@ groups:
         annotations:
           summary: "Redis lacks hits that {{ $labels.namespace }} admitted, for the reason {{ $labels.reason }}"
 
+      - alert: RateLimitCountsRestored
+        expr: sum by (namespace) (rate(rate_limiting_restored_units_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Redis lost counts of {{ $labels.namespace }}, and the nodes put back those that they knew"
+
+      - alert: RateLimitUnsettledReplies
+        expr: sum by (instance, reason) (rate(rate_limiting_unsettled_replies_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} charged some replies only their reserve, for the reason {{ $labels.reason }}"
+
+      # Some clients always hang up before the usage comes.
+      - alert: RateLimitCostsEstimated
+        expr: |
+          sum by (namespace, rule) (rate(rate_limiting_estimated_cost_total[5m]))
+            / sum by (namespace, rule) (rate(rate_limiting_reply_cost_total[5m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of what {{ $labels.namespace }} charges is estimated"
+
+      # Null is how an expression asks for the static field, and any client can cause a few errors.
+      - alert: RateLimitExpressionsFail
+        expr: |
+          sum by (namespace, rule, field) (rate(rate_limiting_expression_failures_total{reason="error"}[5m]))
+            / on (namespace) group_left sum by (namespace) (rate(rate_limiting_decisions_total[5m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "expressions.{{ $labels.field }} fails for {{ $value | humanizePercentage }} of requests to {{ $labels.namespace }}"
+
+      - alert: RateLimitBodiesRefused
+        expr: sum by (instance) (rate(rate_limiting_unread_bodies_total[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read request bodies as fast as they come, and answers some with 503"
+
+      - alert: RateLimitLogLinesDropped
+        expr: |
+          sum by (instance) (
+            rate(rate_limiting_dropped_log_lines_total[5m]) or rate(backpressure_dropped_log_lines_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} drops log lines, because nothing reads them"
+
       - alert: RateLimitMisconfigured
         expr: |
           sum by (instance) (

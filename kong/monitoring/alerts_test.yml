@@ -203,3 +203,75 @@ tests:
             exp_annotations: {summary: a has more live keys than -max-keys allows}
           - exp_labels: {severity: warning, instance: b}
             exp_annotations: {summary: b has more live keys than -max-keys allows}
+
+  - name: counts put back, unsettled replies and dropped log lines fire at once, and old ones do not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_restored_units_total{instance="a", namespace="plans"}', values: 0x3 80x30}
+      - {series: 'rate_limiting_restored_units_total{instance="a", namespace="old"}', values: 80x34}
+      - {series: 'rate_limiting_unsettled_replies_total{instance="a", reason="no_server"}', values: 0x3 1x30}
+      - {series: 'rate_limiting_unsettled_replies_total{instance="a", reason="error"}', values: 4x34}
+      - {series: 'rate_limiting_dropped_log_lines_total{instance="a"}', values: 9x34}
+      - {series: 'backpressure_dropped_log_lines_total{instance="b"}', values: 0x3 9x30}
+    alert_rule_test:
+      - alertname: RateLimitCountsRestored
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: plans}
+            exp_annotations: {summary: "Redis lost counts of plans, and the nodes put back those that they knew"}
+      - alertname: RateLimitUnsettledReplies
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, reason: no_server}
+            exp_annotations: {summary: "a charged some replies only their reserve, for the reason no_server"}
+      - alertname: RateLimitLogLinesDropped
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: "b drops log lines, because nothing reads them"}
+      - {alertname: RateLimitCountsRestored, eval_time: 7m}
+
+  - name: a quarter of the cost estimated for 15 minutes fires; a tenth, one burst and none do not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_reply_cost_total{namespace="blind", rule="spend"}', values: 0+100x80}
+      - {series: 'rate_limiting_estimated_cost_total{namespace="blind", rule="spend"}', values: 0+25x80}
+      - {series: 'rate_limiting_reply_cost_total{namespace="usual"}', values: 0+100x80}
+      - {series: 'rate_limiting_estimated_cost_total{namespace="usual"}', values: 0+10x80}
+      - {series: 'rate_limiting_reply_cost_total{namespace="burst"}', values: 0 9000+100x80}
+      - {series: 'rate_limiting_estimated_cost_total{namespace="burst"}', values: 0 9000x80}
+      - {series: 'rate_limiting_reply_cost_total{namespace="exact"}', values: 0+100x80}
+    alert_rule_test:
+      - {alertname: RateLimitCostsEstimated, eval_time: 14m}
+      - alertname: RateLimitCostsEstimated
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: blind, rule: spend}
+            exp_annotations: {summary: "25% of what blind charges is estimated"}
+
+  - name: an expression that fails for a tenth of requests fires; null and a few failures do not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_decisions_total{namespace="api", outcome="allowed"}', values: 0+100x80}
+      - series: 'rate_limiting_expression_failures_total{namespace="api", rule="tier", field="limit", reason="error"}'
+        values: 0+10x80
+      - {series: 'rate_limiting_expression_failures_total{namespace="api", field="cost", reason="null"}', values: 0+90x80}
+      - {series: 'rate_limiting_expression_failures_total{namespace="api", field="cost", reason="error"}', values: 0+4x80}
+    alert_rule_test:
+      - alertname: RateLimitExpressionsFail
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: api, rule: tier, field: limit}
+            exp_annotations: {summary: "expressions.limit fails for 10% of requests to api"}
+
+  - name: bodies that are refused for 5 minutes fire, and one burst does not
+    interval: 15s
+    input_series:
+      - {series: 'rate_limiting_unread_bodies_total{instance="a"}', values: 0+3x40}
+      - {series: 'rate_limiting_unread_bodies_total{instance="b"}', values: 0 500x40}
+    alert_rule_test:
+      - alertname: RateLimitBodiesRefused
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot read request bodies as fast as they come, and answers some with 503"}

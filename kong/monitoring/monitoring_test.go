@@ -27,19 +27,48 @@ services:
         plugins:
           - name: key-auth
           - name: rate-limiting-go
-            config: {namespace: keyed, limit: [1], window_size: [3600]}
+            config:
+              namespace: keyed
+              limit: [1]
+              window_size: [3600]
+              ban_seconds: 60
+              expressions: {cost: int(http.queries.unset)}
       - name: anonymous
         paths: [/anonymous]
         plugins:
           - name: rate-limiting-go
-            config: {namespace: anonymous, limit: [100000], window_size: [3600], sync_rate: 0.1}
+            config:
+              namespace: anonymous
+              limit: [100000]
+              window_size: [3600]
+              sync_rate: 0.1
+              on_reply: {cost_header: X-Unset}
           - name: backpressure-go
             config: {namespace: anonymous, max_concurrent: 100}
 consumers:
   - username: alice
-    tags: ["watch:acme"]
+    tags: ["watch:acme", "limit:keyed:3600=many"]
     keyauth_credentials: [{key: alice}]
 `
+
+// load starts a gateway with config, but without on_reply where there is no bridge.
+func load(t *testing.T) *gatewaytest.Gateway {
+	t.Helper()
+	if harness.SelectedFrontEnd() == harness.Bridge {
+		return gatewaytest.Load(t, config)
+	}
+	return gatewaytest.Load(t, strings.Replace(config, "on_reply: {cost_header: X-Unset}", "", 1))
+}
+
+var ofReplies = regexp.MustCompile(`\b(rate_limiting_)?(replies|reply_cost|estimated_cost)_total`)
+
+// reachable returns the metrics or queries that have data under the selected front end.
+func reachable(texts []string) []string {
+	if harness.SelectedFrontEnd() == harness.Bridge {
+		return texts
+	}
+	return slices.DeleteFunc(texts, ofReplies.MatchString)
+}
 
 func sendTraffic(gw *gatewaytest.Gateway) {
 	gw.Send(4, "/keyed", "apikey: alice")
@@ -73,10 +102,15 @@ func TestEveryAlertIsInTheRunbook(t *testing.T) {
 
 // The alerts' unit tests make up their series, so only this ties them to what the server exports.
 func TestMetricNames(t *testing.T) {
-	gw := gatewaytest.Load(t, config)
-	sendTraffic(gw)
-	scrape := string(gw.Scrape())
-	for _, name := range alertMetrics(t) {
+	gw := load(t)
+	var scrape string
+	gw.Eventually("a reply has been settled and a ban has begun", func() bool {
+		sendTraffic(gw)
+		scrape = string(gw.Scrape())
+		return !slices.ContainsFunc(reachable([]string{"replies_total", "banned_requests_total"}),
+			func(name string) bool { return !strings.Contains(scrape, "rate_limiting_"+name) })
+	})
+	for _, name := range reachable(alertMetrics(t)) {
 		if !strings.Contains(scrape, "# TYPE "+strings.TrimSuffix(name, "_bucket")+" ") {
 			t.Errorf("an alert reads %s, which is not exported", name)
 		}
@@ -84,7 +118,7 @@ func TestMetricNames(t *testing.T) {
 	exported := find(t, `# TYPE rate_limiting_(\w+)`, scrape)
 	documented := find(t, "(?m)^\\| `(\\w+)` \\| (?:counter|gauge|histogram) ",
 		gatewaytest.File(t, "docs/monitoring.md"))
-	if !slices.Equal(documented, exported) {
+	if !slices.Equal(reachable(documented), exported) {
 		t.Errorf("docs/monitoring.md lists\n%v\nbut the server exports\n%v", documented, exported)
 	}
 }
@@ -107,19 +141,8 @@ func alertMetrics(t *testing.T) []string {
 
 func TestEveryDashboardQueryReturnsData(t *testing.T) {
 	need(t, "prometheus")
-	// Some metrics appear only when their feature is used, and those of replies need the bridge.
-	empty, features := dashboardQueries(t), "ban_seconds: 60, "
-	if harness.SelectedFrontEnd() == harness.Bridge {
-		features += "on_reply: {statuses: [2xx]}, "
-	} else {
-		empty = slices.DeleteFunc(empty, func(query string) bool {
-			return strings.Contains(query, "rate_limiting_repl")
-		})
-	}
-	gw := gatewaytest.Load(t, strings.NewReplacer(
-		"namespace: keyed, ", "namespace: keyed, "+features,
-		`"watch:acme"`, `"watch:acme", "limit:keyed:3600=many"`,
-	).Replace(config))
+	empty := reachable(dashboardQueries(t))
+	gw := load(t)
 	var servers []*harness.Server
 	for _, node := range gw.Nodes {
 		servers = append(servers, node.Limiter, node.Backpressure)

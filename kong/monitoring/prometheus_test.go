@@ -32,7 +32,7 @@ func startPrometheus(t *testing.T, targets []*harness.Server) prometheus {
 		t.Fatal(err)
 	}
 
-	p := prometheus{t, fmt.Sprint("127.0.0.1:", redistest.FreePort())}
+	p := prometheus{t: t, addr: fmt.Sprint("127.0.0.1:", redistest.FreePort())}
 	cmd := exec.CommandContext(t.Context(), "prometheus",
 		"--config.file", file, "--storage.tsdb.path", dir, "--web.listen-address", p.addr, "--log.level", "warn")
 	cmd.Stderr = t.Output()
