@@ -33,7 +33,8 @@ func (*batchCmd) NoRetry() bool  { return true }
 func (cmd *command) build(ctx context.Context, withSource bool) redis.Cmder {
 	// A pointer fits in an interface without an allocation, and go-redis follows it.
 	script := cmd.jobs[0].script
-	words := append(cmd.words[:0], "evalsha", &script.sha, 0)
+	words := cmd.words[:0]
+	words = append(words, "evalsha", &script.sha, 0)
 	if withSource {
 		words[0] = "eval"
 		words[1] = &script.source
