@@ -100,7 +100,9 @@ func (s *Store) Take(_ context.Context, checks []limiter.Check, d *limiter.Decis
 	for i, p := range s.parts {
 		check := &checks[i]
 		result := p.counters.Conclude(check, now, p.fits, allowed)
-		result.Threshold = p.counters.TakeThreshold(check, now, result.Units)
+		if len(check.NotifyAt) > 0 {
+			result.Threshold = p.counters.TakeThreshold(check, now, result.Units)
+		}
 		p.counters.Describe(d, i, check, now, result)
 		p.counters.Announce(s.onEvent, check, now, result)
 		s.resize(p.entry)

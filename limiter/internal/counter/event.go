@@ -8,9 +8,12 @@ import (
 
 // Announce passes the events in the result of an opened check to onEvent, which may be nil.
 func (s Set) Announce(onEvent func(limiter.Event), check *limiter.Check, now int64, r Result) {
-	if onEvent == nil {
-		return
+	if onEvent != nil && (r.Threshold > 0 || r.BanStarted) {
+		s.announce(onEvent, check, now, r)
 	}
+}
+
+func (s Set) announce(onEvent func(limiter.Event), check *limiter.Check, now int64, r Result) {
 	if r.Threshold > 0 {
 		event := s.find(check.Windows[check.Longest()]).event(limiter.ThresholdReached, check, now)
 		event.Threshold = r.Threshold

@@ -33,6 +33,10 @@ func (s *Set) Open(check *limiter.Check, now int64) (changed bool) {
 			changed = true
 		}
 		c := &(*s)[at]
+		if c.extra == nil && c.Window == w && check.Overage == 0 && w.Algorithm != limiter.Calendar {
+			c.Advance(now) // a plain counter, with nothing to apply
+			continue
+		}
 		changed = changed || c.Window != w || c.Overage() != OverageOf(check, i)
 		c.apply(check, i, now)
 	}

@@ -69,12 +69,9 @@ func (s Set) MovesThreshold(check *limiter.Check, now, cost int64) bool {
 	return next != c.Details()
 }
 
-// TakeThreshold returns the percentage that a request to an opened check reports, or 0, and notes that it
-// has been reported. The request has been charged the given cost.
+// TakeThreshold returns the percentage that a request to an opened check with NotifyAt reports, or 0, and notes
+// that it has been reported. The request has been charged the given cost.
 func (s Set) TakeThreshold(check *limiter.Check, now, cost int64) int {
-	if len(check.NotifyAt) == 0 {
-		return 0
-	}
 	c := s.find(check.Windows[check.Longest()])
 	used := c.Used(now)
 	next, percent := c.nextThreshold(check, now, used-cost, used)
