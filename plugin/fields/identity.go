@@ -68,10 +68,8 @@ var identifiers = schema.OneOf(
 func IdentityFields(byDefault Identifier) []schema.Field {
 	identifier := schema.Field{
 		Name: "identifier", Type: schema.String, Must: must{identifiers}, IfUnset: "the whole namespace",
-		Doc: "Whose requests count together. `global` is one counter for everybody. `consumer-group` is the " +
-			"consumer's entry in `group_limits`, or else its first `group:` tag alphabetically. `ip` counts an " +
-			"IPv6 /64 as one client. `header`, `path` and `tag` need `header_name`, `path` and `tag_prefix`. " +
-			"`query`, `cookie`, `uri_capture` and `body` need `parameter`.",
+		Doc: "Whose requests count together. `consumer-group` is the consumer's entry in `group_limits`, " +
+			"or else its first `group:` tag alphabetically.",
 		Into: intoIdentifier,
 	}
 	if byDefault != "" {

@@ -27,7 +27,7 @@ func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string) {
 	record.Fields = slices.DeleteFunc(slices.Clone(record.Fields), func(f Field) bool { return f.Unused })
 	var repeated []string
 	for _, f := range record.Fields {
-		if top := p.record().child(f.Name); top != nil && prefix != "" && top.row() == f.row() {
+		if top := p.record().child(f.Name); top != nil && prefix != "" && top.Doc == f.Doc {
 			repeated = append(repeated, f.Name)
 		} else {
 			out.WriteString(f.row())

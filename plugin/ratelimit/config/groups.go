@@ -97,7 +97,8 @@ const maxGroupTags = 1024
 
 var groupLimitsField = schema.Field{
 	Name: "group_limits", Type: schema.Array, Must: must{schema.Length(0, fields.MaxGroups)},
-	Doc: "Other numbers for the consumers in a group. A consumer gets the first entry that it matches.",
+	Doc: "Other numbers for the consumers in a group. A consumer gets the first entry that it matches. " +
+		"An entry takes from its limit the windows and `overage` that it leaves out.",
 	Into: schema.Bind(func(l *Limit, entries []schema.Values) {
 		for _, entry := range entries {
 			written := groupWindowsOf(entry)

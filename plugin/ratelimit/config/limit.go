@@ -129,7 +129,8 @@ var errorMessageField = schema.Field{
 
 var rulesField = schema.Field{
 	Name: "rules", Type: schema.Array, Must: must{schema.Length(0, MaxRules)},
-	Doc: "More limits. A request must pass every limit that applies to it. If one refuses it, none is charged.",
+	Doc: "More limits. A request must pass every limit that applies to it. " +
+		"A rule takes `error_code` and `error_message` from the main limit.",
 	Elements: &schema.Field{
 		Type:   schema.Record,
 		Fields: slices.Concat(ruleFields, limitFields),

@@ -45,10 +45,8 @@ var (
 var limitField = schema.Field{
 	Name: "limit", Type: schema.Array, Required: true, Must: must{schema.Length(1, MaxWindows)},
 	Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(0, limiter.MaxLimit)}},
-	Doc: "How many requests each window allows. `limit: [10, 100]` with `window_size: [1, 60]` allows 10 a second " +
-		"and 100 a minute. A request is charged to all windows or to none. With 0, only grants and `overage` " +
-		"are served.",
-	Into: schema.Bind(func(w *writtenWindows, limits []int64) { w.limits = limits }),
+	Doc:      "How many requests each window allows. With 0, only grants and `overage` are served.",
+	Into:     schema.Bind(func(w *writtenWindows, limits []int64) { w.limits = limits }),
 }
 
 var windowSizeField = schema.Field{
