@@ -168,7 +168,7 @@ func TestTheNodesAreListedWhileKongIsDown(t *testing.T) {
 	s.serve(nil)
 	s.await("GET /v1/nodes", `"state":"up"`)
 	s.Nodes[0].Kill()
-	s.await("GET /v1/nodes", `"problems":["asking Kong`)
+	s.await("GET /v1/nodes", `"problems":["Kong`)
 	s.await("GET /v1/nodes", `"state":"silent"`)
 	s.expect(s.call("GET /v1/clients/alice", ""), 503, "Kong")
 }

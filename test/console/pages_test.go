@@ -61,7 +61,7 @@ func TestAnOperatorFindsTheNoisiestClientAndActs(t *testing.T) {
 	b.look("client-banned")
 	b.press("#unban", "\r")
 	b.press("dialog .primary", "\r")
-	b.await(".title", "Within the limits below")
+	b.await(".title", "Within the limits checked")
 	if got := status(); got != http.StatusOK {
 		t.Errorf("after the ban it gets %d", got)
 	}

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	pluginName = "rate-limiting-go"
+	pluginName    = "rate-limiting-go"
+	headersPlugin = "only-headers"
 
 	apiPath  = "/api"
 	fillPath = "/fill" // is counted like apiPath, and answered by Kong itself
@@ -42,6 +43,9 @@ func (r *rig) declare(list []contestant) string {
 // plugin returns the name of c's plugin, and its config as YAML pairs. With fault_tolerant off, a
 // limiter that loses Redis or its server fails the status check instead of looking fast.
 func (r *rig) plugin(c contestant) (name string, settings []string) {
+	if c.limiter == headers {
+		return headersPlugin, nil
+	}
 	s := r.scenario
 	add := func(when bool, format string, args ...any) {
 		if when {

@@ -12,6 +12,7 @@ type limiter string
 
 const (
 	none        limiter = "none"
+	headers     limiter = "headers" // a Lua plugin that only sets a limiter's headers
 	bundled     limiter = "bundled"
 	bridge      limiter = "bridge"
 	expressions limiter = "expressions" // the bridge, with its key, limit and condition from CEL
@@ -19,11 +20,12 @@ const (
 	pdk         limiter = "pdk"
 )
 
-// The bridge runs between the two that it is compared with most closely.
-var limiters = []limiter{none, bundled, expressions, bridge, release, pdk}
+// The bridge runs near those that it is compared with most closely.
+var limiters = []limiter{none, bundled, headers, expressions, bridge, release, pdk}
 
 var limiterTitles = map[limiter]string{
 	none:        "no limiter",
+	headers:     "headers only",
 	bundled:     "bundled plugin",
 	bridge:      "bridge",
 	expressions: "bridge with expressions",
@@ -31,8 +33,11 @@ var limiterTitles = map[limiter]string{
 	pdk:         "go-pdk",
 }
 
+// counts reports whether the limiter counts requests, and so has modes.
+func (l limiter) counts() bool { return l != none && l != headers }
+
 // hasServer reports whether the limiter is this project's.
-func (l limiter) hasServer() bool { return l != none && l != bundled }
+func (l limiter) hasServer() bool { return l.counts() && l != bundled }
 
 // host returns the limiter in whose Kong this one runs. A Kong can load only one plugin of a name.
 func (l limiter) host() limiter {
@@ -67,13 +72,13 @@ const syncRate = 100 * time.Millisecond
 // contestants share one route.
 type contestant struct {
 	limiter limiter
-	mode    mode // empty for none
+	mode    mode // empty if the limiter does not count
 }
 
 // in returns the limiter's contestant for a mode.
 func (l limiter) in(m mode) contestant {
-	if l == none {
-		return contestant{limiter: none}
+	if !l.counts() {
+		return contestant{limiter: l}
 	}
 	return contestant{limiter: l, mode: m}
 }
@@ -95,15 +100,15 @@ func (c contestant) usesRedis() bool { return c.mode == synchronous || c.mode ==
 
 // String returns the contestant's username and API key.
 func (c contestant) String() string {
-	if c.limiter == none {
-		return string(none)
+	if !c.limiter.counts() {
+		return string(c.limiter)
 	}
 	return string(c.limiter) + "-" + string(c.mode)
 }
 
 func (c contestant) title() string {
-	if c.limiter == none {
-		return limiterTitles[none]
+	if !c.limiter.counts() {
+		return limiterTitles[c.limiter]
 	}
 	return limiterTitles[c.limiter] + ", " + string(c.mode)
 }

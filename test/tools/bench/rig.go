@@ -1,6 +1,7 @@
 package main
 
 import (
+	"embed"
 	"errors"
 	"fmt"
 	"os"
@@ -78,6 +79,10 @@ func (r *rig) start(commit string) (err error) {
 			Gateway: harness.Kong, Workers: r.scenario.workers, FrontEnds: []harness.FrontEnd{host.frontEnd()},
 			Config: r.declare(k.contestants),
 		}
+		var installed error
+		if host == bridge {
+			opts.Adjust = func(_ int, n *harness.Node) { installed = installHeadersPlugin(n) }
+		}
 		if host == release {
 			earlier, err := harness.BuildRelease(commit)
 			if err != nil {
@@ -90,7 +95,7 @@ func (r *rig) start(commit string) (err error) {
 			if err == nil {
 				k.workers, err = k.Nodes[0].WorkerPIDs()
 			}
-			return err
+			return errors.Join(installed, err)
 		})
 	}
 	if err := starts.Wait(); err != nil {
@@ -104,6 +109,14 @@ func (r *rig) start(commit string) (err error) {
 		os.WriteFile(r.bodyFile, []byte(r.scenario.body()), 0o644),
 		r.upstream.start(dir),
 	)
+}
+
+//go:embed kong
+var headersPluginFiles embed.FS
+
+func installHeadersPlugin(n *harness.Node) error {
+	n.Settings = append(n.Settings, "KONG_PLUGINS=bundled,"+pluginName+","+headersPlugin)
+	return os.CopyFS(n.LuaDir, headersPluginFiles)
 }
 
 func (r *rig) kong(c contestant) *kong         { return r.kongs[c.limiter.host()] }

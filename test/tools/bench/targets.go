@@ -49,6 +49,12 @@ var comparisons = []comparison{
 		targets: map[string]bounds{"hot": inEveryMode(1), "refused": inEveryMode(1), "many": inEveryMode(1)},
 	},
 	{
+		title: "Bridge − a plugin that only sets its headers",
+		text:  "Requests a second, in percentage points of no limiter's.",
+		of:    bridge, to: headers, figure: sample.throughput, inPoints: true,
+		targets: map[string]bounds{"hot": {local: -3}},
+	},
+	{
 		title: "Three expressions ÷ a plain limit", text: "Requests a second by the bridge.",
 		of: expressions, to: bridge, figure: sample.throughput,
 		targets: map[string]bounds{"hot": inEveryMode(0.95)},

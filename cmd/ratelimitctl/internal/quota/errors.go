@@ -31,9 +31,9 @@ type UnavailableError struct {
 
 func (e *UnavailableError) Error() string {
 	if e.Address == "" {
-		return fmt.Sprintf("asking %s: %v", e.Service, e.Err)
+		return fmt.Sprintf("%s failed: %v", e.Service, e.Err)
 	}
-	return fmt.Sprintf("on %s at %s: %v", e.Service, e.Address, e.Err)
+	return fmt.Sprintf("%s at %s failed: %v", e.Service, e.Address, e.Err)
 }
 
 func (e *UnavailableError) Unwrap() error { return e.Err }

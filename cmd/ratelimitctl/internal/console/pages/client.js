@@ -112,14 +112,15 @@ function standing(report) {
   if (report.refused) {
     return badge("bad", isBanned(report) ? "Banned" : "Being refused");
   }
-  return badge("good", report.unchecked.length > 0 ? "Within the limits below" : "Within its limits");
+  return badge("good", report.unchecked.length > 0 ? "Within the limits checked" : "Within its limits");
 }
 
 function limitList({ limits, notes, unchecked }) {
+  const plain = (sentence) => sentence.replace(/: give --.*$/, "."); // the flags are ratelimitctl's
   return [
     limits.length === 0 && h("p", { class: "empty" }, "It has used none of its limits in their present windows."),
     limits.flatMap((limit) => limit.windows.map((window) => limitBar(limit, window))),
-    unchecked.map((sentence) => h("p", { class: "foot warn" }, `${SIGNS.warn} Not checked: ${sentence}`)),
+    unchecked.map((sentence) => h("p", { class: "foot warn" }, `${SIGNS.warn} Not checked: ${plain(sentence)}`)),
     notes.map((sentence) => h("p", { class: "foot" }, sentence)),
   ];
 }

@@ -132,11 +132,13 @@ function describeEvent(event) {
     "grant.revoked": () => "had a grant revoked",
     "counters.reset": () => "reset",
   }[event.type]?.() ?? event.type;
-  return [clientLink(event), " ", what, event.dry_run && " in a dry run", event.actor && muted(` by ${event.actor}`)];
+  const how = [event.dry_run && " in a dry run", event.actor && muted(` by ${event.actor}`)];
+  return [clientLink(event), " ", what, muted(` in ${limitName(event)}`), how];
 }
 
 function eventTable({ events }) {
-  return table([["Time", (event) => moment(event.time)], ["Event", describeEvent, "name"]], events,
+  const latestFirst = [...events].sort((a, b) => Date.parse(b.time) - Date.parse(a.time)); // nodes report in batches
+  return table([["Time", (event) => moment(event.time)], ["Event", describeEvent, "name"]], latestFirst,
     "No threshold, ban or change has been recorded.");
 }
 
@@ -160,7 +162,7 @@ function nodeTable({ nodes }) {
     ["State", (node) => badge(...NODE_STATES[node.state])],
     ["Host", name, "name"],
     ["Release", (node) => node.release],
-    ["Front end", (node) => node.front_end || muted("Not connected")],
+    ["Front end", (node) => node.front_end || muted("No request yet")],
     ["Redis", redis],
     ["Losses", losses],
     ["Requests a minute", (node) => number(node.requests), "number"],

@@ -71,7 +71,8 @@ function usageTable({ rows, missing, next, searching }, query) {
   const sorted = [...rows].sort((a, b) => b.window - a.window || b.used - a.used || a.client.localeCompare(b.client));
   const period = (row) => {
     const start = row.window >= 86400 && row.start;
-    return [windowName(row.window), start && muted(` from ${day(row.start)}, ${clock(row.start, false)}`)];
+    const from = start && h("span", { class: "detail" }, muted(` from ${day(start)}, ${clock(start, false)}`));
+    return [windowName(row.window), from];
   };
   const nobody = query.search ? "No client of that name has used anything" : "Redis has nothing that was used";
   return [
@@ -81,7 +82,7 @@ function usageTable({ rows, missing, next, searching }, query) {
       ["Limit", limitName, "name"],
       ["Period", period],
       ["Used", (row) => amount(row.used, row.currency), "number"],
-      ["Of", (row) => amount(row.limit, row.currency), "number"],
+      ["Of", (row) => amount(row.limit, row.currency), "number detail"],
       ["", (row) => fullnessGauge(row.used, row.limit), "wide"],
       ["Overage", (row) => row.overage ? amount(row.overage, row.currency) : muted("0"), "number"],
     ], sorted, searching ? "Searching Redis…" : `${nobody} in this period.`),

@@ -1,0 +1,1 @@
+return { name = "only-headers", fields = { { config = { type = "record", fields = {} } } } }
