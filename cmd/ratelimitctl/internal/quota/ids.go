@@ -63,18 +63,26 @@ func (a *account) kongIsDBLess(ctx context.Context) bool {
 	if derived != stored {
 		return derived
 	}
-	if slices.ContainsFunc(a.counters, func(c *counter) bool { return c.guessed && hasCounted(&c.stored) }) {
+	if slices.ContainsFunc(a.counters, func(c *counter) bool { return c.guessed && isThePlugins(&c.stored) }) {
 		return true
 	}
 	for _, c := range a.connections {
 		sample, _, _ := c.store.ScanPage(ctx, redisstore.ScanOptions{}, "", DefaultPageSize) // no page is no evidence
 		for i := range sample {
-			if hasCounted(&sample[i]) && a.holdsImpliedID(ctx, sample[i].Key) {
+			if isThePlugins(&sample[i]) && a.holdsImpliedID(ctx, sample[i].Key) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// isThePlugins reports whether the plugin has written a key. One that holds nothing but a grant or a ban may
+// come of a guess.
+func isThePlugins(u *limiter.Usage) bool {
+	hasGrant := slices.ContainsFunc(u.Windows, func(w limiter.WindowUsage) bool { return w.Granted > 0 })
+	wasReset := len(u.Windows) > 0 && !hasGrant && len(u.Grants) == 0
+	return hasCounted(u) || wasReset
 }
 
 // idsOfNodes reports whether any running node has each kind of ids.
