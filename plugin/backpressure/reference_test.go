@@ -5,6 +5,8 @@ import (
 	"flag"
 	"os"
 	"testing"
+
+	"rate-limiting-go/plugin/ratelimit/config"
 )
 
 var update = flag.Bool("update", false, "rewrite the reference page")
@@ -15,8 +17,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// The record redis is the rate limiter's, whose page describes it.
-	current, _, _ := bytes.Cut(Schema.Reference(page), []byte("\n## `redis`\n"))
+	current := Schema.ReferenceBeside(page, config.Schema, "[the rate limiter](configuration.md#fields)")
 	if *update {
 		if err := os.WriteFile(path, current, 0o644); err != nil {
 			t.Fatal(err)

@@ -51,7 +51,7 @@ var limitFields = []schema.Field{
 		IfUnset: "the limits are fixed",
 		Must:    must{schema.Between(1, hour)},
 		Doc: "The p99 latency, in milliseconds, to keep the upstream under. While it is slower, the plugin lowers " +
-			"`max_concurrent` and `max_rate`. It raises them again as the upstream recovers.",
+			"`max_concurrent` and `max_rate`.",
 		Into: schema.Bind(func(c *Config, ms int64) { c.Concurrency.Target = millis(ms) }),
 	},
 	{
@@ -68,8 +68,8 @@ var limitFields = []schema.Field{
 	},
 	{
 		Name: "abort_grace", Type: schema.Integer, Default: 1000, Must: must{schema.Between(0, hour)},
-		Doc: "When a client leaves or Kong times out, the upstream is probably still working on the request. " +
-			"The request then keeps its permit for up to this many milliseconds.",
+		Doc: "The most milliseconds that a request keeps its permit after its client has left or Kong has timed " +
+			"out.",
 		Into: schema.Bind(func(c *Config, ms int64) { c.AbortGrace = millis(ms) }),
 	},
 	{
@@ -111,9 +111,8 @@ var waitFields = []schema.Field{
 	{
 		Name: "max_wait", Type: schema.Integer, IfUnset: "25, or a quarter of `latency_target` if that is less",
 		Must: must{schema.Between(0, longestWait)},
-		Doc: "Milliseconds that a request waits for a permit before it is shed. A permit comes back just after " +
-			"the response " +
-			"is sent, so with 0 a client's next request can be shed although its last one has ended.",
+		Doc: "Milliseconds that a request waits for a permit before it is shed. With 0, a client's next request can " +
+			"be shed before its last one's permit is back.",
 		Into: schema.Bind(func(c *Config, ms int64) { c.MaxWait = millis(ms) }),
 	},
 	{
@@ -124,8 +123,7 @@ var waitFields = []schema.Field{
 	},
 	{
 		Name: "priority", Type: schema.Integer, Default: 0, Must: priorities,
-		Doc: "The priority of requests that match none of `lanes`. A free permit goes to the waiting request with " +
-			"the highest priority.",
+		Doc:  "The priority of requests that match none of `lanes`.",
 		Into: schema.Bind(func(c *Config, n int64) { c.Priority = int(n) }),
 	},
 	{

@@ -14,29 +14,47 @@ const ReferenceMark = "<!-- The rest of this page is generated from the schema b
 // Reference returns page with everything below [ReferenceMark] replaced by a table of the config's
 // fields and one for each record in it.
 func (p Plugin) Reference(page []byte) []byte {
+	return p.reference(page, table{})
+}
+
+// ReferenceBeside is [Plugin.Reference] for a plugin that shares fields with other. It names those fields,
+// and sends the reader to link for their rows.
+func (p Plugin) ReferenceBeside(page []byte, other Plugin, link string) []byte {
+	return p.reference(page, table{record: *other.record(), title: link})
+}
+
+// A table is a record whose rows the reader can find under title.
+type table struct {
+	record Field
+	title  string
+}
+
+func (p Plugin) reference(page []byte, known table) []byte {
 	head, _, _ := bytes.Cut(page, []byte(ReferenceMark))
 	out := bytes.NewBuffer(slices.Clone(head))
 	out.WriteString(ReferenceMark + "\n## Fields\n\n")
 	out.WriteString("A string has " + usualLength + " bytes unless its row says otherwise.\n")
-	p.writeRecord(out, *p.record(), "")
+	p.writeRecord(out, *p.record(), "", known)
 	return out.Bytes()
 }
 
-func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string) {
+// writeRecord writes the tables of record and of the records in it, without the rows that known has.
+func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string, known table) {
 	out.WriteString("\n| Field | Value | Default | Meaning |\n|---|---|---|---|\n")
 	record.Fields = slices.DeleteFunc(slices.Clone(record.Fields), func(f Field) bool { return f.Unused })
 	var repeated []string
 	for _, f := range record.Fields {
-		if top := p.record().child(f.Name); top != nil && prefix != "" && top.Doc == f.Doc {
+		if same := known.record.child(f.Name); same != nil && same.Doc == f.Doc {
 			repeated = append(repeated, f.Name)
 		} else {
 			out.WriteString(f.row())
 		}
 	}
 	if len(repeated) > 0 {
-		fmt.Fprintf(out, "\nEach entry also has these fields of the first table: %s.\n", codeList(repeated))
+		fmt.Fprintf(out, "\nIt also has these fields of %s: %s.\n", known.title, codeList(repeated))
 	}
 
+	first := table{record: *p.record(), title: "the first table"}
 	for _, f := range record.Fields {
 		nested := f
 		if f.Elements != nil {
@@ -45,7 +63,7 @@ func (p Plugin) writeRecord(out *bytes.Buffer, record Field, prefix string) {
 		// A record whose fields have no descriptions is covered by its own row.
 		if nested.Type == Record && nested.Fields[0].Doc != "" && !slices.Contains(repeated, f.Name) {
 			fmt.Fprintf(out, "\n## `%s%s`\n", prefix, f.Name)
-			p.writeRecord(out, nested, prefix+f.Name+".")
+			p.writeRecord(out, nested, prefix+f.Name+".", first)
 		}
 	}
 }

@@ -86,8 +86,8 @@ func expressionField(
 
 var expressionsField = schema.Field{
 	Name: "expressions", Type: schema.Record,
-	Doc: "CEL that works out a setting for each request. If an expression fails or gives null, " +
-		"the field of the same name applies.",
+	Doc: "Settings that are worked out for each request, in the language CEL. If one fails or gives null, the " +
+		"ordinary field of the same name applies.",
 	Invariants: []schema.Invariant{expressionsHaveWindows, replyCostHasReply},
 	Fields: []schema.Field{
 		expressionField("condition", expression.Condition,

@@ -90,8 +90,7 @@ var limitFields = slices.Concat(windowFields, fields.IdentityFields(fields.ByCon
 	{
 		Name: "ban_seconds", Type: schema.Integer, IfUnset: "no ban",
 		Must: must{schema.Between(0, limiter.Year.Seconds())},
-		Doc: "The request that finds this limit used up bans its client for this many seconds, on all nodes. " +
-			"Requests during a ban do not lengthen it.",
+		Doc:  "A client that uses this limit up is banned for this many seconds, on all nodes.",
 		Into: schema.Bind(func(l *Limit, n int64) { l.Ban = time.Duration(n) * time.Second }),
 	},
 	{

@@ -52,8 +52,7 @@ var onReplyField = schema.Field{
 			Elements: &schema.Field{Type: schema.String, Must: must{
 				schema.Matches(`a status such as "401", or a class such as "2xx"`, "^[1-5][0-9][0-9]$", "^[1-5]xx$"),
 			}},
-			Doc: "The replies that count. Any other reply costs nothing. A gRPC status counts as the HTTP status " +
-				"that it stands for, and a WebSocket's 101 as a 2xx.",
+			Doc: "The replies that count. Any other reply costs nothing.",
 		},
 		{
 			Name: "cost_header", Type: schema.String,

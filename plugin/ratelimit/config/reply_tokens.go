@@ -26,8 +26,8 @@ var llmTokensField = schema.Field{
 		{
 			Name: "currency", Type: schema.String, IfUnset: "the limit counts no money",
 			Must: must{schema.Matches("a code of three capitals, such as USD", "^[A-Z][A-Z][A-Z]$")},
-			Doc: "Says that the weights are prices for a million tokens. The limit is then in millionths of " +
-				"this currency, and the tools show it as money.",
+			Doc: "Makes the costs below prices for a million tokens. The limit is then in millionths of this " +
+				"currency.",
 		},
 		weightField("input", "the highest in `models`, or 1", "of the prompt"),
 		weightField("cached_input", "`input`", "that the provider reads from its cache"),
@@ -35,8 +35,8 @@ var llmTokensField = schema.Field{
 		weightField("output", "the highest in `models`, or 1", "of the answer or of reasoning"),
 		{
 			Name: "models", Type: schema.Array, Must: must{schema.Length(0, maxModels)},
-			Doc: "Weights by model. The first entry that matches applies, and a model that matches none has " +
-				"the weights above. The model is the one that the reply names, or else the request.",
+			Doc: "Costs by model. The first entry that matches applies, or else the costs above. The model is the " +
+				"one that the reply names, or else the request.",
 			Elements: &schema.Field{Type: schema.Record, Fields: []schema.Field{
 				{
 					Name: "match", Type: schema.String, Required: true, Must: must{schema.Length(1, 256)},

@@ -63,16 +63,15 @@ var policyFields = []schema.Field{
 	fields.MissingIdentifierField(func(c *Config, reject bool) { c.RejectMissing = reject }),
 	{
 		Name: "usage_path", Type: schema.String, Must: fields.URLPath,
-		Doc: "A request to this path costs nothing and does not reach the upstream. It gets the caller's limits " +
-			"and usage as JSON. The path must belong to a route that this instance applies to.",
+		Doc: "A request to this path gets the caller's limits and usage as JSON, at no cost. The path must belong " +
+			"to a route that this instance applies to.",
 		Into: schema.Bind(func(c *Config, path string) { c.UsagePath = fields.NormalizePath(path) }),
 	},
 	bypassField,
 	throttlingField,
 	{
 		Name: "dry_run", Type: schema.Boolean, Default: false,
-		Doc: "The plugin counts, writes audit records and sets headers, but never refuses or delays a request. " +
-			"Switching it off keeps the counts.",
+		Doc:  "The plugin counts, writes audit records and sets headers, but never refuses or delays a request.",
 		Into: schema.Bind(func(c *Config, on bool) { c.DryRun = on }),
 	},
 }
@@ -116,9 +115,8 @@ var fallbacks = map[string]fleet.Fallback{
 var countingFields = []schema.Field{
 	{
 		Name: "namespace", Type: schema.String, IfUnset: "one for each instance", Must: must{schema.Length(1, 256)},
-		Doc: "Names the instance's counters. Instances with the same namespace share them. The default is the same " +
-			"on every node and across reloads. Set it to keep the counts when you delete and re-add the plugin, " +
-			"or to use `limit:` tags.",
+		Doc: "Names the instance's counters. Instances with the same namespace share them. Set it to keep the " +
+			"counts when you delete and re-add the plugin, or to use `limit:` tags.",
 		Into: schema.Bind(func(c *Config, name string) { c.Namespace = name }),
 	},
 	fields.StrategyField("`redis` if the config names an address, `sync_rate` is positive or `" + fields.RedisURLEnv +
@@ -126,9 +124,8 @@ var countingFields = []schema.Field{
 	{
 		Name: "sync_rate", Type: schema.Number, IfUnset: "synchronous",
 		Must: must{schema.Between(-1, maxSyncRate)}, Refusal: syncRateRefusal,
-		Doc: "With -1 or 0, each request makes one atomic call to Redis, so the limit is exact. With 0.02 or more, " +
-			"each node counts by itself and sends its counts to Redis at least once in that many seconds. " +
-			"`strategy: local` ignores it.",
+		Doc: "With -1 or 0, each request asks Redis, so the limit is exact. With 0.02 or more, each node counts by " +
+			"itself, and sends its counts to Redis at least once in that many seconds.",
 		Into: schema.Bind(func(c *Config, n float64) { c.Policy.SyncRate = seconds(max(n, 0)) }),
 	},
 	{
@@ -145,9 +142,8 @@ var countingFields = []schema.Field{
 	},
 	{
 		Name: "fallback", Type: schema.String, Default: "local", Must: must{schema.OneOf("local", "share", "allow")},
-		Doc: "What each node does while Redis is unreachable. `local` goes on from its last known count, so each " +
-			"node may admit all that was left. `share` admits only this node's share of that. " +
-			"`allow` admits everything. The counts reach Redis when it returns.",
+		Doc: "What each node does while Redis is unreachable. `local` may admit all that was left of the limit, " +
+			"`share` only this node's share of that, and `allow` everything.",
 		Into: schema.Bind(func(c *Config, name string) { c.Policy.Fallback = fallbacks[name] }),
 	},
 	{

@@ -51,9 +51,8 @@ var limitField = schema.Field{
 
 var windowSizeField = schema.Field{
 	Name: "window_size", Type: schema.Array, IfUnset: "`period`", Must: must{schema.Length(1, MaxWindows)},
-	Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, limiter.Year.Seconds())}},
-	Doc: "The length of each window in seconds. Each must be different. " +
-		"Windows follow the clock: one of 3600 starts on the hour, in UTC.",
+	Elements:   &schema.Field{Type: schema.Integer, Must: must{schema.Between(1, limiter.Year.Seconds())}},
+	Doc:        "The length of each window in seconds, no two the same. A window of 3600 starts on the hour, in UTC.",
 	Invariants: []schema.Invariant{sizesDiffer},
 	Into:       schema.Bind(func(w *writtenWindows, sizes []int64) { w.sizes = sizes }),
 }
@@ -74,8 +73,8 @@ var Periods = map[string]time.Duration{
 // periodField comes after the three fields that it stands for, so that it replaces their defaults.
 var periodField = schema.Field{
 	Name: "period", Type: schema.String, Must: must{schema.OneOf("day", "week", "month", "year")},
-	Doc: "Counts in calendar periods, in place of `window_size`. A week starts on Monday. Periods turn at " +
-		"midnight in `timezone`, or as the consumer's group or its `tz:` and `billing-day:` tags say.",
+	Doc: "Counts in calendar periods, in place of `window_size`. They turn at midnight in `timezone`, and a week " +
+		"starts on Monday.",
 	Into: schema.Bind(func(w *writtenWindows, name string) {
 		w.sizes = []int64{int64(Periods[name] / time.Second)}
 		w.algorithm = limiter.Fixed
@@ -95,10 +94,9 @@ var windowFields = []schema.Field{
 	windowSizeField,
 	{
 		Name: "window_type", Type: schema.String, Default: "sliding", Must: must{windowTypes},
-		Doc: "The algorithm. `fixed` starts each window from zero. `sliding` also counts a shrinking share of the " +
-			"previous window. `sliding_log` is exact over any span of the window's length, for limits up to 10000. " +
-			"`token_bucket` regains `limit` requests in each window, at an even rate. " +
-			"`leaky_bucket` delays requests so that they pass at that rate.",
+		Doc: "The algorithm. `fixed` starts each window from zero, and `sliding` also counts part of the previous " +
+			"one. `sliding_log` is exact, for limits up to 10000. `token_bucket` refills at an even rate, and " +
+			"`leaky_bucket` delays requests to that rate.",
 		Into: intoAlgorithm,
 	},
 	burstSizeField,

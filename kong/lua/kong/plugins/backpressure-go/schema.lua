@@ -29,10 +29,10 @@ local config = { entity_checks = {
 }, fields = {
   { max_concurrent = { between = { 1, 1000000 }, description = "The most requests that may be in flight in the namespace. With an `identifier`, each client may have this many.", required = true, type = "integer" } },
   { max_rate = { between = { 1, 1000000000 }, description = "The most requests admitted each second, in the namespace or, with an `identifier`, for each client. After a quiet second, this many may pass at once.", type = "number" } },
-  { latency_target = { between = { 1, 3600000 }, description = "The p99 latency, in milliseconds, to keep the upstream under. While it is slower, the plugin lowers `max_concurrent` and `max_rate`. It raises them again as the upstream recovers.", type = "integer" } },
+  { latency_target = { between = { 1, 3600000 }, description = "The p99 latency, in milliseconds, to keep the upstream under. While it is slower, the plugin lowers `max_concurrent` and `max_rate`.", type = "integer" } },
   { min_concurrent = { between = { 1, 1000000 }, default = 3, description = "`latency_target` never lowers `max_concurrent` below this.", type = "integer" } },
   { max_hold = { between = { 100, 3600000 }, default = 65000, description = "The most milliseconds that one request holds a permit. After that the request no longer counts, so set this above your longest request.", err = "must be from 100 to 3600000 milliseconds", type = "integer" } },
-  { abort_grace = { between = { 0, 3600000 }, default = 1000, description = "When a client leaves or Kong times out, the upstream is probably still working on the request. The request then keeps its permit for up to this many milliseconds.", type = "integer" } },
+  { abort_grace = { between = { 0, 3600000 }, default = 1000, description = "The most milliseconds that a request keeps its permit after its client has left or Kong has timed out.", type = "integer" } },
   { breaker = { description = "Stops traffic to an upstream that keeps failing. Each node has one breaker for each namespace.", fields = {
     { enabled = { default = true, description = "`false` turns the breaker off.", type = "boolean" } },
     { failures = { between = { 1, 1000000 }, default = 10, description = "How many upstream failures in a row open the breaker.", type = "integer" } },
@@ -40,9 +40,9 @@ local config = { entity_checks = {
     { probe_interval = { between = { 10, 3600000 }, default = 1000, description = "While the breaker is open, it lets one request through every this many milliseconds, to test the upstream.", type = "integer" } },
     { ramp = { between = { 0, 3600000 }, default = 5000, description = "Once such a request succeeds, traffic grows from 10% to 100% over this many milliseconds.", type = "integer" } },
   }, required = false, type = "record" } },
-  { max_wait = { between = { 0, 30000 }, description = "Milliseconds that a request waits for a permit before it is shed. A permit comes back just after the response is sent, so with 0 a client's next request can be shed although its last one has ended.", type = "integer" } },
+  { max_wait = { between = { 0, 30000 }, description = "Milliseconds that a request waits for a permit before it is shed. With 0, a client's next request can be shed before its last one's permit is back.", type = "integer" } },
   { max_queue = { between = { 1, 10000 }, default = 1000, description = "The most requests that wait on one node, in the namespace or, with an `identifier`, for each client. When the queue is full, the newest request with the lowest priority is shed.", type = "integer" } },
-  { priority = { between = { 0, 9 }, default = 0, description = "The priority of requests that match none of `lanes`. A free permit goes to the waiting request with the highest priority.", type = "integer" } },
+  { priority = { between = { 0, 9 }, default = 0, description = "The priority of requests that match none of `lanes`.", type = "integer" } },
   { lanes = { description = "Gives some consumers or routes another priority. A request uses the first entry that it matches.", elements = { entity_checks = {
     { conditional_at_least_one_of = { if_field = "priority", if_match = { required = true }, then_at_least_one_of = { "groups", "routes" }, then_err = "a lane needs groups or routes" } },
   }, fields = {
