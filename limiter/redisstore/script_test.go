@@ -1,6 +1,7 @@
 package redisstore_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,7 +32,7 @@ func randomCall(random *rand.Rand, seq int64, now time.Time) (call fleet.Call, i
 		{Algorithm: limiter.Sliding, Size: time.Minute, Limit: 9},
 		{Algorithm: limiter.Fixed, Size: 2 * time.Minute, Limit: 25},
 	}[random.IntN(2):] {
-		c := fleet.Counter{Window: w, Applies: true, Checked: isRequest}
+		c := fleet.Counter{Window: w, Applies: isRequest, Checked: isRequest}
 		if !isRequest {
 			c.Delta.Latest = counted
 		}
@@ -106,7 +108,7 @@ func (f *fixture) scriptRuns() (runs int) {
 
 // flushOf returns a flush of so many units in one window.
 func (f *fixture) flushOf(who string, w limiter.Window, units int64) *fleet.Call {
-	c := fleet.Counter{Window: w, Applies: true}
+	c := fleet.Counter{Window: w}
 	c.Delta.Latest = counter.Charge{At: f.clock.Now().UnixMilli(), Units: units}
 	return &fleet.Call{Key: limiter.Key{Value: who}, Node: "n", Seq: 1, Counters: []fleet.Counter{c}}
 }
@@ -196,5 +198,47 @@ func TestPruningManyRecordsIsSpreadOverRuns(t *testing.T) {
 		if got := f.client.Redis().HLen(t.Context(), key).Val(); got != left+others {
 			t.Errorf("%d fields are left, want %d", got, left+others)
 		}
+	}
+}
+
+// flushCounter counts a node's flushes, and those of them that are plain.
+type flushCounter struct {
+	fleet.Backend
+	all, plain atomic.Int64
+}
+
+func (f *flushCounter) Confirm(ctx context.Context, calls []*fleet.Call) {
+	for _, c := range calls {
+		f.all.Add(1)
+		if redisstore.IsPlainFlush(c) {
+			f.plain.Add(1)
+		}
+	}
+	f.Backend.Confirm(ctx, calls)
+}
+
+func TestTheFlushesOfAPlainLimitArePlainAndKeepANewerLimit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, single(t))
+	flushes := &flushCounter{Backend: longWarm{f.backend}}
+	node := newNode(t, flushes, f.clock.Now)
+	batching := node.Store(fleet.Policy{SyncRate: limiter.Year, MaxOvershoot: 0.05, Fallback: fleet.FallbackFail})
+	w := limiter.Window{Algorithm: limiter.Sliding, Size: time.Minute, Limit: 1e9}
+	check := checkOf("batched", w)
+
+	var d limiter.Decision
+	requests := int64(0)
+	for ; requests == 0 || d.Source != limiter.Local; requests++ {
+		f.must(batching.Take(t.Context(), []limiter.Check{check}, &d))
+	}
+	w.Limit++
+	f.take(checkOf("batched", w))
+	f.must(node.Flush(t.Context()))
+
+	if all, plain := flushes.all.Load(), flushes.plain.Load(); all == 0 || plain != all {
+		t.Errorf("%d of %d flushes were plain", plain, all)
+	}
+	if s := f.scan("")[check.Key][0]; s.Used != requests+1 || s.Limit != w.Limit {
+		t.Errorf("after %d requests: %+v", requests+1, s)
 	}
 }

@@ -165,7 +165,7 @@ func isPlain(what intent, calls []*fleet.Call) bool {
 	return true
 }
 
-// isSimpleFlush reports whether all that a call says is that its node has admitted so much in every window.
+// isSimpleFlush reports whether all that a call says is that its node has counted so much in every window.
 func isSimpleFlush(c *fleet.Call) bool {
 	if len(c.Counters) == 0 || c.Admitted || c.BannedUntil > 0 || c.BanIfSpent {
 		return false
@@ -173,7 +173,7 @@ func isSimpleFlush(c *fleet.Call) bool {
 	counted := c.Counters[0].Delta.Latest
 	for i := range c.Counters {
 		w := &c.Counters[i]
-		if w.Checked || !w.Applies || w.Delta != (counter.Delta{Latest: counted}) || windowHasOptions(w) {
+		if w.Checked || w.Applies || w.Delta != (counter.Delta{Latest: counted}) || windowHasOptions(w) {
 			return false
 		}
 	}

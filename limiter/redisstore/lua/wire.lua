@@ -80,6 +80,11 @@ local function read_settings(text, run)
   for i = 1, check_count do
     checks[i], pos = read_check(text, pos)
   end
+  if intent == 'flush' then -- which leaves the stored limits alone
+    for _, counter in ipairs(checks[1].counters) do
+      counter.defaults = { limit = counter.limit, burst = counter.burst }
+    end
+  end
   return { answer = answer, key_count = key_count, clock = clock, intent = intent, checks = checks, run = run }
 end
 
