@@ -47,7 +47,7 @@ func TestAReservationSurvivesMarshalling(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
 	}
-	for size := range len(data) {
+	for size := range data {
 		if err := got.UnmarshalBinary(data[:size]); err == nil {
 			t.Errorf("its first %d bytes were taken for a reservation", size)
 		}

@@ -54,7 +54,7 @@ func (s shop) awaitStatus(key string, status int) (served int) {
 }
 
 func TestAGrantWithAnIDIsMadeOnceAndCanBeRevoked(t *testing.T) {
-	inEachShop(t, "limit: [3], period: month", func(t *testing.T, s shop) {
+	inEachShop(t, "limit: [3], period: month", func(_ *testing.T, s shop) {
 		s.ExpectAdmitted(3, "/a", "apikey: alice")
 		awaitSync(s.Gateway)
 		s.op.once(0, "grant alice 10 --id order-1", "Granted 10 to consumer alice", "13 (10 granted)")
@@ -74,7 +74,7 @@ func TestAGrantWithAnIDIsMadeOnceAndCanBeRevoked(t *testing.T) {
 }
 
 func TestAPrepaidPlanServesOnlyItsKeptGrants(t *testing.T) {
-	inEachShop(t, "limit: [0], period: month", func(t *testing.T, s shop) {
+	inEachShop(t, "limit: [0], period: month", func(_ *testing.T, s shop) {
 		s.Get("/a", "apikey: alice").Expect(429)
 		s.op.awaitNodes()
 		s.op.expect(1, "inspect alice", "until the limit is raised", "Recent refusals")
@@ -126,7 +126,7 @@ func TestABanByHandHoldsOnEveryNodeUntilItIsLifted(t *testing.T) {
 }
 
 func TestADryRunOfResetChangesNothing(t *testing.T) {
-	inEachShop(t, "limit: [3], period: month", func(t *testing.T, s shop) {
+	inEachShop(t, "limit: [3], period: month", func(_ *testing.T, s shop) {
 		s.ExpectAdmitted(3, "/a", "apikey: alice")
 		awaitSync(s.Gateway)
 		s.op.expect(0, "reset alice --dry-run", "Would clear 1 counter")
@@ -138,7 +138,7 @@ func TestADryRunOfResetChangesNothing(t *testing.T) {
 }
 
 func TestADryRunLimitNeitherRefusesNorBills(t *testing.T) {
-	inEachShop(t, "limit: [2], period: month, dry_run: true", func(t *testing.T, s shop) {
+	inEachShop(t, "limit: [2], period: month, dry_run: true", func(_ *testing.T, s shop) {
 		s.Send(5, "/a", "apikey: alice")
 		awaitSync(s.Gateway)
 		s.op.expect(0, "top", "would refuse for", "(dry run)")

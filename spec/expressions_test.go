@@ -10,8 +10,8 @@ import (
 	"rate-limiting-go/test/harness/gatewaytest"
 )
 
-func postJSON(path, body string, headers ...string) harness.Request {
-	r := post(path, append(headers, "Content-Type: application/json")...)
+func postJSON(body string, headers ...string) harness.Request {
+	r := post("/a", append(headers, "Content-Type: application/json")...)
 	r.Body = body
 	return r
 }
@@ -49,12 +49,12 @@ func TestOneModelHasATighterLimit(t *testing.T) {
 	gw := gatewaytest.Load(t, openAPI(hourly(100)+`, identifier: ip, rules: [
       {name: large, identifier: ip, `+hourly(2)+`, expressions: {condition: 'http.body.model == "large"'}}]`))
 	image := strings.Repeat("iVBORw0K", 200_000)
-	gw.Do(postJSON("/a", `{"model": "large"}`)).Expect(200)
-	gw.Do(postJSON("/a", `{"image": "`+image+`", "model": "large"}`)).Expect(200, "RateLimit-Remaining: 0")
+	gw.Do(postJSON(`{"model": "large"}`)).Expect(200)
+	gw.Do(postJSON(`{"image": "`+image+`", "model": "large"}`)).Expect(200, "RateLimit-Remaining: 0")
 	for _, body := range []string{`{"model": "l\u0061rge"}`, `{"model": "small", "model": "large"}`, `{model: large}`} {
-		gw.Do(postJSON("/a", body)).Expect(429)
+		gw.Do(postJSON(body)).Expect(429)
 	}
-	gw.Do(postJSON("/a", `{"image": "`+image+`", "model": "small"}`)).Expect(200)
+	gw.Do(postJSON(`{"image": "`+image+`", "model": "small"}`)).Expect(200)
 	gw.Get("/a").Expect(200)
 }
 
@@ -123,7 +123,7 @@ func TestACacheHitCanBeFree(t *testing.T) {
 		}),
 	})
 	for _, cache := range []string{"Miss", "Hit", "Hit"} {
-		gw.Do(postJSON("/a", `{"model": "m", "messages": []}`)).Expect(200, "X-Cache-Status: "+cache)
+		gw.Do(postJSON(`{"model": "m", "messages": []}`)).Expect(200, "X-Cache-Status: "+cache)
 		gw.Eventually("only the miss is charged", func() bool { return usageAt(gw, "/b").Used == 150 })
 	}
 }

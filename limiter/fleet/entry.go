@@ -160,7 +160,7 @@ type stored struct {
 func (e *entry) noteStored() {
 	e.pending.stored = stored{}
 	c := e.counters.Longest()
-	if e.known && c != nil && c.Count > 0 && !(e.watched && c.Algorithm == limiter.Calendar) {
+	if e.known && c != nil && c.Count > 0 && (!e.watched || c.Algorithm != limiter.Calendar) {
 		e.pending.stored = stored{count: c.Count, until: c.ResetsAt(), seenAt: e.seenAt}
 	}
 }

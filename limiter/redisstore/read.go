@@ -13,11 +13,13 @@ import (
 	"rate-limiting-go/limiter/redisconn"
 )
 
-// What a key has used, under the names that this package first gave it.
 type (
-	Usage       = limiter.Usage
+	// Usage is what one key has used.
+	Usage = limiter.Usage
+	// WindowUsage is what it has used of one window.
 	WindowUsage = limiter.WindowUsage
-	Period      = limiter.Period
+	// Period is one term of a window.
+	Period = limiter.Period
 )
 
 // batchSize calls go to Redis together.

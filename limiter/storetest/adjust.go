@@ -66,12 +66,12 @@ func adjustmentsAfterATurn(s *subject) {
 			s.clock.Set(day)
 			s.take(check)
 			s.adjust(check, at, units)
-			switch {
-			case w.Algorithm == limiter.Sliding: // all of the previous window but the unit that is fading
+			switch w.Algorithm {
+			case limiter.Sliding: // all of the previous window but the unit that is fading
 				s.expectUsed(check, 4+max(4+units-1, 0))
-			case w.Algorithm == limiter.Fixed:
+			case limiter.Fixed:
 				s.expectUsed(check, 4+max(units, 0))
-			case w.Algorithm == limiter.TokenBucket:
+			case limiter.TokenBucket:
 				s.expectUsed(check, 8+units)
 			default:
 				s.expectUsed(check, 4)

@@ -20,8 +20,10 @@ const (
 	// SilentAfter is how long a node may go without a report before it counts as down.
 	SilentAfter = 10 * time.Second
 
-	// TopSpan is the time that rankings cover, and TrafficSpan the time that traffic is kept for.
-	TopSpan     = time.Minute
+	// TopSpan is the time that rankings cover.
+	TopSpan = time.Minute
+
+	// TrafficSpan is the time that traffic is kept for.
 	TrafficSpan = 10 * time.Minute
 
 	// MaxTop is the length of a node's rankings.

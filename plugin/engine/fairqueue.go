@@ -86,22 +86,21 @@ func (q *fairQueue) join(t *turn, namespace, client string) bool {
 	return false
 }
 
-// end gives back what t holds, or its place in line. It returns for how long t was held.
-func (t *turn) end() (lasted time.Duration) {
+// end gives back what t holds, or its place in line.
+func (t *turn) end() {
 	q := t.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if t.began.IsZero() {
 		t.borrower.dequeue(t)
 	} else {
-		lasted = time.Since(t.began)
+		lasted := time.Since(t.began)
 		t.borrower.used += float64(t.amount) * lasted.Seconds()
 		t.borrower.held -= t.amount
 		q.free += t.amount
 	}
 	q.serve()
 	q.forgetIdle()
-	return lasted
 }
 
 // serve begins the turns that are due, for as long as they fit.

@@ -112,8 +112,11 @@ func start(dir Dir, binary, build string) (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- server.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = server.Wait() // its ProcessState says the same
+	}()
 
 	tooLate := time.After(startTime)
 	for {

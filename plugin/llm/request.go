@@ -53,7 +53,7 @@ func ReadRequest(path, contentType, body string) Request {
 	}
 	r.Model = strings.Clone(r.Model)
 	if body != "" {
-		r.Prompt = min(max(r.prompt.estimate(r.Model), 1), MaxCount)
+		r.Prompt = min(max(r.estimate(r.Model), 1), MaxCount)
 	}
 	return r.Request
 }
@@ -232,7 +232,7 @@ func (r *requestReader) readForm(contentType string) {
 	parts := multipart.NewReader(strings.NewReader(r.text), parameters["boundary"])
 	for range maxParts {
 		part, err := parts.NextPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF means that the form was cut short
+		if err == io.EOF { // a wrapped EOF means that the form was cut short
 			return
 		}
 		if err != nil {

@@ -43,6 +43,7 @@ func (d deployment) as(user string) deployment {
 func TestTheDocumentedACLsAreEnoughAndNoMore(t *testing.T) {
 	t.Parallel()
 	data := redistest.Options{Password: "admin", Config: []string{
+		"appendonly yes", // or doctor warns
 		documentedUser(t, "limiter"), documentedUser(t, "backpressure"), documentedUser(t, "operator"),
 	}}
 	// LREM refunds a log's entry. Outside a Cluster that takes a lost reply.

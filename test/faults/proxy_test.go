@@ -57,6 +57,7 @@ func expectProxyWorks(t *testing.T, addr string) {
 	d.Proxied = true
 	d.Password = "secret"
 	d.Database = 2
+	defer d.expectOperatorWorks(t)
 	redis := ", fault_tolerant: false" + d.fields()
 	gw := gatewaytest.Load(t, api(
 		"rules",

@@ -91,7 +91,7 @@ func (s *streams) open(t *testing.T, node *harness.Node, count int) {
 		group.Go(func() error {
 			url := fmt.Sprint(node.URL, "/a/chat?", i%len(s.replies))
 			prompt := strings.NewReader(`{"model":"m","stream":true,"messages":[{"role":"user","content":"Hi"}]}`)
-			response, err := client.Post(url, "application/json", prompt) //nolint:bodyclose // the cleanup closes it
+			response, err := client.Post(url, "application/json", prompt)
 			if err != nil {
 				return err
 			}

@@ -72,7 +72,7 @@ func (f *importFlags) run(cmd *cobra.Command) error {
 	for _, server := range servers {
 		job := importer.Job{KeyPrefix: f.keyPrefix, Instances: server.Instances, Kong: running}
 		if err := f.runOn(cmd.Context(), server, job, report); err != nil {
-			return fmt.Errorf("Redis at %s failed: %w", server.Options, err)
+			return fmt.Errorf("importing into Redis at %s: %w", server.Options, err)
 		}
 	}
 	if err := show(cmd, report, func(p page) { printImport(p, report, running.Live) }); err != nil {

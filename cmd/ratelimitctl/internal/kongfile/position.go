@@ -85,7 +85,7 @@ func nextWritten(text string, style yaml.Style) (size int, visible bool) {
 	}
 	size, numbered := escapeSizes[text[1]]
 	if !numbered {
-		return 2, !strings.Contains("nrt \t\r\n", text[1:2])
+		return 2, !strings.ContainsAny(text[1:2], "nrt \t\r\n")
 	}
 	number, _ := strconv.ParseInt(text[2:min(size, len(text))], 16, 32) // the parser has accepted it
 	if utf16.IsSurrogate(rune(number)) {                                // JSON writes such a character as two
