@@ -15,8 +15,10 @@ const (
 	replies   = "rate_limiting_replies_total"
 	replyCost = "rate_limiting_reply_cost_total"
 
+	prompt = `{"messages":[{"role":"user","content":"Hi"}]}`
+
 	tokenLimit = `/a: {limit: [1000000000], window_size: [3600], identifier: ip,
-  on_reply: {reserve: 5, llm_tokens: {}}}`
+  on_reply: {reserve: 1000, llm_tokens: {}}}`
 )
 
 func flush(w http.ResponseWriter, chunks ...string) {
@@ -29,7 +31,7 @@ func flush(w http.ResponseWriter, chunks ...string) {
 // open starts a request to /a, and returns the body as it comes.
 func (r *rig) open() io.ReadCloser {
 	r.t.Helper()
-	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodGet, r.URL+"/a", nil)
+	request, err := http.NewRequestWithContext(r.t.Context(), http.MethodPost, r.URL+"/a", strings.NewReader(prompt))
 	must(r.t, err)
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	must(r.t, err)
@@ -87,7 +89,8 @@ func TestBodiesReachTheServerAndTheClientWhole(t *testing.T) {
 	})
 	var total int64
 	for name, reply := range byName {
-		if got := r.expect(r.Get("/a", "Reply: "+name), 200); got.Body != string(reply.Body()) {
+		call := harness.Request{Method: http.MethodPost, Path: "/a", Headers: []string{"Reply: " + name}, Body: prompt}
+		if got := r.expect(r.Do(call), 200); got.Body != string(reply.Body()) {
 			t.Errorf("%s reached the client changed", name)
 		}
 		total += reply.Input + reply.Output
@@ -102,6 +105,7 @@ func longStream(resume <-chan struct{}, ending string) http.HandlerFunc {
 		if request.URL.Path != "/a" { // the rig is asking whether nginx is up
 			return
 		}
+		_, _ = io.Copy(io.Discard, request.Body) // only then does net/http notice a hang-up
 		w.Header().Set("Content-Type", "text/event-stream")
 		flush(w, llmtest.ChatText(`"word"`))
 		select {
@@ -152,14 +156,15 @@ func TestAReplyThatEndsWithoutAServerIsSettledByTheNext(t *testing.T) {
 	r.awaitMetric(100, replyCost)
 }
 
-func TestRepliesAreSettledEvenIfTheirReportsOverfillTheQueue(t *testing.T) {
-	const streams = 80 // each reports its last 64 KiB, and the queue holds 4 MiB
+func TestRepliesAreSettledEvenIfTheirReportsMustBePulled(t *testing.T) {
+	const streams = 80 // each report has 40 KiB, and only 1 MiB is sent unasked
 	resume := make(chan struct{})
 	r := start(t, limiter, tokenLimit, func(w http.ResponseWriter, request *http.Request) {
 		if request.URL.Path != "/a" {
 			return
 		}
 		word := llmtest.ChatText(`"word"`)
+		_, _ = io.Copy(io.Discard, request.Body) // only then does net/http notice a hang-up
 		w.Header().Set("Content-Type", "text/event-stream")
 		flush(w, word)
 		select {
@@ -187,5 +192,8 @@ func TestAClientThatHangsUpPaysForWhatItGot(t *testing.T) {
 	r := start(t, limiter, tokenLimit, longStream(nil, ""))
 	r.open().Close()
 	r.awaitMetric(1, replies, "cost=estimated")
-	r.awaitMetric(5, replyCost)
+	got := harness.Metrics(r.scrape().Body).Sum(replyCost)
+	if got < 2 || got > 20 {
+		t.Errorf("a prompt of one word and a reply of one cost %v", got)
+	}
 }
