@@ -125,7 +125,7 @@ func (c *checker) limiter(p *kongfile.Plugin, s schema.Plugin) {
 	}
 	in := instance{Plugin: p, Config: resolved}
 	c.reportMistakes(in)
-	c.noteBridge(in)
+	c.notePreauth(in)
 	if !p.Enabled {
 		return
 	}

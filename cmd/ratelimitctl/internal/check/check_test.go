@@ -58,6 +58,7 @@ func TestErrorsHaveALineAndASuggestion(t *testing.T) {
 		"3: error: sync_rate: is outside config\n    indent it under config",
 		"4: error: protocols: must be among grpc, grpcs, http, https",
 		"5: error: enabld: unknown field of a plugin\n    did you mean enabled?",
+		"6: error: window_size: limit needs window_size, or a period such as month",
 		"9: error: limit[1]: must be a whole number\n    remove the quotes",
 		"10: error: window_type: must be one of sliding, fixed, sliding_log, token_bucket, leaky_bucket\n    did "+
 			"you mean sliding?",
@@ -218,12 +219,15 @@ func TestPlans(t *testing.T) {
 		"3: warning: identifier: with consumer-group, everybody in the group pro shares one count")
 }
 
-func TestWhatNeedsTheBridge(t *testing.T) {
+func TestALimitOnRepliesDrawsNoRemark(t *testing.T) {
+	expect(t, "plugins:\n"+instance("", "on_reply: {statuses: ['401']}"))
+}
+
+func TestALimitBeforeAuthentication(t *testing.T) {
 	preauth := func(entity, fields string) string {
 		return strings.Replace(instance(entity, fields), "-go,", "-go-preauth,", 1)
 	}
-	const note = "2: note: rate-limiting-go-preauth needs the bridge"
-	expect(t, "plugins:\n"+instance("", "on_reply: {statuses: ['401']}"), "2: note: on_reply: needs the bridge")
+	const note = "2: note: rate-limiting-go-preauth runs only if kong.conf has its name under plugins"
 	expect(t, "plugins:\n"+preauth("", "")+instance("", "limit: [50]"), note)
 	expect(t, "plugins:\n"+preauth("", "limit: [-1]"), "2: error: limit[0]")
 	expect(t, "plugins:\n"+preauth("", "identifier: consumer")+"- {name: key-auth}", note,

@@ -31,14 +31,10 @@ func (c *checker) warnOfLocalCounting(p kongfile.Plugin, values schema.Values) {
 	}
 }
 
-func (c *checker) noteBridge(in instance) {
+func (c *checker) notePreauth(in instance) {
 	if in.Name == config.PreauthName {
 		c.AddCommon(finding.Note, in.Line, "",
-			config.PreauthName+" needs the bridge, and its name under plugins in kong.conf", "")
-	}
-	if slices.ContainsFunc(in.Limits, func(limit *config.Limit) bool { return limit.OnReply != nil }) {
-		c.onCommonField(finding.Note, *in.Plugin, "on_reply",
-			"needs the bridge; on go-pdk, Kong refuses this config", "")
+			config.PreauthName+" runs only if kong.conf has its name under plugins", "")
 	}
 }
 
