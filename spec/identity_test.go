@@ -64,7 +64,7 @@ func TestARepeatedHeaderIsChargedToEachValue(t *testing.T) {
 
 func TestAnyBytesAreAnIdentity(t *testing.T) {
 	var visits []visit
-	for _, value := range []string{"\xff", "\xfe", "\uFFFD", "caf\xe9", "café", "a, \xff", "{a}:b", "%s%n"} {
+	for _, value := range []string{"\xff", "\xfe", "\uFFFD", "th\xe9", "café", "a, \xff", "{a}:b", "%s%n"} {
 		visits = append(visits, counted(value, "/a", "X-Org: "+value))
 	}
 	expectCounters(t, openAPI(hourly(100)+byOrg), slices.Repeat(visits, 2)...)

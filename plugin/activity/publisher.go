@@ -96,7 +96,10 @@ func (p *Publisher) postEvents(ctx context.Context) error {
 
 // Stop posts the events that are waiting, and a last report that says that the node has stopped.
 func (p *Publisher) Stop(ctx context.Context) error {
-	p.halt()
+	err := p.halt(ctx)
+	if err != nil {
+		return err
+	}
 	node := p.node()
 	node.Stopped = true
 	return p.publish(ctx, node)
@@ -105,11 +108,20 @@ func (p *Publisher) Stop(ctx context.Context) error {
 // Withdraw posts the events that are waiting and takes the report off the board, for a node that goes on
 // without this Redis.
 func (p *Publisher) Withdraw(ctx context.Context) error {
-	p.halt()
+	err := p.halt(ctx)
+	if err != nil {
+		return err
+	}
 	return errors.Join(p.postEvents(ctx), p.board.removeReport(ctx, p.id))
 }
 
-func (p *Publisher) halt() {
+// halt ends the regular reports. One that is waiting for a stalled Redis may outlast ctx.
+func (p *Publisher) halt(ctx context.Context) error {
 	p.stop()
-	<-p.done
+	select {
+	case <-p.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

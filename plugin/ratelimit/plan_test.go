@@ -12,6 +12,7 @@ import (
 	"rate-limiting-go/plugin/identity"
 	"rate-limiting-go/plugin/ratelimit"
 	"rate-limiting-go/plugin/ratelimit/config"
+	"rate-limiting-go/test/harness"
 )
 
 const hourly = `"limit": [5], "window_size": [3600]`
@@ -279,6 +280,9 @@ func planner(t testing.TB, settings string) func() {
 }
 
 func TestPlanningAllocatesNothing(t *testing.T) {
+	if harness.HasRaceDetector() {
+		t.Skip("the race detector makes sync.Pool drop what it is given")
+	}
 	for name, settings := range workloads {
 		if n := testing.AllocsPerRun(100, planner(t, settings)); n > 0 {
 			t.Errorf("%s: %v allocations", name, n)

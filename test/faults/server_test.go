@@ -75,8 +75,8 @@ func TestSIGTERMFlushesAndEndsTheServerInTime(t *testing.T) {
 			gw.Must(gw.Nodes[0].Limiter.Stop())
 			took := time.Since(start)
 			t.Log("exited after", took)
-			if took > 3*time.Second {
-				t.Error("want at most 3s")
+			if took > 3500*time.Millisecond {
+				t.Error("want 1.5 s for the counts, 0.5 s for the last report, and no wait for Redis's timeout")
 			}
 
 			gw.Must(gw.Redis.Resume())

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -225,13 +223,7 @@ func TestThousandsOfOpenStreamsTakeLittleOfTheServersMemory(t *testing.T) {
 	status, err := server.NewStatus()
 	must(t, err)
 	t.Logf("the server's peak was %d MB", status.VmHWM/1e6)
-	if status.VmHWM > 100e6 && !hasRaceDetector() {
+	if status.VmHWM > 100e6 && !harness.HasRaceDetector() {
 		t.Error("want under 100 MB")
 	}
-}
-
-// hasRaceDetector reports whether this program has it, and so the servers too. It takes memory of its own.
-func hasRaceDetector() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

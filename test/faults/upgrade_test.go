@@ -255,6 +255,9 @@ func TestWhatEarlierReleasesCountedIsStillCounted(t *testing.T) {
 	t.Parallel()
 	for name, commit := range map[string]string{"0.1.0": harness.Release010, "0.2.0": harness.Release020} {
 		t.Run(name, func(t *testing.T) {
+			if commit == harness.Release010 {
+				gatewaytest.NeedKong(t) // the stand-in lacks calls that only that release makes
+			}
 			gw := gatewaytest.Start(t, harness.Options{
 				FrontEnds: []harness.FrontEnd{harness.PDK}, Releases: []harness.Release{release(t, commit)},
 				Redis: true, Config: api() + spentConfig,

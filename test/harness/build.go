@@ -51,7 +51,7 @@ func build(pkg string) (string, error) {
 	path := filepath.Join(dir, filepath.Base(pkg))
 	// go build would link the binary anew for each test package. go run keeps it in Go's cache, from
 	// where -exec copies it instead of running it. -s=false keeps the symbols, for profilers.
-	cmd := exec.Command("go", "run", "-exec=cp", "-ldflags=-s=false", fmt.Sprint("-race=", hasRaceDetector()),
+	cmd := exec.Command("go", "run", "-exec=cp", "-ldflags=-s=false", fmt.Sprint("-race=", HasRaceDetector()),
 		"./"+pkg, path)
 	cmd.Dir, _ = Root() // binDir has checked it
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -60,7 +60,8 @@ func build(pkg string) (string, error) {
 	return path, nil
 }
 
-func hasRaceDetector() bool {
+// HasRaceDetector reports whether this program has it, and so the programs that it builds.
+func HasRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

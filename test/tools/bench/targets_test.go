@@ -22,7 +22,7 @@ func TestACellJudgesTheMedianOfTheRoundsRatios(t *testing.T) {
 	share := comparisons[0]
 	speed := comparisons[1]
 	p99 := comparisons[2]
-	points := comparisons[4]
+	points := comparisons[5]
 	var total score
 	for _, tc := range []struct{ got, want string }{
 		{speed.cell(r, synchronous, &total), "2.10 (1.00 to 3.00), meets 2"},
