@@ -19,7 +19,7 @@ func newBan() *cobra.Command {
 	var flags queryFlags
 	var length time.Duration
 	cmd := &cobra.Command{
-		Use:   "ban [CONSUMER] --for TIME",
+		Use:   "ban [CLIENT] --for TIME",
 		Short: "Refuse one client for a time, on every node",
 		Long: `Refuse one client for a time, in each limit that counts that client by itself. The limit need not have
 ban_seconds. A second ban replaces the first.
@@ -69,7 +69,7 @@ func parseLength(text string) (time.Duration, error) {
 func newUnban() *cobra.Command {
 	var flags queryFlags
 	cmd := &cobra.Command{
-		Use:   "unban [CONSUMER]",
+		Use:   "unban [CLIENT]",
 		Short: "Lift one client's bans, on every node",
 		Long: `Lift one client's bans, whether a limit or an operator began them. What the client has used stays.
 
@@ -95,7 +95,7 @@ func newUnban() *cobra.Command {
 func newBans() *cobra.Command {
 	var flags queryFlags
 	cmd := &cobra.Command{
-		Use:     "bans [CONSUMER]",
+		Use:     "bans [CLIENT]",
 		Short:   "List the clients that are banned",
 		Long:    "List the bans that are running, with the one that ends last first.\n\n" + clientHelp,
 		Example: `  ratelimitctl bans --admin http://127.0.0.1:8001`,

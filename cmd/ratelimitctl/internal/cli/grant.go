@@ -24,7 +24,7 @@ type grantFlags struct {
 func newGrant() *cobra.Command {
 	var flags grantFlags
 	cmd := &cobra.Command{
-		Use:   "grant [CONSUMER] {AMOUNT | --revoke ID}",
+		Use:   "grant [CLIENT] {AMOUNT | --revoke ID}",
 		Short: "Give one client more than its limit, or take that back",
 		Long: `Raise one client's limit by AMOUNT until the present window ends, or with --keep until it is spent.
 What the client has used stays as it is, and grants add up. If the consumer counts with its
@@ -90,6 +90,7 @@ func (f *grantFlags) readAmount(text string) error {
 	}
 	f.grant.Amount = amount
 	f.grant.Currency = currency
+	f.grant.NotMoney = currency == ""
 	return nil
 }
 

@@ -14,7 +14,7 @@ import (
 func newInspect() *cobra.Command {
 	var flags queryFlags
 	cmd := &cobra.Command{
-		Use:   "inspect [CONSUMER]",
+		Use:   "inspect [CLIENT]",
 		Short: "Show one client's usage, and why it is refused",
 		Long: `Show what one client has used in each window, and whether its next request would be refused.
 Inspecting uses no quota. The exit code is 1 if the client is being refused, and 0 only if every

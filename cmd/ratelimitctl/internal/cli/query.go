@@ -16,10 +16,10 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 )
 
-const clientHelp = `CONSUMER is a username or an id. Name any other client with a flag such as --ip, and a compound
-identity with a flag for each part. The command reads consumers and limits from --admin, or else
-from --file. With neither, it knows only what Redis holds. The exit code is 2 if it could not do, or
-could not find out, all that was asked.
+const clientHelp = `CLIENT is a consumer's username or id, or the columns BY and CLIENT of a list, as in ip=203.0.113.7.
+A flag such as --ip names a client too, and a flag for each part names a compound identity. The
+command reads consumers and limits from --admin, or else from --file. With neither, it knows only
+what Redis holds. The exit code is 2 if it could not do, or could not find out, all that was asked.
 
 ` + deploymentHelp
 
@@ -98,7 +98,7 @@ func (q *queryFlags) runOnClient(cmd *cobra.Command, args []string, command quot
 	return q.run(cmd, args, command)
 }
 
-// run reads the flags and calls command. args may hold a consumer.
+// run reads the flags and calls command. args may hold a client.
 func (q *queryFlags) run(cmd *cobra.Command, args []string, command quotaCommand) error {
 	if cmd.Flags().Changed("namespace") && q.namespace == "" { // an unset shell variable must not widen a reset
 		return errors.New("--namespace is empty")
@@ -110,7 +110,7 @@ func (q *queryFlags) run(cmd *cobra.Command, args []string, command quotaCommand
 	defer deployment.Close()
 
 	if len(args) > 0 {
-		q.client = slices.Insert(q.client, 0, quota.Part{By: quota.ByConsumer, Text: args[0]})
+		q.client = slices.Insert(q.client, 0, quota.Part{By: quota.ByArgument, Text: args[0]})
 	}
 	stdin := bufio.NewScanner(cmd.InOrStdin())
 	for i, part := range q.client {

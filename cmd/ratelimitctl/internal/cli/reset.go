@@ -13,7 +13,7 @@ func newReset() *cobra.Command {
 	var flags queryFlags
 	var dryRun bool
 	cmd := &cobra.Command{
-		Use:   "reset [CONSUMER]",
+		Use:   "reset [CLIENT]",
 		Short: "Clear what one client has used in the present period, on every node",
 		Long: `Clear what one client has used in the present period, with that period's grants and any ban, and
 print what was there. Closed periods, kept grants and the counters that it shares with other clients

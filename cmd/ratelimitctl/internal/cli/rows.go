@@ -4,30 +4,44 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
-	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/plaintext"
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 )
 
-// A rowWriter prints the rows of a usage list as they come, and holds none.
+// A rowWriter prints the rows of a usage list as they come, and holds few.
 type rowWriter interface {
 	Write(*quota.Row) error
 	end(quota.Missing) error
 }
 
-// textRows have columns of a fixed width, since aligning them would mean holding every row.
+// textRows are aligned a batch at a time, since aligning them all would mean holding every row. A column
+// never gets narrower.
 type textRows struct {
-	out   *bufio.Writer
-	begun bool
+	out    *bufio.Writer
+	batch  []textRow
+	widths [len(textHeadings)]int
+	begun  bool
 }
 
+// A textRow has the columns of textHeadings. Those from firstAmount on are aligned to the right.
+type textRow [9]string
+
+var textHeadings = textRow{
+	"CLIENT", "BY", "NAMESPACE", "RULE", "WINDOW", "SINCE (UTC)", "LAST LIMIT", "USED", "OVERAGE",
+}
+
+const (
+	firstAmount = 6
+	batchOfRows = 1000
+)
+
 func (t *textRows) Write(r *quota.Row) error {
-	const columns = "%-36s  %-10s  %-16s  %-10s  %-7s  %-16s  %12s  %12s  %12s\n"
 	if !t.begun {
 		t.begun = true
-		fmt.Fprintf(t.out, columns,
-			"CLIENT", "BY", "NAMESPACE", "RULE", "WINDOW", "SINCE (UTC)", "LIMIT", "USED", "OVERAGE")
+		t.hold(textHeadings)
 	}
 	since := "-"
 	if !r.Start.IsZero() {
@@ -35,12 +49,43 @@ func (t *textRows) Write(r *quota.Row) error {
 	}
 	text := func(cell string) string { return plaintext.Escape(cmp.Or(cell, "-"), "") }
 	amount := amountsIn(r.Currency)
-	_, err := fmt.Fprintf(t.out, columns, text(r.Client), text(r.Identifier), text(r.Namespace), text(r.Rule),
-		quota.WindowName(r.Window), since, amount(r.Limit), amount(r.Used), amount(r.Overage))
-	return err
+	t.hold(textRow{
+		text(r.Client), text(r.Identifier), text(r.Namespace), text(r.Rule),
+		quota.WindowName(r.Window), since, amount(r.Limit), amount(r.Used), amount(r.Overage),
+	})
+	if len(t.batch) < batchOfRows {
+		return nil
+	}
+	return t.printBatch()
 }
 
-func (*textRows) end(quota.Missing) error { return nil }
+func (t *textRows) hold(row textRow) {
+	t.batch = append(t.batch, row)
+	for i, cell := range row {
+		t.widths[i] = max(t.widths[i], utf8.RuneCountInString(cell))
+	}
+}
+
+func (t *textRows) printBatch() error {
+	for _, row := range t.batch {
+		for i, cell := range row {
+			padding := strings.Repeat(" ", t.widths[i]-utf8.RuneCountInString(cell))
+			if i < firstAmount {
+				row[i] = cell + padding
+			} else {
+				row[i] = padding + cell
+			}
+		}
+		_, err := t.out.WriteString(strings.Join(row[:], "  ") + "\n")
+		if err != nil {
+			return err
+		}
+	}
+	t.batch = t.batch[:0]
+	return nil
+}
+
+func (t *textRows) end(quota.Missing) error { return t.printBatch() }
 
 // jsonRows are one object, with a row on each line.
 type jsonRows struct {

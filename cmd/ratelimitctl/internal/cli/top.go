@@ -20,10 +20,11 @@ type topFlags struct {
 func newTop() *cobra.Command {
 	var flags topFlags
 	cmd := &cobra.Command{
-		Use:   "top [CONSUMER]",
+		Use:   "top [CLIENT]",
 		Short: "List the clients that are nearest their limits, busiest or most refused",
 		Long: `List the clients that are nearest their limits now, with banned ones first. Each row is a client's
-fullest window under one limit. The limit shown is the one that its last request was held to.
+fullest window under one limit. The limit shown is the one that the config gives the client now, or
+where that is not known, the one that its last request was held to.
 
 With --by, list instead the clients that led the last minute on all nodes. That needs no scan of Redis.
 
@@ -55,7 +56,7 @@ func (f *topFlags) listFullest(ctx context.Context, cmd *cobra.Command, d *quota
 	}
 	err = show(cmd, top, func(p page) {
 		if len(top.Clients) == 0 {
-			explainNoUsage(ctx, p, d)
+			explainNoUsage(ctx, p, d, quota.Period{})
 		} else {
 			printFullest(p, top.Clients)
 		}
@@ -102,8 +103,8 @@ func printFullest(p page, top []quota.Standing) {
 	for _, s := range top {
 		amount := amountsIn(s.Currency)
 		remark := refusal(s.Window)
-		if !s.Configured && s.Ban == 0 && remark != "" { // the limit may be a dry run, or gone
-			remark = "at its limit"
+		if !s.Current && s.Ban == 0 && remark != "" { // the limit may have been raised, or be gone
+			remark = "at the limit last applied"
 		}
 		rows = append(rows, []string{
 			s.Client, s.Identifier, s.Namespace, cmp.Or(s.Rule, "-"), quota.WindowName(s.Size),

@@ -21,10 +21,11 @@ type usageFlags struct {
 func newUsage() *cobra.Command {
 	var flags usageFlags
 	cmd := &cobra.Command{
-		Use:   "usage [CONSUMER]",
+		Use:   "usage [CLIENT]",
 		Short: "List what each client has used, for a bill",
 		Long: `List what each client has used, with a row for each client and window. Name a client to list only
-its rows. Rows are printed as Redis yields them, in no set order.
+its rows. Rows are printed as Redis yields them, in no set order. A row's limit is the one that was
+last applied, so a change of plan shows after the client's next request.
 
 --period 2026-11 lists each client's month that began in November. Redis keeps the last 13 periods.
 If any rows cannot be read, standard error says which, and the exit code is 2.
@@ -83,15 +84,16 @@ func (f *usageFlags) list(ctx context.Context, cmd *cobra.Command, d *quota.Depl
 		return err
 	}
 	if count == 0 {
-		explainNoUsage(ctx, page{out: cmd.ErrOrStderr()}, d)
+		explainNoUsage(ctx, page{out: cmd.ErrOrStderr()}, d, f.period)
 	}
 	return cmp.Or(rows.end(missing), out.Flush(), sayMissing(cmd, missing))
 }
 
-func explainNoUsage(ctx context.Context, p page, d *quota.Deployment) {
+func explainNoUsage(ctx context.Context, p page, d *quota.Deployment, period quota.Period) {
 	connections, _ := d.Connections(ctx) // they have just been used
 	for _, c := range connections {
-		p.line("Found no usage under the prefix %q in database %d of %s.", c.Prefix, c.Database, c.Options)
+		p.line("Found no usage in %s. This looked under the prefix %q in database %d of %s.",
+			period, c.Prefix, c.Database, c.Options)
 	}
 }
 

@@ -11,6 +11,9 @@ import (
 	"rate-limiting-go/cmd/ratelimitctl/internal/quota"
 )
 
+const aboutRemoval = "In the reply, limits has the changed counters as they were before the call. refused says " +
+	"whether the client is refused after it, and notes says why."
+
 func (a *api) registerClients(routes huma.API) {
 	const client = "/v1/clients/{client}"
 	route(routes, huma.Operation{
@@ -23,7 +26,8 @@ func (a *api) registerClients(routes huma.API) {
 	}, a.grant)
 	route(routes, huma.Operation{
 		OperationID: "reset", Method: http.MethodPost, Path: client + "/reset",
-		Summary: "Clear a client's counts in the present period, and report them as they were",
+		Summary:     "Clear a client's counts in the present period, and report them as they were",
+		Description: aboutRemoval + " With dry_run nothing changes, and both describe the present.",
 	}, a.reset)
 	route(routes, huma.Operation{
 		OperationID: "ban", Method: http.MethodPut, Path: client + "/ban",
@@ -31,7 +35,8 @@ func (a *api) registerClients(routes huma.API) {
 	}, a.ban)
 	route(routes, huma.Operation{
 		OperationID: "unban", Method: http.MethodDelete, Path: client + "/ban",
-		Summary: "Lift a client's bans",
+		Summary:     "Lift a client's bans, and report them as they were",
+		Description: aboutRemoval + " The counts stay, so a client that is at its limit needs a reset too.",
 	}, a.unban)
 }
 

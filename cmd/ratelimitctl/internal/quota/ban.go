@@ -82,12 +82,7 @@ func (d *Deployment) Unban(ctx context.Context, q Query) (*Report, error) {
 		_, err := c.redis.store.Unban(ctx, c.Key)
 		return err
 	})
-	for _, c := range lifted {
-		if c.Ban > 0 && slices.ContainsFunc(c.next, func(s limiter.Status) bool { return s.Remaining == 0 }) {
-			a.notes.about(c.limit, "is still used up, so the next request starts a new ban. A reset clears the count")
-		}
-	}
-	return a.report(lifted, &a.unreached), err
+	return a.reportRemoval(ctx, lifted), err
 }
 
 // A Ban is a client that one limit refuses for a time.

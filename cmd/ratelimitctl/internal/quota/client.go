@@ -20,7 +20,7 @@ type Part struct {
 	Text string
 }
 
-// A By is a way to name a client. Each is the name of a flag.
+// A By is a way to name a client. Each but [ByArgument] is the name of a flag.
 type By string
 
 // The ways.
@@ -42,6 +42,9 @@ const (
 	ByPath       By = "path"
 	ByGlobal     By = "global"   // its text is not read
 	ByIdentity   By = "identity" // identifier=identity, as in a row or an audit record
+
+	// ByArgument is a consumer, or else identifier=identity if no consumer has that name.
+	ByArgument By = "argument"
 )
 
 // ParseClient reads a consumer's username or id, or IDENTIFIER=IDENTITY. A consumer whose username holds

@@ -20,6 +20,7 @@ import (
 type Grant struct {
 	Amount   int64
 	Currency string // if set, the amount is in millionths of it, and only a limit that counts it will do
+	NotMoney bool   // the amount is a count, which a limit in money must not take for millionths
 	ID       string // the same id grants once; empty for a new one
 	Keep     bool   // it never expires, and is spent after each period's own quota
 }
@@ -217,7 +218,11 @@ func (a *account) choose(g Grant) (choice, error) {
 }
 
 func (a *account) checkChoice(c choice, g Grant) error {
+	currency := c.limit.currency()
 	switch algorithm := c.window.Algorithm; {
+	case g.NotMoney && currency != "":
+		return invalid("amount", "nothing was granted. %s counts money: write %d%s, or choose another limit with "+
+			"--window or --rule", c.limit.title(), g.Amount, currency)
 	case !algorithm.CanGrant():
 		return invalid("window", "a grant lasts until its window ends, and a %v has no end: "+
 			"choose another with --window or --rule", algorithm)

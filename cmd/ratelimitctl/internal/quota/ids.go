@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,13 +16,16 @@ import (
 // Counters go by Kong's ids. A file that states none implies those of DB-less Kong, but the same file may be
 // decK's for a Kong on Postgres, which makes ids up. So an implied id is trusted only on evidence.
 
+const otherClients = "Name a client that is no consumer as IDENTIFIER=IDENTITY, such as tag=org:acme."
+
 // checkNames says if the client may have counters under other ids than those that were tried.
 func (a *account) checkNames(ctx context.Context) error {
 	stored := slices.ContainsFunc(a.counters, func(c *counter) bool { return c.own && c.isStored() })
 	if a.hasConfig && a.client.namesConsumer() && !a.client.listed {
 		absence := a.kong.Source + " has no consumer " + a.client.consumer.Label()
 		if !stored {
-			return &NotFoundError{Field: "client", Problem: absence + ", and Redis has no counter for it"}
+			hint := cmp.Or(hintAtAddress(a.client.consumer.Label()), otherClients)
+			return &NotFoundError{Field: "client", Problem: absence + ", and Redis has no counter for it. " + hint}
 		}
 		a.notes.add("%s.", absence)
 	}

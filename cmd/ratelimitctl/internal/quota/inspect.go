@@ -16,8 +16,16 @@ func (d *Deployment) Inspect(ctx context.Context, q Query) (*Report, error) {
 	refusals := a.recentRefusals(ctx)
 	r := a.report(inUse, &a.unchecked)
 	r.Refusals = refusals
-	r.Refused = a.refused || slices.ContainsFunc(inUse, (*counter).refuses)
+	r.Refused = a.refused || len(a.refusing(inUse)) > 0
 	return r, nil
+}
+
+// refusing returns those counters that refuse the next request. Given the config, one that only a search has
+// found is charged by no request.
+func (a *account) refusing(counters []*counter) []*counter {
+	return slices.DeleteFunc(slices.Clone(counters), func(c *counter) bool {
+		return !c.refuses() || a.hasConfig && c.Windows == nil
+	})
 }
 
 func (c *counter) refuses() bool {

@@ -47,6 +47,19 @@ func ParsePeriod(text string) (Period, error) {
 	return Period{}, invalid("period", "a period is a month such as 2026-11, a day, a year, or previous")
 }
 
+// String names the period for a sentence.
+func (p Period) String() string {
+	for _, form := range dateForms {
+		if form.size == p.size {
+			return p.from.Format(form.layout)
+		}
+	}
+	if p.previous {
+		return "the previous period"
+	}
+	return "the present period"
+}
+
 func (p Period) isPresent() bool { return p == Period{} }
 
 func (p Period) isDate() bool { return p.size != 0 }

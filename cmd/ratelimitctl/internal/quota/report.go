@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,12 +11,13 @@ import (
 	"rate-limiting-go/plugin/activity"
 )
 
-// A Report is a client's counters. After a change it has those that were changed: as they were before a
-// reset or an unban, and as they are after a ban.
+// A Report is a client's counters. After a change it has those that were changed.
 type Report struct {
-	Client  string  `json:"client"`
-	Refused bool    `json:"refused"`
-	Limits  []Limit `json:"limits"`
+	Client  string `json:"client"`
+	Refused bool   `json:"refused" doc:"Whether the client's next request would be refused, after any change."`
+
+	AsOf   Moment  `json:"limits_as_of" enum:"now,before_change" doc:"The moment that limits describes."`
+	Limits []Limit `json:"limits"`
 
 	// Refusals is what the nodes' samples of recent refusals hold, the latest first. Only Inspect sets it.
 	Refusals []activity.Refusal `json:"refusals,omitempty"`
@@ -25,6 +27,15 @@ type Report struct {
 	Unchecked []string `json:"unchecked"`
 	Notes     []string `json:"notes"`
 }
+
+// A Moment says when a report's limits were read.
+type Moment string
+
+// The moments. A reset and an unban report what they have removed.
+const (
+	Now          Moment = "now"
+	BeforeChange Moment = "before_change"
+)
 
 // A Limit is the client's standing under one main limit or rule.
 type Limit struct {
@@ -118,7 +129,7 @@ func windowOf(s limiter.Status, dryRun bool) Window {
 
 // report describes some of the account's counters. incomplete is what the call could not do.
 func (a *account) report(counters []*counter, incomplete *remarks) *Report {
-	r := &Report{Client: a.client.String(), Limits: []Limit{}}
+	r := &Report{Client: a.client.String(), AsOf: Now, Limits: []Limit{}}
 	for _, c := range counters {
 		r.Limits = append(r.Limits, a.describeCounter(c))
 	}
@@ -128,6 +139,51 @@ func (a *account) report(counters []*counter, incomplete *remarks) *Report {
 	r.Unchecked = incomplete.sentences()
 	r.Notes = a.notes.sentences()
 	return r
+}
+
+// reportRemoval describes counters as they were before a reset or an unban, and says whether the client is
+// refused all the same.
+func (a *account) reportRemoval(ctx context.Context, changed []*counter) *Report {
+	after := make([]*counter, len(a.counters))
+	for i, c := range a.counters {
+		again := *c
+		after[i] = &again
+	}
+	err := a.read(ctx, after...)
+	if err != nil {
+		a.unreached.add("Whether the client is still refused is not known: %v.", err)
+		after = nil
+	}
+	refusing := a.refusing(after)
+	for _, c := range refusing {
+		a.noteRefusal(c)
+	}
+	r := a.report(changed, &a.unreached)
+	r.AsOf = BeforeChange
+	r.Refused = a.refused || len(refusing) > 0
+	return r
+}
+
+// noteRefusal says why a counter refuses the client after a change.
+func (a *account) noteRefusal(c *counter) {
+	var cause string
+	switch {
+	case !c.own:
+		cause = "still refuses the client, which shares the counter of " + a.describe(split(c.Key))
+	case !c.stored.BannedUntil.IsZero():
+		cause = "still bans the client"
+	case slices.ContainsFunc(c.next, func(s limiter.Status) bool { return s.Wait == limiter.Never }):
+		cause = "is too low for any request, so the client is still refused"
+	case c.Ban > 0:
+		cause = "is still used up, so the next request starts a new ban. 'ratelimitctl reset' clears the count"
+	default:
+		cause = "is still used up, so the client is still refused. 'ratelimitctl reset' clears the count"
+	}
+	if c.limit.known() {
+		a.notes.about(c.limit, cause)
+	} else {
+		a.notes.add("A limit in namespace %s %s.", c.Key.Namespace, cause)
+	}
 }
 
 func (a *account) describeCounter(c *counter) Limit {

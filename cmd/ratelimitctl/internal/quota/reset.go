@@ -27,7 +27,9 @@ func (d *Deployment) Reset(ctx context.Context, q Query, dryRun bool) (*Report, 
 	}
 	counters := a.distinct(func(c *counter) bool { return c.own && c.hasSomethingToReset() })
 	if dryRun {
-		return a.report(counters, &a.unreached), nil
+		r := a.report(counters, &a.unreached)
+		r.Refused = a.refused || len(a.refusing(a.counters)) > 0
+		return r, nil
 	}
 	cleared, err := a.change(ctx, counters, activity.CountersReset, func(c *counter, e *activity.Event) error {
 		before, err := c.redis.store.Reset(ctx, c.Key)
@@ -37,7 +39,7 @@ func (d *Deployment) Reset(ctx context.Context, q Query, dryRun bool) (*Report, 
 		}
 		return err
 	})
-	return a.report(cleared, &a.unreached), err
+	return a.reportRemoval(ctx, cleared), err
 }
 
 func (c *counter) hasSomethingToReset() bool {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
@@ -57,6 +58,8 @@ func (r *resolver) add(ctx context.Context, part Part) error {
 	switch part.By {
 	case ByConsumer, ByCustomID:
 		return r.addConsumer(ctx, part)
+	case ByArgument:
+		return r.addArgument(ctx, text)
 	case ByCredential:
 		return r.addCredential(ctx, text)
 	case ByRoute, ByService:
@@ -86,6 +89,47 @@ func (r *resolver) add(ctx context.Context, part Part) error {
 	return nil
 }
 
+// addArgument lets a consumer's name go first, so that no username can aim a command at another client.
+func (r *resolver) addArgument(ctx context.Context, text string) error {
+	if looksLikeIdentity(text) {
+		_, listed, err := r.kong.Find(ctx, gateway.Consumers, text)
+		if err != nil {
+			return kongFailed(err)
+		}
+		if !listed {
+			return r.addIdentity(ctx, text)
+		}
+	}
+	return r.addConsumer(ctx, Part{By: ByConsumer, Text: text})
+}
+
+// opaqueKinds are how the kinds of identity begin that are not among [readableKinds].
+var opaqueKinds = []string{
+	"credential", "path", "header", "jwt_claim", "query", "cookie", "uri_capture", "body", customKey,
+}
+
+// looksLikeIdentity reports whether text is IDENTIFIER=IDENTITY, with an identifier that the plugin has.
+func looksLikeIdentity(text string) bool {
+	kind, value, _ := strings.Cut(text, "=")
+	kind, _, _ = strings.Cut(kind, ",")
+	kind, _, _ = strings.Cut(kind, ".")
+	_, readable := readableKinds[kind]
+	return value != "" && (readable || slices.Contains(opaqueKinds, kind))
+}
+
+// hintAtAddress is for an address that was given as a consumer's name. It is empty for any other text.
+func hintAtAddress(text string) string {
+	if _, err := parseAddress(text); err != nil {
+		return ""
+	}
+	return "To name the address, write ip=" + text + "."
+}
+
+// parseAddress reads an address, or the network that stands for an IPv6 client in a list.
+func parseAddress(text string) (netip.Addr, error) {
+	return netip.ParseAddr(strings.TrimSuffix(text, "/64"))
+}
+
 // unknownID stands for the id of a consumer of which only the custom_id is known.
 const unknownID = "unknown"
 
@@ -112,7 +156,7 @@ func (r *resolver) addConsumer(ctx context.Context, part Part) error {
 			spellings = append(spellings, who)
 		}
 	}
-	r.name("consumer "+consumer.Label(), "", spellings...)
+	r.name("consumer "+consumer.Label(), hintAtAddress(part.Text), spellings...)
 	consumer.ID = cmp.Or(consumer.ID, unknownID)
 
 	if listed && r.credentials == nil {
@@ -183,7 +227,7 @@ func (r *resolver) addPlace(part Part) error {
 }
 
 func (r *resolver) addAddress(text string) error {
-	addr, err := netip.ParseAddr(strings.TrimSuffix(text, "/64"))
+	addr, err := parseAddress(text)
 	if err != nil {
 		return invalid("client", "--ip takes one address, not %q", text)
 	}
@@ -268,6 +312,9 @@ func (r *resolver) addIdentity(ctx context.Context, text string) error {
 	kind, value, _ := strings.Cut(text, "=")
 	if kind == "" || value == "" {
 		return invalid("client", "an identity is IDENTIFIER=IDENTITY, as in a row of usage or an audit record")
+	}
+	if strings.Contains(kind, ",") {
+		value = strings.ReplaceAll(value, ", ", ",") // a list prints a space between the parts
 	}
 	for _, who := range split(limiter.Key{Kind: kind, Value: value}) {
 		by, readable := readableKinds[who.Kind]

@@ -3,7 +3,9 @@ package quota
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/redisstore"
@@ -27,6 +29,10 @@ type Standing struct {
 
 	// Configured says that the config has the limit. Otherwise nobody knows whether it refuses anything.
 	Configured bool `json:"configured"`
+
+	// Current says that the window has the limit that the config gives the client now. Otherwise it has the
+	// one last applied, which a change of plan may have replaced.
+	Current bool `json:"current"`
 
 	Window
 }
@@ -82,6 +88,8 @@ func (d *Deployment) Top(ctx context.Context, q Query, count int) (*Ranking, err
 		s.Configured = limit.known()
 		s.DryRun = limit.isDryRun()
 	}
+	l.updateAll(ctx, top)
+	slices.SortFunc(top, nearer)
 	for _, limit := range l.limits() {
 		if l.countsIn[limit.instance] == nil {
 			l.missing.about(limit, inMemory)
@@ -106,7 +114,7 @@ func (l *listing) fullest(u *limiter.Usage) (fullest Standing, found bool) {
 			Identity:   u.Key.Value,
 			Namespace:  u.Key.Namespace,
 			Rule:       u.Key.Rule,
-			Percent:    100 * float64(w.Used) / float64(max(w.Capacity(), 1)),
+			Percent:    percentUsed(w.Status),
 			Window:     windowOf(w.Status, false),
 		}
 		if !found || nearer(s, fullest) < 0 {
@@ -115,4 +123,67 @@ func (l *listing) fullest(u *limiter.Usage) (fullest Standing, found bool) {
 		}
 	}
 	return fullest, found
+}
+
+func percentUsed(s limiter.Status) float64 {
+	return 100 * float64(s.Used) / float64(max(s.Capacity(), 1))
+}
+
+// Each standing that is brought up to date takes a few calls to Kong and Redis, so these bound the work.
+const (
+	maxUpdates = 200
+	updateTime = 10 * time.Second
+)
+
+// updateAll gives the first standings the limits that the config has for their clients now. After a failure
+// the rest stay as Redis has them.
+func (l *listing) updateAll(ctx context.Context, top []Standing) {
+	ctx, cancel := context.WithTimeout(ctx, updateTime)
+	defer cancel()
+	for i := range top[:min(len(top), maxUpdates)] {
+		if !top[i].Configured {
+			continue
+		}
+		counters, err := l.plannedAt(ctx, top[i].key())
+		if _, failed := errors.AsType[*UnavailableError](err); failed || ctx.Err() != nil {
+			return
+		}
+		top[i].update(counters, l.query)
+	}
+}
+
+// plannedAt returns a key's counter under each set of limits that the config is known to hold it to.
+func (l *listing) plannedAt(ctx context.Context, key limiter.Key) ([]*counter, error) {
+	a := l.account
+	if a == nil {
+		client, err := resolve(ctx, l.kong, Client{{By: ByIdentity, Text: key.Kind + "=" + key.Value}})
+		if err != nil {
+			return nil, err
+		}
+		a = &account{view: l.view, query: &Query{Namespace: key.Namespace, Rules: []string{key.Rule}}, client: client}
+		a.plan()
+	}
+	counters := slices.DeleteFunc(slices.Clone(a.counters), func(c *counter) bool {
+		return c.Key != key || c.Windows == nil || c.goesByLastLimit
+	})
+	err := a.read(ctx, counters...)
+	if err != nil {
+		return nil, err
+	}
+	return counters, nil
+}
+
+// update replaces the window by the fullest that the counters have.
+func (s *Standing) update(counters []*counter, q *Query) {
+	for _, c := range counters {
+		for _, status := range c.next {
+			now := *s
+			now.Current = true
+			now.Percent = percentUsed(status)
+			now.Window = windowOf(status, c.DryRun)
+			if q.coversWindow(status.Size) && (!s.Current || nearer(now, *s) < 0) {
+				*s = now
+			}
+		}
+	}
 }
