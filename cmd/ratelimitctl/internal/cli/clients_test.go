@@ -143,3 +143,14 @@ func TestAnEmptyBillNamesItsPeriod(t *testing.T) {
 	d.expect(0, "usage --previous", "Found no usage in the previous period.")
 	d.expect(0, "usage", "Found no usage in the present period.")
 }
+
+func TestInspectShowsWhereRequestsWithoutAKeyAreCounted(t *testing.T) {
+	d := newDesk(t, "{username: alice}", "expressions: {custom_key: 'http.queries.shop + http.queries.item'}")
+	d.expect(2, "inspect --ip 192.0.2.1", "Found no counters", "takes its key from")
+	d.charge(time.Now(), "shop", identity.OfIP("192.0.2.1"), 100, monthly)
+	d.charge(time.Now(), "shop", alice, 100, monthly)
+	for _, line := range []string{"inspect --ip 192.0.2.1", "inspect alice"} {
+		d.expect(1, line, "is being refused", "refuses for", "takes its key from")
+	}
+	d.expect(0, "inspect alice --query shop=a --query item=b")
+}

@@ -17,6 +17,9 @@ const (
 	configCheck = "config"
 	correctIt   = "correct the config; 'ratelimitctl check' finds such mistakes in a file before Kong loads it"
 
+	// anyRedis stands for the Redis in the plugin server's environment, which a config may rely on.
+	anyRedis = "redis://127.0.0.1"
+
 	// maxMistakes is how many mistakes are listed.
 	maxMistakes = 20
 )
@@ -41,7 +44,7 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 			references++
 		}
 		where := fmt.Sprintf("%s %s (%s)", p.Name, p.ID, p.Scope())
-		values, err := declared.Tolerate(p.Config)
+		problems, err := problemsOf(declared, p)
 		if err != nil {
 			results = append(
 				results,
@@ -50,7 +53,7 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 			)
 			return
 		}
-		for _, problem := range values.Problems().Messages() {
+		for _, problem := range problems {
 			results = append(results, failed(configCheck, where+": "+problem, correctIt))
 		}
 	})
@@ -73,6 +76,23 @@ func Configs(ctx context.Context, admin *kongadmin.Client, withMetrics bool) (re
 		}
 	}
 	return []Result{ok(configCheck, "no mistakes; instances checked: %d", instances)}
+}
+
+// problemsOf returns what the plugin server finds wrong with an instance, which includes the expressions
+// that do not compile.
+func problemsOf(declared schema.Plugin, p gateway.Running) ([]string, error) {
+	values, err := declared.Tolerate(p.Config)
+	if err != nil {
+		return nil, err
+	}
+	if p.Name == backpressure.Name {
+		return values.Problems().Messages(), nil
+	}
+	resolved, err := config.Resolve(values, anyRedis)
+	if err != nil {
+		return nil, err
+	}
+	return resolved.Problems, nil
 }
 
 // Mistakes is [Configs] for the instances of a file. It says nothing if they have none.

@@ -77,10 +77,13 @@ func TestAServerOfAnotherRelease(t *testing.T) {
 func TestConfigs(t *testing.T) {
 	const limit = `"limit":[5],"window_size":[60]`
 	for fields, want := range map[string]string{
-		limit + `,"namespace":null`:                              "",
-		limit + `,"rules":[{"name":"r","cost":9,` + limit + `}]`: "failed config: correct",
-		limit + `,"identifier":"of-a-later-release"`:             "failed config: .*schema of this release",
-		limit + `,"redis":{"password":"{vault://aws/s3cret}"}`:   "warning config: pass --metrics",
+		limit + `,"namespace":null`:                                "",
+		limit + `,"rules":[{"name":"r","cost":9,` + limit + `}]`:   "failed config: correct",
+		limit + `,"strategy":"redis"`:                              "",
+		limit + `,"expressions":{"condition":"http.path == '/x'"}`: "",
+		limit + `,"expressions":{"condition":"http.pth == '/x'"}`:  "failed config: correct",
+		limit + `,"identifier":"of-a-later-release"`:               "failed config: .*schema of this release",
+		limit + `,"redis":{"password":"{vault://aws/s3cret}"}`:     "warning config: pass --metrics",
 	} {
 		admin, err := kongadmin.New(
 			answering(

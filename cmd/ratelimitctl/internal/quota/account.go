@@ -37,7 +37,7 @@ type counter struct {
 	group         string
 
 	own             bool // no other client is charged to it
-	fallback        bool // it counts only those of the client's requests that lack the limit's identifier
+	fallback        bool // it counts only those of the client's requests that lack the limit's identifier or key
 	guessed         bool // its key holds an id that a file only implies
 	goesByLastLimit bool // its limit depends on something that is not known
 

@@ -97,11 +97,14 @@ func (p *planner) planLimit(target gateway.Target, l configured) {
 	}
 
 	unknown := unknownVariables(plan)
+	fallback := unknown["custom_key"] != "" || q.flags != nil && !hasCustomKey(plan)
 	switch {
 	case unknown["custom_key"] != "":
 		p.lack(l, "takes its key from "+howToGive(unknown["custom_key"])+", or --identity custom_key=KEY")
-		return
-	case q.flags != nil && !hasCustomKey(plan):
+		if !q.mayFallBack {
+			return
+		}
+	case fallback:
 		p.lack(l, "counts by "+joinIdentifiers(l.Identity.By)+": give "+strings.Join(q.flags, " and "))
 		if !q.mayFallBack {
 			return
@@ -117,7 +120,7 @@ func (p *planner) planLimit(target gateway.Target, l configured) {
 			continue
 		}
 		c.group = plan.Charges[i].Group
-		c.fallback = c.fallback && q.flags != nil && !hasCustomKey(plan)
+		c.fallback = c.fallback && fallback
 		c.guessed = !p.kong.Live && restsOnAssumedID(c.Key, l, r.Target)
 		p.judgeTerms(c, r, unknown)
 	}
