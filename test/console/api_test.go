@@ -121,6 +121,17 @@ func TestBadInputGetsA4xxThatNamesTheField(t *testing.T) {
 	s.ExpectAdmitted(5, "/v1/orders", alice.APIKey())
 }
 
+func TestAnUnbanAndAResetSayWhatTheNextRequestGets(t *testing.T) {
+	s := startSite(t, alice)
+	s.serve(nil)
+	s.expect(s.call("GET /v1/clients/192.0.2.1", ""), 404, "write ip=192.0.2.1")
+	s.expect(s.call("PUT /v1/clients/alice/ban", `{"seconds": 60}`), 200, `"refused":true,"limits_as_of":"now"`)
+	s.expect(s.call("DELETE /v1/clients/alice/ban", ""), 200, `"refused":true,"limits_as_of":"before_change"`)
+	s.Get("/v1/orders", alice.APIKey()).Expect(429)
+	s.expect(s.call("POST /v1/clients/alice/reset", ""), 200, `"refused":false,"limits_as_of":"before_change"`)
+	s.Eventually("the reset reaches the node", func() bool { return s.Get("/v1/orders", alice.APIKey()).Status == 200 })
+}
+
 func TestEventsComeInPagesWithWhoAsked(t *testing.T) {
 	s := startSite(t, alice)
 	s.serve(nil)

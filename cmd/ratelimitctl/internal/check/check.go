@@ -144,8 +144,22 @@ func (c *checker) reportMistakes(in instance) {
 	for _, mistake := range in.Mistakes {
 		written := kongfile.At(c.file.Config(*in.Plugin), mistake.Path)
 		at := c.file.PositionIn(written, kongfile.Position{Line: mistake.Line, Column: mistake.Column})
-		c.AddAt(finding.Error, at, mistake.Path.String(), mistake.Message, "")
+		c.AddAt(finding.Error, at, mistake.Path.String(), mistake.Message, suggestComparison(written.Value, mistake))
 	}
+}
+
+// suggestComparison answers a mistake at an equals sign that stands alone.
+func suggestComparison(expression string, mistake config.Mistake) string {
+	lines := strings.Split(expression, "\n")
+	if mistake.Line < 1 || mistake.Line > len(lines) {
+		return ""
+	}
+	line := []rune(lines[mistake.Line-1])
+	rest := string(line[min(max(mistake.Column-1, 0), len(line)):])
+	if strings.HasPrefix(rest, "=") && !strings.HasPrefix(rest, "==") {
+		return "to compare, write =="
+	}
+	return ""
 }
 
 // validate reports what Kong would refuse in an instance, and returns its values if they are valid.

@@ -3,6 +3,7 @@ package check_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
@@ -36,6 +37,17 @@ func TestAMistakeInAnExpressionHasItsLineAndColumn(t *testing.T) {
 	expect(t, "plugins:\n"+instance("expressions: {limit: ['1']},", ""), "2: error: expressions: is outside config")
 	expect(t, "plugins:\n"+instance("condition: 'true',", ""), "2: warning: condition: only Kong Enterprise")
 	expect(t, "plugins:\n"+instance("condition: null, expressions: null,", ""))
+}
+
+func TestALoneEqualsSignDrawsASuggestion(t *testing.T) {
+	for condition, want := range map[string]bool{
+		`http.method = "GET"`: true, `"é"=http.method`: true, `http.method == == 1`: false, `http.pth == "="`: false,
+	} {
+		found := run(t, "plugins:\n"+instance("", "expressions: {condition: '"+condition+"'}"))
+		if len(found) != 1 || strings.HasSuffix(found[0].String(), "to compare, write ==") != want {
+			t.Errorf("%s draws %q", condition, found)
+		}
+	}
 }
 
 func TestARuleThatNamesNoIdentifier(t *testing.T) {
