@@ -65,6 +65,9 @@ func TestOnlyATokenGetsIn(t *testing.T) {
 		t.Errorf("the sign-in gives %d and %v", page.status, page.header)
 	}
 	s.expect(s.call("GET /v2/unknown", ""), 401, "Bearer")
+	s.Eventually("a node has reported", func() bool {
+		return s.call("GET /v1/top", "", "Authorization: Bearer reader").status == http.StatusOK
+	})
 
 	for path, operations := range decode[document](t, s.call("GET /openapi.json", "").body).Paths {
 		for method := range operations {
