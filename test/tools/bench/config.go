@@ -16,8 +16,9 @@ const (
 		`limit: ['http.headers.x_tier == "gold" ? 2000000000 : 1000000000']}`
 )
 
-// declare returns the declarative configuration of a Kong that runs these contestants.
-func (r *rig) declare(list []contestant) string {
+// declare returns the declarative configuration of a host's Kong. Each has the contestants that need no server,
+// because Kong spends time on every plugin that is configured, whether or not it applies to the request.
+func (r *rig) declare(host limiter) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "services:\n- name: api\n  url: http://%s%s\n", r.upstream.addr, r.scenario.reply)
 	b.WriteString("  plugins: [{name: key-auth}]\n  routes:\n")
@@ -27,7 +28,10 @@ func (r *rig) declare(list []contestant) string {
 		fmt.Fprintf(&b, "  - {name: fill, paths: [%s], plugins: [%s]}\n", fillPath, answer)
 	}
 	b.WriteString("consumers:\n")
-	for _, c := range list {
+	for _, c := range r.contestants {
+		if c.limiter.hasServer() && c.limiter.host() != host {
+			continue
+		}
 		fmt.Fprintf(&b, "- username: %[1]s\n  keyauth_credentials: [{key: %[1]s}]\n", c)
 		if r.scenario.plans {
 			fmt.Fprintf(&b, "  tags: %s\n", planTags)

@@ -77,12 +77,10 @@ func (r *rig) start(commit string) (err error) {
 	for host, k := range r.kongs {
 		opts := harness.Options{
 			Gateway: harness.Kong, Workers: r.scenario.workers, FrontEnds: []harness.FrontEnd{host.frontEnd()},
-			Config: r.declare(k.contestants),
+			Config: r.declare(host),
 		}
 		var installed error
-		if host == bridge {
-			opts.Adjust = func(_ int, n *harness.Node) { installed = installHeadersPlugin(n) }
-		}
+		opts.Adjust = func(_ int, n *harness.Node) { installed = installHeadersPlugin(n) }
 		if host == release {
 			earlier, err := harness.BuildRelease(commit)
 			if err != nil {
@@ -115,8 +113,13 @@ func (r *rig) start(commit string) (err error) {
 var headersPluginFiles embed.FS
 
 func installHeadersPlugin(n *harness.Node) error {
-	n.Settings = append(n.Settings, "KONG_PLUGINS=bundled,"+pluginName+","+headersPlugin)
-	return os.CopyFS(n.LuaDir, headersPluginFiles)
+	dir := n.Dir + "-lua"
+	path := dir + "/?.lua;;"
+	if n.FrontEnd == harness.Bridge {
+		path = n.LuaDir + "/?.lua;" + path
+	}
+	n.Settings = append(n.Settings, "KONG_PLUGINS=bundled,"+pluginName+","+headersPlugin, "KONG_LUA_PACKAGE_PATH="+path)
+	return os.CopyFS(dir, headersPluginFiles)
 }
 
 func (r *rig) kong(c contestant) *kong         { return r.kongs[c.limiter.host()] }
