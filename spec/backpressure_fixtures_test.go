@@ -41,6 +41,7 @@ func loadGuarded(t *testing.T, config string) *guarded {
 	g.upstream = httptest.NewServer(g)
 	t.Cleanup(g.upstream.Close)
 	g.Gateway = gatewaytest.Load(t, g.aimed(config))
+	t.Cleanup(func() { g.await(0, "in_flight") }) // or Kong would report these requests to the next spec's servers
 	return g
 }
 
