@@ -117,6 +117,7 @@ func TestBackpressureWaitIsBounded(t *testing.T) {
 	waiting = g.queue(1, "/a")
 	g.Must(g.Nodes[1].Backpressure.Stop())
 	g.expectAnswer(waiting, 503)
+	g.Must(g.Nodes[1].Backpressure.Start())
 
 	g.Load(g.aimed(guardedAPI("max_concurrent: 1, max_wait: 300")))
 	if r := g.On(0).Get("/a").Expect(503); r.Took < 300*time.Millisecond {
