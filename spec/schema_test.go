@@ -84,8 +84,8 @@ func TestAConfigOfTheLastReleaseIsStoredWithNoNewField(t *testing.T) {
 	fields := hourly(1) + ", group_limits: [{group: a, " + hourly(1) + "}], bypass: {}, throttling: {}, redis: {}"
 	rule := "name: a, " + hourly(1)
 	if harness.SelectedFrontEnd() == harness.Bridge {
-		fields += ", on_reply: {llm_tokens: {}}"
-		rule += ", on_reply: {llm_tokens: {}}"
+		fields += ", on_reply: {llm_tokens: {input: 1, output: 1}}"
+		rule += ", on_reply: {llm_tokens: {input: 1, output: 1}}"
 	}
 	stored := func(release harness.Release) map[string]any {
 		gw := gatewaytest.Start(t, harness.Options{
