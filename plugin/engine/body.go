@@ -40,6 +40,10 @@ const (
 type bodyReaders struct {
 	memory  *fairQueue // in bytes
 	parsers *fairQueue
+
+	// startThreads gives a server that has one thread a second, when it reads its first body. Until then one
+	// is faster, since Go wakes the other for each request.
+	startThreads func()
 }
 
 // newBodyReaders has a parser for each of Go's threads. A namespace gets all but one, so that its flood
@@ -49,11 +53,14 @@ func newBodyReaders() bodyReaders {
 	return bodyReaders{
 		memory:  newFairQueue(bodyMemory, facts.MaxBody),
 		parsers: newFairQueue(parsers, parsers-1),
+
+		startThreads: sync.OnceFunc(func() { runtime.GOMAXPROCS(parsers) }),
 	}
 }
 
 // read calls parse with a body's content when its turn has come, and returns how long that call took.
 func (r bodyReaders) read(who sender, body Body, wait Wait, parse func(content string)) (time.Duration, error) {
+	r.startThreads()
 	content := body.Content
 	if body.Size > facts.MaxBody {
 		content = facts.TooLong

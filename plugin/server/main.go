@@ -59,9 +59,9 @@ func tuneRuntime(maxKeys int) {
 		debug.SetMemoryLimit(keytable.MemoryLimit(maxKeys))
 	}
 	// Requests come in bursts. With a thread for each core, Go wakes them all for each burst, and they
-	// take the cores from Kong's workers. There are at least two, so that one is free while a body is parsed.
+	// take the cores from Kong's workers.
 	if os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)/2, 2))
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0)/2, 1))
 	}
 }
 
