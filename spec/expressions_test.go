@@ -10,8 +10,8 @@ import (
 	"rate-limiting-go/test/harness/gatewaytest"
 )
 
-func postJSON(body string, headers ...string) harness.Request {
-	r := post("/a", append(headers, "Content-Type: application/json")...)
+func postJSON(body string) harness.Request {
+	r := post("/a", "Content-Type: application/json")
 	r.Body = body
 	return r
 }
@@ -54,7 +54,7 @@ func TestOneModelHasATighterLimit(t *testing.T) {
 	for _, body := range []string{`{"model": "l\u0061rge"}`, `{"model": "small", "model": "large"}`, `{model: large}`} {
 		gw.Do(postJSON(body)).Expect(429)
 	}
-	gw.Do(postJSON(`{"image": "`+image+`", "model": "small"}`)).Expect(200)
+	gw.Do(postJSON(`{"image": "` + image + `", "model": "small"}`)).Expect(200)
 	gw.Get("/a").Expect(200)
 }
 
