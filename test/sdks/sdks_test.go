@@ -93,7 +93,7 @@ func messageParams(model string, withImage bool) anthropic.MessageNewParams {
 		blocks = append(blocks, anthropic.NewImageBlockBase64("image/png", image))
 	}
 	messages := []anthropic.MessageParam{anthropic.NewUserMessage(blocks...)}
-	return anthropic.MessageNewParams{Model: anthropic.Model(model), MaxTokens: 4096, Messages: messages}
+	return anthropic.MessageNewParams{Model: model, MaxTokens: 4096, Messages: messages}
 }
 
 func forOpenAI(u usage) openaioption.RequestOption {
@@ -222,13 +222,14 @@ func TestASpentBudgetGivesEachSDKTheMessageAtOnce(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	_, err = c.openai.Chat.Completions.New(ctx, chatParams("gpt-4o", false), openaioption.WithAPIKey("bob-key"))
-	if e, ok := errors.AsType[*openai.Error](err); !ok || e.StatusCode != 429 || e.Message != message {
+	const refused = http.StatusTooManyRequests
+	if e, ok := errors.AsType[*openai.Error](err); !ok || e.StatusCode != refused || e.Message != message {
 		t.Errorf("OpenAI's SDK returned %v", err)
 	}
 	_, err = c.anthropic.Messages.New(ctx, messageParams("claude-haiku-4-5", false),
 		anthropicoption.WithAPIKey("bob-key"))
 	e, ok := errors.AsType[*anthropic.Error](err)
-	if !ok || e.StatusCode != 429 || e.Type() != "rate_limit_error" || !strings.Contains(e.Error(), message) {
+	if !ok || e.StatusCode != refused || e.Type() != "rate_limit_error" || !strings.Contains(e.Error(), message) {
 		t.Errorf("Anthropic's SDK returned %v", err)
 	}
 	if refusals := c.Metric("rate_limiting_decisions_total", "outcome=limited"); refusals != 2 {
