@@ -48,6 +48,9 @@ func TestARuleForOneValueOfAParameter(t *testing.T) {
 func TestOneModelHasATighterLimit(t *testing.T) {
 	gw := gatewaytest.Load(t, openAPI(hourly(100)+`, identifier: ip, rules: [
       {name: large, identifier: ip, `+hourly(2)+`, expressions: {condition: 'http.body.model == "large"'}}]`))
+	if harness.Selected() == harness.Compose {
+		gw = gw.On(0) // the go-pdk node's server is in another container than the files of Kong's bodies
+	}
 	image := strings.Repeat("iVBORw0K", 200_000)
 	gw.Do(postJSON(`{"model": "large"}`)).Expect(200)
 	gw.Do(postJSON(`{"image": "`+image+`", "model": "large"}`)).Expect(200, "RateLimit-Remaining: 0")
