@@ -37,7 +37,7 @@ services:
         paths: [/bodies]
         plugins:
           - name: rate-limiting-go
-            config: {namespace: bodies, identifier: body, parameter: client, on_missing_identifier: reject, %[1]s}
+            config: {namespace: bodies, identifier: body, parameter: client, %[1]s}
 `
 
 // Only the bridge sees replies. A stream reserves nothing and reports one token, so it is in Redis as one hit
