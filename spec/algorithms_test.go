@@ -93,11 +93,8 @@ func TestASlidingLogForgetsRefusedRequests(t *testing.T) {
 }
 
 func TestASlidingLogsLimitIsBounded(t *testing.T) {
-	largest, tooLarge := openAPI(
-		hourly(10000)+", window_type: sliding_log",
-	), openAPI(
-		hourly(10001)+", window_type: sliding_log",
-	)
+	largest := openAPI(hourly(10000) + ", window_type: sliding_log")
+	tooLarge := openAPI(hourly(10001) + ", window_type: sliding_log")
 	gw := gatewaytest.Load(t, largest)
 	gw.Get("/a").Expect(200, "RateLimit-Remaining: 9999")
 

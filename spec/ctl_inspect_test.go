@@ -88,16 +88,8 @@ func loadToOperate(t *testing.T, config string) (*gatewaytest.Gateway, operator)
 }
 
 func TestInspectKnowsWhatARequestCosts(t *testing.T) {
-	gw, op := loadToOperate(
-		t,
-		keyedAPI(
-			hourly(
-				50,
-			)+", rules: [{name: exports, methods: [GET], path_prefix: /a/exports, cost: 400, "+hourly(
-				1000,
-			)+"}]",
-		),
-	)
+	exports := "{name: exports, methods: [GET], path_prefix: /a/exports, cost: 400, " + hourly(1000) + "}"
+	gw, op := loadToOperate(t, keyedAPI(hourly(50)+", rules: ["+exports+"]"))
 	gw.Get("/a/exports", "apikey: alice").Expect(200)
 	op.expect(0, "inspect alice", "alice is within its limits")
 	gw.ExpectAdmitted(1, "/a/exports", "apikey: alice")
@@ -192,14 +184,8 @@ func TestInspectShowsABanAndResetLiftsIt(t *testing.T) {
 
 func TestInspectKnowsTheLimitBeforeAuthentication(t *testing.T) {
 	gatewaytest.NeedBridge(t)
-	gw, op := loadToOperate(
-		t,
-		openAPI(
-			hourly(50),
-		)+"  - {name: key-auth}\n  - {name: rate-limiting-go-preauth, config: {identifier: ip, "+hourly(
-			2,
-		)+"}}\n"+customers,
-	)
+	preauth := "  - {name: rate-limiting-go-preauth, config: {identifier: ip, " + hourly(2) + "}}\n"
+	gw, op := loadToOperate(t, openAPI(hourly(50))+"  - {name: key-auth}\n"+preauth+customers)
 	gw.Send(2, "/a", "apikey: guess", fromIP("192.0.2.1"))
 	gw.Get("/a", "apikey: alice", fromIP("192.0.2.1")).Expect(429)
 	op.fails("inspect alice", "before authentication) counts by ip")

@@ -33,14 +33,9 @@ plugins:
 
 func TestLimitingByAFieldOfTheBody(t *testing.T) {
 	gatewaytest.NeedKong(t)
+	login := "{name: login, path_prefix: /a, identifier: body, parameter: user.email, " + hourly(1) + "}"
 	gw := gatewaytest.Start(t, harness.Options{
-		Config: openAPI(
-			hourly(
-				100,
-			) + ", rules: [{name: login, path_prefix: /a, identifier: body, parameter: user.email, " + hourly(
-				1,
-			) + "}]",
-		),
+		Config: openAPI(hourly(100) + ", rules: [" + login + "]"),
 		Upstream: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			fmt.Fprintf(w, "%x", sha256.Sum256(body))

@@ -31,14 +31,8 @@ services:
 		var seen [2]string
 		for i, path := range []string{"/ours", "/kongs"} {
 			r := gw.Get(path, "Accept: "+accept).Expect(429)
-			seen[i] = r.Header.Get(
-				"Content-Type",
-			) + "\n" + strings.Replace(
-				r.Body,
-				r.Header.Get("X-Kong-Request-Id"),
-				"ID",
-				1,
-			)
+			body := strings.Replace(r.Body, r.Header.Get("X-Kong-Request-Id"), "ID", 1)
+			seen[i] = r.Header.Get("Content-Type") + "\n" + body
 		}
 		if seen[0] != seen[1] || !strings.Contains(seen[0], "ID") {
 			t.Errorf("for %s we send\n%s\nand Kong sends\n%s", accept, seen[0], seen[1])

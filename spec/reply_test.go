@@ -89,9 +89,8 @@ func TestOnlyTheListedStatusesCost(t *testing.T) {
 func TestAReplyThatNeverComesLeavesTheReserveCharged(t *testing.T) {
 	m := newMeter(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 		1000, `on_reply: {statuses: ["2xx"], cost_header: X-Cost, reserve: 40}`)
-	if r := m.Nodes[0].Do(
-		harness.Request{Path: "/metered", Headers: []string{"Client: alice"}, Timeout: time.Second},
-	); r.Err == nil {
+	r := m.Nodes[0].Do(harness.Request{Path: "/metered", Headers: []string{"Client: alice"}, Timeout: time.Second})
+	if r.Err == nil {
 		t.Fatalf("got an answer: %v", r)
 	}
 	awaitSettled(m.Gateway, 1, "no_reply")
@@ -167,9 +166,8 @@ func TestWhatKongRefusesCostsNothingUnlessStatusesNamesIt(t *testing.T) {
 	for statuses, want := range map[string]int{"": 0, `, statuses: ["503"]`: 900} {
 		t.Run(statuses, func(t *testing.T) {
 			gatewaytest.NeedBridge(t)
-			limit := hourly(
-				1000,
-			) + ", on_reply: {cost_header: X-Cost, reserve: 900" + statuses + "}, usage_path: /a/usage"
+			limit := hourly(1000) + ", usage_path: /a/usage, " +
+				"on_reply: {cost_header: X-Cost, reserve: 900" + statuses + "}"
 			shedding := "\nplugins:\n  - {name: request-termination, config: {status_code: 503}}\n"
 			gw := gatewaytest.Load(t, strings.Replace(openAPI(limit), "\nplugins:\n", shedding, 1))
 			gw.Get("/a").Expect(503)

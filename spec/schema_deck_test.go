@@ -37,10 +37,8 @@ plugins:
 	patch := func(config string) harness.Response {
 		return g.Nodes[0].Admin(http.MethodPatch, "/plugins/plans", `{"config": `+config+`}`)
 	}
-	if r := patch(
-		`{"limit": [9]}`,
-	); r.Status != http.StatusBadRequest ||
-		!strings.Contains(r.Body, "its reserve is more than") {
+	r := patch(`{"limit": [9]}`)
+	if r.Status != http.StatusBadRequest || !strings.Contains(r.Body, "its reserve is more than") {
 		t.Errorf("a limit below the reserve: %v", r)
 	}
 	if r := patch(`{"limit": [10]}`); r.Status != http.StatusOK {

@@ -41,9 +41,8 @@ func signed(c claims) string { return bearer("login", "login-secret", c) }
 
 func unsigned(c claims) string {
 	payload := strings.Split(signed(c), ".")[1]
-	return "Authorization: Bearer " + base64.RawURLEncoding.EncodeToString(
-		[]byte(`{"alg":"none"}`),
-	) + "." + payload + "."
+	header := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none"}`))
+	return "Authorization: Bearer " + header + "." + payload + "."
 }
 
 func TestTokenClaims(t *testing.T) {

@@ -53,11 +53,8 @@ func aBanIsItsOwnChecks(s *subject) {
 	}
 	s.take(banning)
 	// The window is full for longer than the ban lasts, so a client that came back then would be banned again.
-	if d := s.take(
-		other,
-		banning,
-	); !d.Windows[1].BanStarted || d.Windows[1].Ban != time.Minute ||
-		d.RetryAfter != time.Hour {
+	d := s.take(other, banning)
+	if !d.Windows[1].BanStarted || d.Windows[1].Ban != time.Minute || d.RetryAfter != time.Hour {
 		s.Fatalf("got %+v", d)
 	}
 }

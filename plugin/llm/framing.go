@@ -154,15 +154,8 @@ func frameAt(text string) (start, size int, ok bool) {
 	if uint64(headers)+preludeSize+checksumSize > uint64(total) {
 		return 0, 0, false
 	}
-	return preludeSize + int(
-			headers,
-		), int(
-			total,
-		), crc32.ChecksumIEEE(
-			prelude[:8],
-		) == binary.BigEndian.Uint32(
-			prelude[8:],
-		)
+	isIntact := crc32.ChecksumIEEE(prelude[:8]) == binary.BigEndian.Uint32(prelude[8:])
+	return preludeSize + int(headers), int(total), isIntact
 }
 
 // unwrap returns the model's own event, which InvokeModel sends in base64, or else the payload itself.

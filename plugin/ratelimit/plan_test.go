@@ -105,10 +105,7 @@ func TestTagsGiveAConsumerItsOwnTerms(t *testing.T) {
 	settings := `"namespace": "api:v1", "limit": [5, 100], "window_size": [60, 2592000], "window_type": "fixed", ` +
 		`"calendar": true,
 		"timezone": "Asia/Tokyo", "group_limits": [{"group": "pro", "limit": [900], "window_size": [2592000]}],
-		"rules": [` + rule(
-		"all",
-		`"identifier": "global"`,
-	) + `]`
+		"rules": [` + rule("all", `"identifier": "global"`) + `]`
 	for tags, want := range map[string]string{
 		"":                                     "[5 100] Asia/Tokyo 0 []",
 		"limit:api:v1:2592000=7000":            "[5 7000] Asia/Tokyo 0 []",
@@ -167,10 +164,8 @@ func FuzzTags(f *testing.F) {
 
 func TestACheckChargesTheReserve(t *testing.T) {
 	settings := `"namespace": "a", "on_reply": {"reserve": 4}, "ban_seconds": 9, "disable_penalty": false, "rules": [` +
-		rule(
-			"none",
-			`"on_reply": {"reserve": 0}`,
-		) + "," + rule("cost", `"cost": 3, "on_reply": {}`) + "," + rule("plain", `"cost": 2`) + "]"
+		rule("none", `"on_reply": {"reserve": 0}`) + "," +
+		rule("cost", `"cost": 3, "on_reply": {}`) + "," + rule("plain", `"cost": 2`) + "]"
 	for tags, want := range map[string]string{"": "4 true 9s, 0 true 0s, 3 true 0s, 2 false 0s",
 		"limit:a:3600=2": "4 true 9s"} {
 		p, _, _ := plan(t, settings, facts.Map{facts.ConsumerTags: tags})
@@ -192,17 +187,8 @@ func TestACheckChargesTheReserve(t *testing.T) {
 
 func TestADryRunRuleRefusesNothing(t *testing.T) {
 	const byOrg = `"identifier": "header", "header_name": "X-Org"`
-	p, _, err := plan(
-		t,
-		`"on_missing_identifier": "reject", "rules": [`+rule(
-			"org",
-			byOrg+`, "dry_run": true`,
-		)+","+rule(
-			"b",
-			`"dry_run": true`,
-		)+"]",
-		nil,
-	)
+	rules := rule("org", byOrg+`, "dry_run": true`) + "," + rule("b", `"dry_run": true`)
+	p, _, err := plan(t, `"on_missing_identifier": "reject", "rules": [`+rules+"]", nil)
 	if err != nil || rulesOf(p) != "b" || p.Checks[0].DryRun || !p.Checks[1].DryRun {
 		t.Errorf("got %+v, %v", p.Checks, err)
 	}
@@ -244,10 +230,8 @@ func TestABodyIsReadOnlyWhereALimitNeedsIt(t *testing.T) {
 }
 
 func TestEveryFallbackIsReported(t *testing.T) {
-	settings := `"identifier": "tag", "tag_prefix": "org:", "rules": [` + rule(
-		"a",
-		`"identifier": "cookie", "parameter": "sid"`,
-	) + "]"
+	settings := `"identifier": "tag", "tag_prefix": "org:", "rules": [` +
+		rule("a", `"identifier": "cookie", "parameter": "sid"`) + "]"
 	for want, request := range map[string]facts.Map{
 		"[{tag consumer} {cookie credential}] false": {facts.CredentialID: "key"},
 		"[{tag ip} {cookie ip}] true":                {facts.ConsumerID: ""},
@@ -264,10 +248,8 @@ var workloads = map[string]string{
 	"plans": `"namespace": "api", "window_type": "fixed", "calendar": true, "limit": [5, 100], "window_size": [60, ` +
 		`2592000],
 		"identifier": "tag", "tag_prefix": "org:", "usage_path": "/usage", "notify_at": [80],
-		"group_limits": [{"group": "free", ` + hourly + `}], "rules": [` + rule(
-		"a",
-		`"path_prefix": "/pay", "methods": ["GET"]`,
-	) + "]",
+		"group_limits": [{"group": "free", ` + hourly + `}],
+		"rules": [` + rule("a", `"path_prefix": "/pay", "methods": ["GET"]`) + "]",
 }
 
 func planner(t testing.TB, settings string) func() {

@@ -185,10 +185,8 @@ func TestOnlyTheBridgeKnowsInvariantsAndItsOwnFields(t *testing.T) {
 	if _, err := p.WithoutBridge().Validate(odd); err != nil {
 		t.Errorf("without the bridge: %v", err)
 	}
-	if v, err := p.Tolerate(
-		odd,
-	); err != nil ||
-		v.Problems().Error() != "shoes: must be even (until then, one is left over)" {
+	v, err := p.Tolerate(odd)
+	if err != nil || v.Problems().Error() != "shoes: must be even (until then, one is left over)" {
 		t.Errorf("tolerated: %v, %v", v.Problems(), err)
 	}
 	if _, err := p.Validate(map[string]any{"shoes": schema.Template("later")}); err != nil {

@@ -83,12 +83,9 @@ func TestAFloodOfIdentitiesNeitherGrowsMemoryNorFreesALimitedClient(t *testing.T
 				t.Error("the heap has grown")
 			}
 			m := gw.Scrape()
-			if keys, evictions := m.Sum(
-				"rate_limiting_keys",
-			), m.Sum(
-				"rate_limiting_evictions_total",
-			); keys > float64(maxKeys) ||
-				evictions < float64(values-maxKeys) {
+			keys := m.Sum("rate_limiting_keys")
+			evictions := m.Sum("rate_limiting_evictions_total")
+			if keys > float64(maxKeys) || evictions < float64(values-maxKeys) {
 				t.Errorf("%v keys after %v evictions", keys, evictions)
 			}
 			gw.Get("/a", "Client: greedy").Expect(429)

@@ -111,13 +111,8 @@ func TestAWindowShorterThanTheSyncRateStillLimits(t *testing.T) {
 	t.Parallel()
 	const withOvershoot = 6
 	syncRate := scaled(2, 10)
-	gw := gatewaytest.Load(t, api(
-		"a",
-		fmt.Sprint(
-			"limit: [4], window_size: [1], window_type: fixed, identifier: ip, max_overshoot: 0.5, sync_rate: ",
-			syncRate,
-		)+patientRedis,
-	))
+	const limit = "limit: [4], window_size: [1], window_type: fixed, identifier: ip, max_overshoot: 0.5"
+	gw := gatewaytest.Load(t, api("a", fmt.Sprint(limit, ", sync_rate: ", syncRate, patientRedis)))
 	check := func(when string, reached func() bool) {
 		burst := harness.Request{Path: "/a", Headers: []string{newClient().header()}}
 		admitted := 0

@@ -39,16 +39,8 @@ func TestFourteenMonthsOfBillsEqualTheTally(t *testing.T) {
 				y.checkBills()
 				t.Logf("%+v", y.counts)
 				c := y.counts
-				if min(
-					c.rollbacks,
-					c.restoredUnits,
-					c.unseenEvents,
-					c.keptSpent,
-					c.overage,
-					c.resets,
-					c.revoked,
-				) == 0 ||
-					policy.SyncRate > 0 && c.onCredit == 0 {
+				rarest := min(c.rollbacks, c.restoredUnits, c.unseenEvents, c.keptSpent, c.overage, c.resets, c.revoked)
+				if rarest == 0 || policy.SyncRate > 0 && c.onCredit == 0 {
 					t.Error("the run has missed a case")
 				}
 			})

@@ -100,12 +100,8 @@ func TestBillingOnEachTopology(t *testing.T) {
 		till.charge(now, "shop", username("new"), 90, monthly)
 		till.charge(now, "other", username("new"), 2,
 			limiter.Window{Algorithm: limiter.SlidingLog, Size: time.Hour, Limit: 4})
-		if exit, stdout, stderr := run(
-			t,
-			"grant alice 50"+redis,
-			"",
-		); exit != 0 ||
-			!strings.Contains(stdout, "150 (50 granted)") {
+		exit, stdout, stderr := run(t, "grant alice 50"+redis, "")
+		if exit != 0 || !strings.Contains(stdout, "150 (50 granted)") {
 			t.Errorf("grant: exit %d\n%s%s", exit, stdout, stderr)
 		}
 

@@ -26,9 +26,8 @@ func written(t *testing.T, f *kongfile.File) string {
 // Each case renames old to new, deletes gone and adds added, in the config of the first plugin.
 func TestAnEditChangesOnlyItsOwnText(t *testing.T) {
 	secret := func(config string) string {
-		return "kind: Secret\nmetadata: {name: a}\ndata: {kong.yml: \"" + base64.StdEncoding.EncodeToString(
-			[]byte("plugins:\n- config: "+config),
-		) + "\"}"
+		encoded := base64.StdEncoding.EncodeToString([]byte("plugins:\n- config: " + config))
+		return "kind: Secret\nmetadata: {name: a}\ndata: {kong.yml: \"" + encoded + "\"}"
 	}
 	for _, tc := range [][2]string{
 		{
@@ -202,17 +201,8 @@ func (s *scribe) edit(n *yaml.Node) {
 func TestRandomEditsAreWrittenWithEveryComment(t *testing.T) {
 	for seed := range uint64(3000) {
 		s := &scribe{Rand: rand.New(rand.NewPCG(seed, 0))}
-		text := "_format_version: '3.0'\n_ignore:" + s.value(
-			2,
-			0,
-			false,
-			false,
-		) + "\nvaults:" + s.value(
-			3,
-			0,
-			false,
-			false,
-		) + s.comment() + "\n"
+		text := "_format_version: '3.0'\n_ignore:" + s.value(2, 0, false, false) +
+			"\nvaults:" + s.value(3, 0, false, false) + s.comment() + "\n"
 		if seed%2 == 0 {
 			text = strings.ReplaceAll(text, "\n", "\r\n")
 		}

@@ -73,13 +73,7 @@ var mutationValues = map[schema.Type]string{
 		"a:65536", "a:100000",
 		"::1", "[::1]", "[::1]:1", "10.0.0.255", "10.0.0.256", "10.0.0.01", "10.0.0.0/32", "10.0.0.0/33",
 		"2600::/128", "2600::/129",
-		"` + strings.Repeat(
-		"a",
-		256,
-	) + `", "` + strings.Repeat(
-		"é",
-		129,
-	) + `"]`,
+		"` + strings.Repeat("a", 256) + `", "` + strings.Repeat("é", 129) + `"]`,
 }
 
 // A mutation sets one field of a config.
