@@ -372,6 +372,30 @@ func TestBackpressureBreakerShutsOutOnlyTheClientThatFails(t *testing.T) {
 	g.await(0, "breaker_state")
 }
 
+func TestBackpressureBreakerReadsGRPCStatuses(t *testing.T) {
+	gw, expect := startGRPC(t, harness.Options{Backpressure: true}, `
+  - {name: backpressure-go, config: {max_concurrent: 5, breaker: {failures: 2, probe_interval: 60000}}}`)
+	awaitResults := func(want float64, result string) {
+		gw.Eventually("the results are in", func() bool {
+			return gw.Metric("backpressure_upstream_results_total", "result="+result) == want
+		})
+	}
+	const ok, cancelled, notFound, unavailable = "0", "1", "5", "14"
+	expect("trailer-0", ok)
+	expect("header-1", cancelled)
+	expect("header-5", notFound)
+	awaitResults(3, "answered")
+
+	expect("header-14", unavailable)
+	if gw.Nodes[0].FrontEnd == harness.Bridge {
+		expect("trailer-14", unavailable)
+	} else {
+		expect("header-14", unavailable)
+	}
+	awaitResults(2, "failed")
+	expect("trailer-0", unavailable)
+}
+
 func TestBackpressureWaitersThatLeaveFreeTheQueue(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	g := loadGuarded(t, guardedAPI("max_concurrent: 1, max_queue: 2, max_wait: 30000, strategy: local"))

@@ -2,10 +2,7 @@ package spec
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -204,42 +201,9 @@ func TestAWebSocketSessionCostsTheReserve(t *testing.T) {
 
 func TestAGRPCStatusCountsAsItsHTTPStatus(t *testing.T) {
 	gatewaytest.NeedBridge(t)
-	var h2c http.Protocols
-	h2c.SetUnencryptedHTTP2(true)
-	upstream := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/grpc")
-		place, code, _ := strings.Cut(path.Base(r.URL.Path), "-")
-		if place == "header" {
-			w.Header().Set("Grpc-Status", code)
-			return
-		}
-		w.Header().Set("Trailer", "Grpc-Status")
-		fmt.Fprint(w, "\x00\x00\x00\x00\x00")
-		w.Header().Set("Grpc-Status", code)
-	}))
-	upstream.Config.Protocols = &h2c
-	upstream.Start()
-	defer upstream.Close()
-	gw := gatewaytest.Start(t, harness.Options{KongEnv: []string{"KONG_NGINX_PROXY_HTTP2=on"}, Config: `
-services: [{url: "grpc://` + upstream.Listener.Addr().String() + `", routes: [{protocols: [grpc], paths: [/Login/]}]}]
-plugins:
+	gw, expect := startGRPC(t, harness.Options{}, `
   - name: rate-limiting-go
-    config: {identifier: ip, ban_seconds: 900, on_reply: {statuses: ["401"], reserve: 0}, ` + hourly(2) + `}
-`})
-
-	client := http.Client{Transport: &http.Transport{Protocols: &h2c}}
-	defer client.CloseIdleConnections()
-	expect := func(method, want string) {
-		t.Helper()
-		response, err := client.Post(gw.Nodes[0].URL+"/Login/"+method, "application/grpc", nil)
-		gw.Must(err)
-		defer response.Body.Close()
-		_, err = io.Copy(io.Discard, response.Body)
-		gw.Must(err)
-		if got := response.Header.Get("Grpc-Status") + response.Trailer.Get("Grpc-Status"); got != want {
-			t.Fatalf("%s has the status %s, want %s", method, got, want)
-		}
-	}
+    config: {identifier: ip, ban_seconds: 900, on_reply: {statuses: ["401"], reserve: 0}, `+hourly(2)+`}`)
 	const ok, unauthenticated, resourceExhausted = "0", "16", "8"
 	expect("trailer-0", ok)
 	expect("header-16", unauthenticated)

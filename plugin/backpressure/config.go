@@ -88,7 +88,7 @@ func Resolve(v schema.Values, defaultRedisURL string) (*Config, error) {
 
 func (c *Config) adapts() bool { return c.Concurrency.Target > 0 }
 
-func (c *Config) isFailure(status int32) bool {
+func (c *Config) isFailure(status int) bool {
 	return slices.Contains(c.FailureStatuses, int64(status))
 }
 

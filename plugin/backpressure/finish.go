@@ -30,11 +30,8 @@ type result struct {
 func (r result) failure() bool   { return r.ending == errored || r.ending == timedOut }
 func (r result) abandoned() bool { return r.ending == aborted || r.ending == timedOut }
 
-// statusClientLeft is what nginx records when a client hangs up before the response.
-const statusClientLeft = 499
-
 // replyFacts are those that Finish reads.
-var replyFacts = []facts.Fact{facts.ReplyStatus, facts.ReplySource, facts.ReplyLatency}
+var replyFacts = []facts.Fact{facts.ReplyStatus, facts.ReplyGRPCStatus, facts.ReplySource, facts.ReplyLatency}
 
 // Finish implements [engine.Engine].
 func (in *instance) Finish(text string, reply facts.Source) error {
@@ -53,21 +50,21 @@ func (c *Config) resultOf(reply facts.Source) result {
 	if err != nil { // the upstream was never called
 		return result{ending: notSent}
 	}
-	status, _ := strconv.ParseInt(reply.Get(facts.ReplyStatus), 10, 32)
-	ending := c.ending(reply.Get(facts.ReplySource), int32(status))
+	ending := c.ending(reply)
 	if ending == notSent {
 		return result{ending: notSent}
 	}
 	return result{ending: ending, latency: time.Duration(ms * float64(time.Millisecond))}
 }
 
-// ending judges a request that Kong set out to proxy. source is "service" unless a plugin ("exit") or
-// Kong itself ("error") made the response.
-func (c *Config) ending(source string, status int32) ending {
+// ending judges a request that Kong set out to proxy.
+func (c *Config) ending(reply facts.Source) ending {
+	source := reply.Get(facts.ReplySource)
+	status, clientLeft := facts.StatusOf(reply)
 	switch {
 	case source == "exit": // from a cache, for one
 		return notSent
-	case status == statusClientLeft:
+	case clientLeft:
 		return aborted
 	case source == "service" && c.isFailure(status):
 		return errored

@@ -88,8 +88,8 @@ var limitFields = []schema.Field{
 				IfUnset:  "500, 502, 503 and 504",
 				Must:     must{schema.Length(0, 200)},
 				Elements: &schema.Field{Type: schema.Integer, Must: must{schema.Between(400, 599)}},
-				Doc: "The upstream's statuses that count as failures. A failed connection or a timeout " +
-					"always counts.",
+				Doc: "The upstream's statuses that count as failures. A gRPC status counts as its HTTP status. " +
+					"A failed connection or a timeout always counts.",
 				Into: schema.Bind(func(c *Config, statuses []int64) { c.FailureStatuses = statuses }),
 			},
 			{

@@ -4,6 +4,8 @@ import (
 	"log/slog"
 	"testing"
 	"time"
+
+	"rate-limiting-go/plugin/facts"
 )
 
 // A timeline feeds an upstream results, on simulated time.
@@ -62,6 +64,18 @@ func TestAnAbandonedRequestKeepsItsPermitAboutAsLongAsTheUpstreamTakes(t *testin
 	} {
 		if got := l.end(1, step.how, step.latency); got != step.grace {
 			t.Errorf("%+v: the grace is %v", step, got)
+		}
+	}
+}
+
+func TestAGRPCStatusEndsARequestAsItsHTTPStatusDoes(t *testing.T) {
+	cfg := mustParse(t, "")
+	for code, want := range map[string]ending{
+		"": answered, "0": answered, "1": answered, "5": answered, "4": errored, "13": errored, "14": errored,
+	} {
+		reply := facts.Map{facts.ReplySource: "service", facts.ReplyStatus: "200", facts.ReplyGRPCStatus: code}
+		if got := cfg.ending(reply); got != want {
+			t.Errorf("the gRPC status %q ends a request as %s, want %s", code, got, want)
 		}
 	}
 }

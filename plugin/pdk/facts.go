@@ -127,9 +127,8 @@ func (e *event) request(f facts.Fact) {
 		e.ask(f, "kong.response.get_source", nil, readString)
 	case facts.ReplyLatency:
 		e.ask(f, "kong.nginx.get_ctx", text("KONG_WAITING_TIME"), readValue) // X-Kong-Upstream-Latency
-	case facts.ReplyGRPCStatus:
-		e.ask(f, "kong.nginx.get_var", text("upstream_trailer_grpc_status"), readString)
-		e.ask(f, "kong.nginx.get_var", text("upstream_http_grpc_status"), readString)
+	case facts.ReplyGRPCStatus: // Kong keeps neither trailers nor nginx's variables for the log event
+		e.ask(f, "kong.response.get_header", text("grpc-status"), readString)
 	default:
 		panic("pdk: no call brings the fact " + f)
 	}

@@ -1,7 +1,6 @@
 package ratelimit
 
 import (
-	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -27,15 +26,6 @@ const (
 
 func (b Basis) isGuess() bool { return b == Estimated || b == Reserve || b == NoReply }
 
-// clientLeft is the status that nginx gives a request whose client has hung up.
-const clientLeft = 499
-
-// httpStatusOf has the HTTP status that each gRPC status stands for, by google.rpc.Code.
-var httpStatusOf = map[string]int{
-	"0": 200, "1": 499, "2": 500, "3": 400, "4": 504, "5": 404, "6": 409, "7": 403, "8": 429,
-	"9": 400, "10": 409, "11": 400, "12": 501, "13": 500, "14": 503, "15": 500, "16": 401,
-}
-
 // A reply is the end of a request.
 type reply struct {
 	facts.Source
@@ -47,12 +37,8 @@ type reply struct {
 }
 
 func readReply(source facts.Source) reply {
-	status, _ := strconv.Atoi(source.Get(facts.ReplyStatus)) // it is a number, or empty
-	r := reply{Source: source, status: status, wasLeft: status == clientLeft}
-	if grpc := source.Get(facts.ReplyGRPCStatus); grpc != "" && status == http.StatusOK {
-		r.status = cmp.Or(httpStatusOf[grpc], http.StatusInternalServerError)
-	}
-	return r
+	status, wasLeft := facts.StatusOf(source)
+	return reply{Source: source, status: status, wasLeft: wasLeft}
 }
 
 // Get implements [facts.Source]. To an expression too, a gRPC status is the HTTP status that it stands for.

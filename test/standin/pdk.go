@@ -53,6 +53,10 @@ func (k pdk) call(method string, args []byte) ([]byte, error) {
 	case "log.serialize":
 		return encodeString(string(toJSON(k.serialize())))
 
+	case "response.get_header":
+		return with(args, &wire.String{}, func(name *wire.String) ([]byte, error) {
+			return encodeString(k.responseHeader.Get(name.GetV()))
+		})
 	case "nginx.get_var":
 		return with(args, &wire.String{}, func(name *wire.String) ([]byte, error) { return k.variable(name.GetV()) })
 	case "nginx.get_ctx":
@@ -128,21 +132,19 @@ func (k pdk) variables() map[string]string {
 	_, clientPort, _ := net.SplitHostPort(k.RemoteAddr) // it is a TCP address, and so is the next
 	serverIP, serverPort, _ := net.SplitHostPort(k.Context().Value(http.LocalAddrContextKey).(net.Addr).String())
 	return map[string]string{
-		"kong_request_id":              k.id,
-		"remote_addr":                  k.ip,
-		"remote_port":                  clientPort,
-		"server_addr":                  serverIP,
-		"server_port":                  serverPort,
-		"scheme":                       "http",
-		"ssl_server_name":              "",
-		"host":                         strings.ToLower((&url.URL{Host: k.Host}).Hostname()),
-		"http_host":                    k.Host,
-		"args":                         k.URL.RawQuery,
-		"content_type":                 k.Header.Get("Content-Type"),
-		"upstream_scheme":              "http",
-		"upstream_uri":                 k.upstreamPath(),
-		"upstream_http_grpc_status":    k.responseHeader.Get("Grpc-Status"),
-		"upstream_trailer_grpc_status": "",
+		"kong_request_id": k.id,
+		"remote_addr":     k.ip,
+		"remote_port":     clientPort,
+		"server_addr":     serverIP,
+		"server_port":     serverPort,
+		"scheme":          "http",
+		"ssl_server_name": "",
+		"host":            strings.ToLower((&url.URL{Host: k.Host}).Hostname()),
+		"http_host":       k.Host,
+		"args":            k.URL.RawQuery,
+		"content_type":    k.Header.Get("Content-Type"),
+		"upstream_scheme": "http",
+		"upstream_uri":    k.upstreamPath(),
 	}
 }
 

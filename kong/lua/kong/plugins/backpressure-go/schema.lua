@@ -36,7 +36,7 @@ local config = { entity_checks = {
   { breaker = { description = "Stops traffic to an upstream that keeps failing. Each node has one breaker for each namespace.", fields = {
     { enabled = { default = true, description = "`false` turns the breaker off.", type = "boolean" } },
     { failures = { between = { 1, 1000000 }, default = 10, description = "How many upstream failures in a row open the breaker.", type = "integer" } },
-    { statuses = { description = "The upstream's statuses that count as failures. A failed connection or a timeout always counts.", elements = { between = { 400, 599 }, type = "integer" }, len_max = 200, len_min = 0, type = "array" } },
+    { statuses = { description = "The upstream's statuses that count as failures. A gRPC status counts as its HTTP status. A failed connection or a timeout always counts.", elements = { between = { 400, 599 }, type = "integer" }, len_max = 200, len_min = 0, type = "array" } },
     { probe_interval = { between = { 10, 3600000 }, default = 1000, description = "While the breaker is open, it lets one request through every this many milliseconds, to test the upstream.", type = "integer" } },
     { ramp = { between = { 0, 3600000 }, default = 5000, description = "Once such a request succeeds, traffic grows from 10% to 100% over this many milliseconds.", type = "integer" } },
   }, required = false, type = "record" } },
