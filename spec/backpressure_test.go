@@ -372,6 +372,17 @@ func TestBackpressureBreakerShutsOutOnlyTheClientThatFails(t *testing.T) {
 	g.await(0, "breaker_state")
 }
 
+func TestBackpressureSlowsOnlyTheClientThatIsSlow(t *testing.T) {
+	inParallel(t)
+	g := loadGuarded(t, keyedGuardedAPI("max_concurrent: 12, min_concurrent: 6, latency_target: 100, "+
+		"identifier: consumer, max_wait: 0"))
+	g.Eventually("alice's limit shrinks", func() bool {
+		g.await(0, "in_flight")
+		return g.Nodes[0].Flood(10, 10, get("/a?delay=400ms", "apikey: alice"))[503] > 0
+	})
+	g.expectPermits(12, "/a", "apikey: bob")()
+}
+
 func TestBackpressureBreakerReadsGRPCStatuses(t *testing.T) {
 	gw, expect := startGRPC(t, harness.Options{Backpressure: true}, `
   - {name: backpressure-go, config: {max_concurrent: 5, breaker: {failures: 2, probe_interval: 60000}}}`)

@@ -166,9 +166,9 @@ func (a *access) identify() ([]identity.Identity, error) {
 	return resolver.Resolve(&a.cfg.Identity, nil)
 }
 
-// clientName names an identity to the breaker.
+// clientName names an identity to the breaker and the adaptive limit.
 func clientName(who identity.Identity) string {
-	if who.Kind == "" {
+	if who.Kind == "" || who == identity.OfGlobal() {
 		return everybody
 	}
 	return limiter.Digest(who.Kind + ":" + who.Value)

@@ -12,7 +12,7 @@ import (
 // may come back to another config or another process.
 type ticket struct {
 	Namespace string
-	Client    string // whose breaker admitted it
+	Client    string // whose breaker and adaptive limit admitted it
 	Admitted  time.Time
 	Permits   []permits.Permit
 }

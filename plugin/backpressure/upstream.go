@@ -17,19 +17,19 @@ const (
 	agreeOnNodes = time.Second
 )
 
-// everybody is the one client of a config that has no identifier.
-const everybody = ""
+// everybody is the one client of a config that does not tell clients apart.
+const everybody = adaptive.Everybody
 
 // An upstream is what this node knows of whatever is behind one namespace.
 type upstream struct {
 	namespace string
 	log       *slog.Logger
 
-	mu         sync.Mutex
-	cfg        *Config // of the latest request, for the metrics
-	controller *adaptive.Controller
-	breakers   breaker.Group
-	slowest    time.Duration // the longest latency seen; each answer lowers it by 1%
+	mu          sync.Mutex
+	cfg         *Config // of the latest request, for the metrics
+	controllers *adaptive.Group
+	breakers    breaker.Group
+	slowest     time.Duration // the longest latency seen; each answer lowers it by 1%
 
 	agreed    permits.Agreement
 	agreeing  bool
@@ -39,19 +39,19 @@ type upstream struct {
 func newUpstream(namespace string, cfg *Config, log *slog.Logger) *upstream {
 	return &upstream{
 		namespace: namespace, log: log, cfg: cfg,
-		controller: adaptive.New(), agreed: permits.Agreement{Scale: 1, Nodes: 1},
+		controllers: adaptive.NewGroup(), agreed: permits.Agreement{Scale: 1, Nodes: 1},
 	}
 }
 
-// admit returns the limits in force, and whether the breaker lets a client's request through.
+// admit returns a client's limits, and whether the breaker lets its request through.
 func (u *upstream) admit(now time.Time, client string, priority int, cfg *Config) (permits.Limits, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.cfg = cfg
 	if cfg.Breaker == nil {
-		return u.limits(), true
+		return u.limits(client), true
 	}
-	return u.limits(), u.breakers.Admit(now, client, priority, *cfg.Breaker)
+	return u.limits(client), u.breakers.Admit(now, client, priority, *cfg.Breaker)
 }
 
 // openedSince reports whether the breaker has opened on a request since it admitted it.
@@ -61,11 +61,11 @@ func (u *upstream) openedSince(t ticket) bool {
 	return u.cfg.Breaker != nil && u.breakers.OpenedSince(t.Admitted, t.Client)
 }
 
-func (u *upstream) limits() permits.Limits {
+func (u *upstream) limits(client string) permits.Limits {
 	cfg := u.cfg
 	concurrent := cfg.Concurrency.Max
 	if cfg.adapts() {
-		concurrent = u.controller.Limit(cfg.Concurrency)
+		concurrent = u.controllers.Limit(client, cfg.Concurrency)
 	}
 	return permits.Limits{
 		Concurrent:    concurrent,
@@ -76,11 +76,11 @@ func (u *upstream) limits() permits.Limits {
 	}
 }
 
-// status returns the limits and the breaker's state.
+// status returns the limits and the breaker's state that all clients share.
 func (u *upstream) status(now time.Time) (permits.Limits, breaker.State) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	return u.limits(), u.state(now, u.cfg)
+	return u.limits(everybody), u.state(now, u.cfg)
 }
 
 // state returns the state of the breaker that all clients share.
@@ -104,7 +104,7 @@ func (u *upstream) learn(now time.Time, t ticket, r result, cfg *Config) time.Du
 
 	// A quick failure or abort is no sign of health, but a slow one is a sign of overload.
 	if cfg.adapts() && (r.ending == answered || r.latency > cfg.Concurrency.Target) {
-		u.controller.Observe(now, r.latency, cfg.Concurrency)
+		u.controllers.Observe(now, t.Client, r.latency, cfg.Concurrency)
 	}
 
 	switch {
@@ -138,7 +138,7 @@ func (u *upstream) informBreaker(now time.Time, t ticket, r result, cfg *Config)
 	}
 }
 
-// agree exchanges the adaptive limit with the other nodes and counts them, in the background, if that is due.
+// agree exchanges the shared adaptive limit with the other nodes and counts them, in the background, if that is due.
 func (u *upstream) agree(now time.Time, table *permits.Table, cfg *Config) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -150,7 +150,8 @@ func (u *upstream) agree(now time.Time, table *permits.Table, cfg *Config) {
 	if cfg.adapts() {
 		u.nextAgree = now.Add(agreeOnScale)
 	}
-	last, proposed := u.agreed.Scale, u.controller.Scale()
+	last := u.agreed.Scale
+	proposed := u.controllers.Shared.Scale()
 	go func() {
 		agreed, err := table.Agree(context.Background(), u.namespace, last, proposed)
 		u.mu.Lock()
@@ -161,7 +162,7 @@ func (u *upstream) agree(now time.Time, table *permits.Table, cfg *Config) {
 		}
 		u.agreed = agreed
 		if agreed.Scale != proposed {
-			u.controller.Adopt(time.Now(), agreed.Scale)
+			u.controllers.Shared.Adopt(time.Now(), agreed.Scale)
 		}
 	}()
 }

@@ -43,7 +43,7 @@ func TestTheRateShrinksWithTheLimitAndOnlyAnswersGrowThem(t *testing.T) {
 		{timedOut, 500 * ms, 5},
 	} {
 		l.end(400, step.how, step.latency)
-		if got := l.limits(); got.Concurrent != step.concurrent || got.Rate != float64(20*step.concurrent) {
+		if got := l.limits(everybody); got.Concurrent != step.concurrent || got.Rate != float64(20*step.concurrent) {
 			t.Fatalf("after %+v the limits are %+v", step, got)
 		}
 	}

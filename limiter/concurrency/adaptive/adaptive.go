@@ -58,8 +58,8 @@ func (c *Controller) limit(s Settings) float64 { return max(c.scale*float64(s.Ma
 
 // Observe takes the latency of a request that has just ended.
 func (c *Controller) Observe(now time.Time, latency time.Duration, s Settings) {
-	if now.Add(-latency).Before(c.cut) {
-		return // it began before the last cut, so it says nothing about the new limit
+	if c.predatesCut(now, latency) {
+		return
 	}
 	if len(c.samples) == 0 {
 		c.opened = now
@@ -73,6 +73,11 @@ func (c *Controller) Observe(now time.Time, latency time.Duration, s Settings) {
 	if c.conclusive(now.Sub(c.opened), s) {
 		c.judge(now, s)
 	}
+}
+
+// predatesCut reports whether a request began before the last cut, and so says nothing about the new limit.
+func (c *Controller) predatesCut(now time.Time, latency time.Duration) bool {
+	return now.Add(-latency).Before(c.cut)
 }
 
 func (c *Controller) conclusive(open time.Duration, s Settings) bool {
