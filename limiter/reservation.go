@@ -32,8 +32,16 @@ func (d *Decision) Reservation(checks []Check, i int) (r Reservation, charged bo
 
 // Settle charges the request's real cost in place of what was reserved; 0 undoes the reservation. Call it
 // at most once. See [Store.Adjust].
-func (r *Reservation) Settle(s Store, cost int64) error {
-	return s.Adjust(r.Check, r.At, max(cost, 0)-r.Check.Units())
+func (r *Reservation) Settle(s Store, cost int64) error { return r.SettleOnce(s, cost, nil) }
+
+// SettleOnce is Settle for a reservation that another process may be told to settle too, with the same
+// receipt. A nil receipt means that none will.
+func (r *Reservation) SettleOnce(s Store, cost int64, receipt *Receipt) error {
+	units := max(cost, 0) - r.Check.Units()
+	if shared, ok := s.(OnceAdjuster); ok && receipt != nil {
+		return shared.AdjustOnce(r.Check, r.At, units, receipt)
+	}
+	return s.Adjust(r.Check, r.At, units)
 }
 
 // reservationFormat is the first byte of a marshalled reservation.

@@ -10,6 +10,11 @@ import (
 // Adjust implements [limiter.Store]. The adjustment goes to the backend with the key's next call. If none
 // comes within a millisecond it goes alone, unless the node batches and has credit to spare.
 func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
+	return s.AdjustOnce(check, at, units, nil)
+}
+
+// AdjustOnce implements [limiter.OnceAdjuster]. The receipt may be nil.
+func (s *store) AdjustOnce(check limiter.Check, at time.Time, units int64, receipt *limiter.Receipt) error {
 	units, err := counter.Adjustment(&check, units)
 	if units == 0 {
 		return err
@@ -42,6 +47,9 @@ func (s *store) Adjust(check limiter.Check, at time.Time, units int64) error {
 		return nil
 	}
 	e.record(&check, at.UnixMilli(), units, true, elapsed)
+	if receipt != nil {
+		s.noteReceipt(&p, receipt, at.UnixMilli(), units, elapsed)
+	}
 	if counter.MayBan(&check, units) {
 		s.requestBan(&p)
 	}

@@ -54,6 +54,12 @@ type Call struct {
 	BannedUntil int64 // the end of a ban that the node started by itself
 	BanIfSpent  bool  // start a Ban if, with the deltas, a counter that is Settled has no room
 
+	// Shares are the parts of the deltas that have receipts, whose IDs go into the dedup record. The backend
+	// leaves out a share whose ID a call with Repeats has brought. With Repeats, it also leaves out one whose ID
+	// is in any dedup record of the key.
+	Shares  []Share
+	Repeats bool
+
 	// The request, which is checked in the counters that are Checked. See [limiter.Check].
 	Cost     int64
 	Partial  bool
@@ -73,6 +79,14 @@ type Call struct {
 	Now    time.Duration // the backend's time since the Unix epoch
 	Result counter.Result
 	NewKey bool // the backend knew nothing of the key
+}
+
+// A Share is what the adjustment with a receipt's ID has added to the delta of one of a call's Counters. The
+// shares of one ID stand together.
+type Share struct {
+	ID              uint64
+	Counter         int
+	Earlier, Latest int64
 }
 
 // A Counter is the part of a [Call] about one window. Times are Unix milliseconds.
@@ -122,11 +136,15 @@ func (c *Call) restore(view *counter.Counter, i int) {
 // DedupLife returns how long the backend keeps the call's dedup record, at least. That is as long as
 // the call can matter to a window, up to an hour.
 func (c *Call) DedupLife() time.Duration {
-	life := 5 * time.Second
+	var longest time.Duration
 	for i := range c.Counters {
-		life = max(life, 2*c.Counters[i].Size)
+		longest = max(longest, c.Counters[i].Size)
 	}
-	return min(life, time.Hour)
+	return dedupLife(longest)
+}
+
+func dedupLife(longestWindow time.Duration) time.Duration {
+	return min(max(2*longestWindow, 5*time.Second), time.Hour)
 }
 
 // Membership is the answer to a heartbeat.

@@ -19,6 +19,7 @@ type call struct {
 	outage    bool          // as in pending
 	lateBan   lateBan       // as in pending
 	stored    stored        // as in pending, when the call was made
+	repeats   []receipt     // those of its receipts that are repeats
 	nodes     int32         // the group's sharedBy when it was sent
 	sentAt    time.Duration // last
 	expiresAt time.Duration // when its dedup record may be gone, so that sending it again could charge twice
@@ -59,6 +60,7 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 			Node:        n.id,
 			Seq:         n.seq,
 			Counters:    countersOf(c.Counters[:0], e.counters),
+			Shares:      c.Shares[:0],
 			BannedUntil: p.ban,
 			BanIfSpent:  p.lateBan.length > 0,
 			Ban:         p.lateBan.length,
@@ -80,13 +82,11 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	}
 	c.takeUnsent(elapsed)
 
-	c.Slot = slices.Index(p.calls, nil)
-	if c.Slot < 0 {
-		c.Slot = len(p.calls)
-		p.calls = append(p.calls, nil)
-	}
+	receipts := n.openReceipts(p.key, elapsed)
+	c.Slot = p.freeSlot(receipts)
 	p.calls[c.Slot] = c
 	p.open++
+	n.carry(c, receipts, elapsed)
 	return c
 }
 
@@ -173,6 +173,7 @@ func (n *Node) receive(c *call, elapsed time.Duration) {
 		p.group.unconfirmed = append(p.group.unconfirmed, c)
 	default:
 		c.withdraw()
+		n.takeBack(c, elapsed)
 	}
 	if !c.Answered && c.BanIfSpent && c.lateBan.byView {
 		if check := c.check(); len(check.Windows) > 0 {

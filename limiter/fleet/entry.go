@@ -82,6 +82,7 @@ func (e *entry) Evicted() {
 		n.lose(p.group.namespace, LossNoRoom, p.owed.all)
 	}
 	p.group.unsynced -= p.owed.all
+	n.dropReceipts(p.key, receipt.isUnsent)
 	n.release(e)
 }
 

@@ -79,6 +79,9 @@ func (n *Node) maintain() bool {
 	var troubled []*group
 	n.keys.Lock()
 	elapsed := n.elapsed()
+	for key := range n.receipts {
+		n.openReceipts(key, elapsed)
+	}
 	for key, g := range n.groups {
 		switch {
 		case g.pendingKeys == 0 && !g.ticking && elapsed-g.usedAt > forgetAfter:

@@ -70,7 +70,8 @@ type Node struct {
 
 	// The lock of keys guards the rest, and every entry, call and group.
 	keys      table.Space[*entry]
-	uncached  map[limiter.Key]*entry // keys that found no room, for as long as they have something pending
+	uncached  map[limiter.Key]*entry    // keys that found no room, for as long as they have something pending
+	receipts  map[limiter.Key][]receipt // apart from the entries, which may be evicted sooner
 	groups    map[groupKey]*group
 	due       queue // entries to flush now
 	lingering queue // entries to flush when lingerTimer fires
@@ -109,6 +110,7 @@ func NewNode(backend Backend, opts Options) *Node {
 		lingerTimer: time.NewTimer(linger),
 		keys:        table.NewSpace[*entry]((*table.Table)(opts.Keys)),
 		uncached:    map[limiter.Key]*entry{},
+		receipts:    map[limiter.Key][]receipt{},
 		groups:      map[groupKey]*group{},
 	}
 	n.keeper, _ = backend.(Keeper)

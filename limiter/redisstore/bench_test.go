@@ -56,10 +56,52 @@ func BenchmarkTake(b *testing.B) {
 			if failed.Load() {
 				b.Fatal("a request was not admitted")
 			}
-			stats := server.Client().InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha")
-			_, rest, _ := strings.Cut(stats, "usec=")
-			micros, _ := strconv.ParseFloat(strings.Split(rest, ",")[0], 64)
-			b.ReportMetric(micros/float64(b.N), "redis-µs/op")
+			reportScriptTime(b, server, b.N)
+		})
+	}
+}
+
+func reportScriptTime(b *testing.B, server *redistest.Server, ops int) {
+	stats := server.Client().InfoMap(b.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha")
+	_, rest, _ := strings.Cut(stats, "usec=")
+	micros, _ := strconv.ParseFloat(strings.Split(rest, ",")[0], 64)
+	b.ReportMetric(micros/float64(ops), "redis-µs/op")
+}
+
+// BenchmarkSettle measures what a receipt adds to the flush of a late cost, for 32 clients at a time.
+func BenchmarkSettle(b *testing.B) {
+	const clients = 32
+	for _, hasReceipt := range []bool{false, true} {
+		b.Run("receipt="+strconv.FormatBool(hasReceipt), func(b *testing.B) {
+			server := redistest.New(b, redistest.Options{})
+			client := redisconn.New(redisconn.Options{Addr: server.Addr()}, nil)
+			defer client.Close()
+			node := fleet.NewNode(redisstore.New(client, redisstore.Options{}), fleet.Options{})
+			defer node.Close(b.Context())
+			store := node.Store(fleet.Policy{})
+			window := limiter.Window{Algorithm: limiter.Sliding, Size: time.Minute, Limit: 1e9}
+
+			for round := 0; b.Loop(); round++ {
+				receipts := make([]limiter.Receipt, clients)
+				for i := range receipts {
+					var receipt *limiter.Receipt
+					if hasReceipt {
+						receipt = &receipts[i]
+						receipt.ID = uint64(round*clients + i)
+					}
+					r := limiter.Reservation{Check: checkOf(strconv.Itoa(i), window), At: time.Now()}
+					if err := r.SettleOnce(store, 5, receipt); err != nil {
+						b.Fatal(err)
+					}
+				}
+				if err := node.Flush(b.Context()); err != nil {
+					b.Fatal(err)
+				}
+				for i := range receipts {
+					receipts[i].Acknowledge()
+				}
+			}
+			reportScriptTime(b, server, b.N*clients)
 		})
 	}
 }

@@ -19,6 +19,7 @@ type Config struct {
 // A Store is a [limiter.Store] that shares its counters with every other on the same Redis and prefix.
 type Store struct {
 	limiter.Store
+	limiter.OnceAdjuster
 	node   *fleet.Node
 	client *redisconn.Client
 }
@@ -27,7 +28,8 @@ type Store struct {
 func Open(c Config) *Store {
 	client := redisconn.New(c.Redis, nil)
 	node := fleet.NewNode(New(client, Options{Prefix: c.Prefix}), fleet.Options{})
-	return &Store{node.Store(c.Policy), node, client}
+	store := node.Store(c.Policy)
+	return &Store{Store: store, OnceAdjuster: store.(limiter.OnceAdjuster), node: node, client: client}
 }
 
 // Close sends Redis the counts that it lacks, as [fleet.Node.Close] does, and disconnects.

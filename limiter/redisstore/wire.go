@@ -128,7 +128,7 @@ func (b *Backend) appendSettings(text []byte, what intent, keyCount int, calls [
 	for _, c := range calls {
 		options := hasOptions(what, c)
 		text = appendNumbers(text, c.DedupLife().Milliseconds())
-		text = append(text, flag(c.Penalty), flag(options), byte(len(c.Counters)))
+		text = append(text, flag(c.Penalty), flag(options), receiptsOf(c), byte(len(c.Counters)))
 		for i := range c.Counters {
 			text = appendWindow(text, &c.Counters[i])
 		}
@@ -153,7 +153,7 @@ func appendWindow(text []byte, c *fleet.Counter) []byte {
 // isPlain reports whether lua/plain.lua can answer a message.
 func isPlain(what intent, calls []*fleet.Call) bool {
 	c := calls[0]
-	if len(calls) > 1 || hasOptions(what, c) || what == take && c.Cost == 0 {
+	if len(calls) > 1 || hasOptions(what, c) || c.Repeats || what == take && c.Cost == 0 {
 		return false
 	}
 	for i := range c.Counters {
@@ -185,7 +185,7 @@ func hasOptions(what intent, c *fleet.Call) bool {
 	switch {
 	case what == flush:
 		return false
-	case what != take || c.Ban > 0 || c.BannedUntil > 0 || c.DryRun || c.Partial || c.Free:
+	case what != take || c.Ban > 0 || c.BannedUntil > 0 || c.DryRun || c.Partial || c.Free || len(c.Shares) > 0:
 		return true
 	}
 	for i := range c.Counters {
@@ -203,13 +203,16 @@ func windowHasOptions(w *fleet.Counter) bool {
 
 func hasDelta(c *fleet.Counter) bool { return c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0 }
 
+// sendsDelta reports whether a counter's delta goes to the script. One of zero does if shares may be taken out of it.
+func sendsDelta(c *fleet.Call, w *fleet.Counter) bool { return hasDelta(w) || len(c.Shares) > 0 }
+
 func (b *Backend) appendOptions(text []byte, c *fleet.Call) []byte {
 	text = appendNumbers(text, c.Ban.Milliseconds())
 	text = append(text, flag(c.DryRun), flag(c.Partial), flag(c.Free), flag(c.BanIfSpent), flag(c.BannedUntil > 0))
 	for i := range c.Counters {
 		w := &c.Counters[i]
 		isLog := w.Algorithm == limiter.SlidingLog
-		text = append(text, flag(w.Checked), flag(w.Applies), flag(hasDelta(w)), flag(w.Settled), flag(isLog))
+		text = append(text, flag(w.Checked), flag(w.Applies), flag(sendsDelta(c, w)), flag(w.Settled), flag(isLog))
 		text = appendText(text, w.NotifyAt)
 		text = b.appendPeriods(text, w)
 	}
@@ -243,6 +246,9 @@ func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 		if hasOptions(what, c) {
 			text = appendOptionsInput(text, c)
 		}
+		if len(c.Shares) > 0 {
+			text = appendReceipts(text, c.Shares)
+		}
 	}
 	return text
 }
@@ -252,7 +258,7 @@ func appendOptionsInput(text []byte, c *fleet.Call) []byte {
 	text = binary.BigEndian.AppendUint32(text, c.Member)
 	for i := range c.Counters {
 		w := &c.Counters[i]
-		if d := &w.Delta; hasDelta(w) {
+		if d := &w.Delta; sendsDelta(c, w) {
 			text = appendNumbers(text, d.Earlier.At, d.Earlier.Units, d.Latest.At, d.Latest.Units)
 		}
 		if w.Algorithm == limiter.Calendar {

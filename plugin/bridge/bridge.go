@@ -34,7 +34,8 @@
 //	{level, line}                          for Kong's error log
 //	{goodbye}                              make no more calls; those in hand will be answered
 //
-// Lua keeps a "finish" until it is answered, and otherwise sends it to the next server.
+// Lua keeps a "finish" until it is answered, and otherwise sends it to the next server. Two of its facts, in
+// report.go, see to it that it is charged once.
 package bridge
 
 import (

@@ -66,19 +66,20 @@ func (x *call) run() {
 // finish settles the call's ticket, unless that has been done.
 func (x *call) finish() error {
 	serial, ticket := cutSerial(x.values[0])
+	reply := x.conn.tickets.readReport(serial, &x.source)
 	if x.body != nil {
 		err := x.instance.FinishWithBody(ticket, *x.body, x.gone, func(content string) facts.Source {
-			if !x.conn.tickets.redeem(serial) {
+			if !x.conn.tickets.redeem(serial, reply.receipt) {
 				return nil
 			}
 			x.addReplyBody(content)
-			return finalSource{&x.source}
+			return reply
 		})
 		if err != nil {
 			return err
 		}
-	} else if x.conn.tickets.redeem(serial) {
-		x.instance.Finish(ticket, finalSource{&x.source})
+	} else if x.conn.tickets.redeem(serial, reply.receipt) {
+		x.instance.Finish(ticket, reply)
 	}
 	return x.Answer(&engine.Verdict{})
 }

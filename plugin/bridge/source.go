@@ -47,9 +47,3 @@ func (s *source) beginsWith(needs []facts.Fact) bool {
 }
 
 func (s *source) add(f facts.Fact, value string) { s.pairs = append(s.pairs, string(f), value) }
-
-// A finalSource is the facts about a request that has ended, of which no more can be fetched.
-type finalSource struct{ *source }
-
-// Err implements [facts.Source].
-func (finalSource) Err() error { return nil }

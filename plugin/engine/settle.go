@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/time/rate"
 
+	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
 )
 
@@ -54,6 +55,13 @@ func (h *Host) Lose(replies int, why Loss) {
 
 // Lost returns how many replies could not be settled.
 func (h *Host) Lost() int64 { return h.lost.Load() }
+
+// A Report is the facts about a reply from a front end that sends them again, to the next server, unless it gets
+// an answer. An engine whose counters outlive the server settles with its receipt, which may be nil.
+type Report interface {
+	facts.Source
+	Receipt() *limiter.Receipt
+}
 
 // Finish is [Engine.Finish].
 func (in *Instance) Finish(ticket string, reply facts.Source) {

@@ -67,10 +67,14 @@ func (r *Request) issueTicket() {
 func (e *Engine) Finish(ticket string, source facts.Source) error {
 	bills, err := readTicket(ticket)
 	answer := readReply(source)
+	var receipt *limiter.Receipt
+	if report, ok := source.(engine.Report); ok {
+		receipt = report.Receipt()
+	}
 	for i := range bills {
 		b := &bills[i]
 		settlement := e.settlementOf(b, &answer)
-		settleErr := b.Settle(e.Store(), settlement.Cost)
+		settleErr := b.SettleOnce(e.Store(), settlement.Cost, receipt)
 		if settleErr == nil && e.Settled != nil {
 			e.Settled(settlement)
 		}

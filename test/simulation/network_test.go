@@ -136,6 +136,7 @@ func (l *link) exchange(calls []*fleet.Call, run func(*redisstore.Backend, []*fl
 	for i, call := range calls {
 		clone := *call
 		clone.Counters = slices.Clone(call.Counters)
+		clone.Shares = slices.Clone(call.Shares)
 		copies[i] = &clone
 	}
 	sent, err := l.send(func(r *redisstore.Backend) { run(r, calls) }, func(r *redisstore.Backend) { run(r, copies) })

@@ -11,14 +11,10 @@ type Charge struct{ At, Units int64 }
 
 // Add records that n units of c were used at the given time.
 func (d *Delta) Add(c *Counter, at, n int64) {
-	if n == 0 || !c.aligned() && c.tooLateToRefund(at, n) {
+	if n == 0 || c.IgnoresRefund(at, n) {
 		return
 	}
-	later := 0 // in a log or a bucket, a delta neither expires nor drains while it waits
-	if c.aligned() {
-		later = c.windowOf(at) - c.windowOf(d.Latest.At)
-	}
-	switch {
+	switch later := d.windowsUntil(c, at); {
 	case later == 0:
 		d.Latest.add(at, n)
 	case later == -1:
@@ -28,6 +24,28 @@ func (d *Delta) Add(c *Counter, at, n int64) {
 	case later > 1:
 		*d = Delta{Latest: Charge{At: at, Units: n}}
 	}
+}
+
+// IgnoresRefund reports whether n units are a refund that comes too late for a log or a bucket.
+func (c *Counter) IgnoresRefund(at, n int64) bool { return !c.aligned() && c.tooLateToRefund(at, n) }
+
+// windowsUntil returns how many windows later than d's latest charge a time is.
+func (d *Delta) windowsUntil(c *Counter, at int64) int {
+	if !c.aligned() { // in a log or a bucket, a delta neither expires nor drains while it waits
+		return 0
+	}
+	return c.windowOf(at) - c.windowOf(d.Latest.At)
+}
+
+// Split returns how much of d's earlier and latest units come from a charge that has been added to it.
+func (d *Delta) Split(c *Counter, added Charge) (earlier, latest int64) {
+	switch d.windowsUntil(c, added.At) {
+	case 0:
+		return 0, added.Units
+	case -1:
+		return added.Units, 0
+	}
+	return 0, 0
 }
 
 func (c *Charge) add(at, n int64) {

@@ -1,7 +1,7 @@
 -- Loads and saves the hash that holds all of one key. docs/how-it-works.md describes what is stored.
 --
--- A check's `fields` are 'life', its node's dedup record, 'ban', and then those of each counter. `stored` has their
--- values, with false for one that is missing.
+-- A check's `fields` are 'life', its node's dedup record, 'ban', those of each counter, and with receipts '@repeats'.
+-- `stored` has their values, with false for one that is missing.
 
 -- Reads a counter and brings it up to now.
 local function load_counter(check, counter, stored, now)
@@ -32,6 +32,9 @@ end
 local function load(check, now)
   local stored = redis.call('HMGET', check.key, unpack(check.fields))
   check.stored, check.changed = stored, false
+  if check.receipts then
+    check.may_be_charged = check.repeats or stored[check.repeats_place] -- see receipts.lua
+  end
   check.ban = stored[3] and require('ban').load(check, stored[3], now)
   local counters = check.counters
   for i = 1, #counters do
@@ -51,7 +54,7 @@ local function save(check, now)
     record = record
       .. struct.pack('>BBBd', threshold.percent, threshold.before, check.started_ban and 1 or 0, check.units)
   end
-  writes[1], writes[2] = check.fields[2], record
+  writes[1], writes[2] = check.fields[2], check.receipts and record .. check.receipts or record
 
   local counters = check.counters
   for i = 1, #counters do

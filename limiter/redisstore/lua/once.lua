@@ -9,7 +9,7 @@ local function read_record(check)
   local outcome, charged_at, _, pos = struct.unpack('>Bdd', record, 9)
   check.outcome = outcome
   check.units = check.outcome == FREE and 0 or check.cost
-  if pos <= #record then
+  if (#record - pos + 1) % 8 ~= 0 then -- these 11 bytes are optional, and so are the receipts after them, of 8 each
     local threshold, threshold_before, ban_started
     threshold, threshold_before, ban_started, check.units = struct.unpack('>BBBd', record, pos)
     check.threshold = threshold > 0 and { percent = threshold, before = threshold_before }
@@ -75,10 +75,14 @@ end
 -- Takes in the usual flush, whose cost is what its node has counted in every window. Returns whether it was new.
 local function flush(check, repeated, now)
   check.outcome, check.units = FREE, 0
-  if not repeated then
-    charge(check, check.stamp, check.cost, now)
+  if repeated then
+    return false
   end
-  return not repeated
+  local charged = check.may_be_charged and require('receipts')(check, now)
+  for i, counter in ipairs(check.counters) do
+    counter.algorithm.charge(counter, check.stamp, charged and check.cost - charged[i].latest or check.cost, now)
+  end
+  return true
 end
 
 return { recall = recall, flush = flush, confirm = confirm }

@@ -46,13 +46,15 @@ end
 local function answer(settings, first_key, input, micros)
   local key, fields, windows, is_request = KEYS[first_key], settings.fields, settings.windows, settings.is_request
   local now = (micros - micros % 1000) / 1000
-  local record_field, seq, units, used_at = struct.unpack('>sddd', input)
+  local record_field, seq, units, used_at, pos = struct.unpack('>sddd', input)
+  local has_receipts = pos <= #input
   fields[2] = record_field
   local stored = redis.call('HMGET', key, unpack(fields))
   local life, record, ban = stored[1], stored[2], stored[3]
 
   local within, needed_until = count(windows, stored, units, is_request and now or used_at, now)
-  if within == nil or ban or record and struct.unpack('>d', record) >= seq then
+  local has_repeats = has_receipts and stored[#fields]
+  if within == nil or ban or has_repeats or record and struct.unpack('>d', record) >= seq then
     settings.general = settings.general or require('general')(settings.text)
     return settings.general:answer(first_key, input, micros)
   end
@@ -64,6 +66,9 @@ local function answer(settings, first_key, input, micros)
     local record_life = settings.record_life
     local record_until = now + record_life
     writes[1], writes[2] = record_field, struct.pack('>dBdd', seq, outcome, now, record_until)
+    if has_receipts then
+      writes[2] = writes[2] .. struct.unpack('>I4c0', input, pos)
+    end
     redis.call('HSET', key, unpack(writes, 1, 2 * #windows + 2))
     require('life')(key, life, needed_until > record_until and needed_until or record_until, record_life, now)
   end
@@ -78,13 +83,16 @@ end
 
 -- Reads the settings as wire.lua does.
 return function(text)
-  local intent, clock, record_life, penalty, window_count, pos = struct.unpack('>xsdxxxdBxB', text)
+  local intent, clock, record_life, penalty, receipts, window_count, pos = struct.unpack('>xsdxxxdBxBB', text)
   local windows, fields = { nil }, { 'life', '', 'ban', nil, nil } -- the second is the dedup record's
   for i = 1, window_count do
     local algorithm, field, terms_field, size, limit, _
     algorithm, field, terms_field, size, limit, _, pos = struct.unpack('>sssddd', text, pos)
     windows[i] = { field = field, size = size, limit = limit, slides = algorithm == 'sliding' }
     fields[2 * i + 2], fields[2 * i + 3] = field, terms_field
+  end
+  if receipts > 0 then
+    fields[#fields + 1] = '@repeats'
   end
   return {
     answer = answer, key_count = 1, clock = clock, text = text,

@@ -2,9 +2,13 @@
 
 local function add(check, now)
   local counters = check.counters
+  local charged = check.may_be_charged and require('receipts')(check, now)
   for i = 1, #counters do
     local counter = counters[i]
     local delta = counter.delta
+    if charged then
+      delta.earlier, delta.latest = delta.earlier - charged[i].earlier, delta.latest - charged[i].latest
+    end
     if delta then
       if delta.earlier ~= 0 then
         counter.algorithm.charge(counter, delta.earlier_at, delta.earlier, now)

@@ -26,7 +26,7 @@ end
 
 -- Reads the settings of one key. Returns its check, and the position after them.
 local function read_check(text, pos)
-  local record_life, penalty, has_options, counter_count, after = struct.unpack('>dBBB', text, pos)
+  local record_life, penalty, has_options, receipts, counter_count, after = struct.unpack('>dBBBB', text, pos)
   local counters, fields = { nil }, { 'life', '', 'ban', nil, nil } -- the second is the dedup record's
   for i = 1, counter_count do
     counters[i], after = read_counter(fields, text, after)
@@ -35,6 +35,10 @@ local function read_check(text, pos)
     counters = counters, checked = counters, fields = fields, record_life = record_life, penalty = penalty == 1,
     key = '', seq = 0, cost = 0, changed = false,
   }
+  if receipts > 0 then
+    check.repeats, check.repeats_place = receipts == 2, #fields + 1
+    fields[check.repeats_place] = '@repeats'
+  end
   if has_options == 1 then
     after = require('options').read_settings(check, text, after)
   end
@@ -51,6 +55,9 @@ local function answer(settings, next_key, input, micros)
     next_key = next_key + 1
     if check.options then
       next_key, pos = check.options.read_input(check, next_key, input, pos)
+    end
+    if check.repeats_place then
+      check.receipts, check.shares, pos = struct.unpack('>I4c0I4c0', input, pos)
     end
   end
 

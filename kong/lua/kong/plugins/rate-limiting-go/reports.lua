@@ -1,5 +1,8 @@
 -- Hands tickets back, each with the report of how its request ended. A report is kept until a server has
--- answered it, so it outlives a restart. The server knows a report that it has settled already.
+-- answered it, so it outlives a restart. Until the next report acknowledges that answer, the server and Redis
+-- remember the ticket's serial number. So a report that is sent again is not charged again.
+
+local buffer = require "string.buffer"
 
 -- A report that would take a worker past either of these is dropped and counted.
 local MAX_REPORTS = 10000
@@ -7,6 +10,7 @@ local MAX_BYTES = 128 * 1048576
 
 local MAX_TRIES = 5 -- so a report that brings a server down does not bring down every one
 local COLLECT_INTERVAL = 5 -- seconds
+local TICKET, SERIAL_SIZE = 4, 8 -- where a message has its ticket, which starts with its serial number
 
 local Reports = {}
 Reports.__index = Reports
@@ -16,6 +20,7 @@ function Reports.new(link)
     link = link,
     out = setmetatable({}, { __mode = "k" }), -- the verdicts whose requests have yet to end
     waiting = {}, -- the reports that wait for a connection
+    answered = buffer.new(), -- the serial numbers that the next report acknowledges
     count = 0, -- of the reports that are unanswered, waiting or not
     bytes = 0, -- of their bodies
     collect_at = 0,
@@ -54,6 +59,12 @@ end
 function Reports:deliver(report)
   local connection = self.link:connection_for(report)
   if connection then
+    local message, n = report.message, report.length
+    message[n + 1], message[n + 2] = "answered", self.answered:get()
+    message[n + 3], message[n + 4] = "first_sent", report.tries > 0 and math.floor(report.sent_at * 1000)
+    if report.tries == 0 then
+      report.sent_at = ngx.now()
+    end
     connection:call(report)
   else
     self.waiting[#self.waiting + 1] = report
@@ -67,6 +78,9 @@ local function on_answer(report, answer)
     report.tries = report.tries + 1
   end
   if answer and not answer.again then
+    if report.tries == 0 then -- or else another server may still have it in hand
+      self.answered:put(report.message[TICKET]:sub(1, SERIAL_SIZE))
+    end
     self:forget(report)
   elseif report.tries < MAX_TRIES then
     self:deliver(report)
@@ -85,6 +99,8 @@ function Reports:send(verdict, message, body)
     on_answer = on_answer,
     reports = self,
     size = body and body.size or 0,
+    length = #message, -- without the facts that each delivery adds
+    sent_at = 0, -- for the first time
     tries = 0,
     bytes = 0,
   }
