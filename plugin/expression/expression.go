@@ -57,12 +57,26 @@ func mistakeAt(at common.Location, message string) *Mistake {
 	return &Mistake{Line: max(at.Line(), 1), Column: max(at.Column(), 0) + 1, Message: message}
 }
 
-// Compile compiles an expression. Even with a mistake it returns one, which then fails every time.
+// A definition is all that an expression is compiled from.
+type definition struct {
+	kind   Kind
+	source string
+}
+
+var compiled cache[definition, Expression]
+
+// Compile compiles an expression, unless an equal one is in use. Even with a mistake it returns one, which
+// then fails every time.
 func Compile(kind Kind, source string) (*Expression, *Mistake) {
+	key := definition{kind: kind, source: source}
+	if e := compiled.get(key); e != nil {
+		return e, nil
+	}
 	e := &Expression{source: source}
 	if mistake := e.compile(kind); mistake != nil {
 		return &Expression{source: source}, mistake
 	}
+	compiled.put(key, e)
 	return e, nil
 }
 
@@ -76,11 +90,7 @@ func (e *Expression) compile(kind Kind) *Mistake {
 		return mistake
 	}
 
-	var declarations []cel.EnvOption
-	for i, in := range e.inputs {
-		declarations = append(declarations, cel.Variable(inputName(i), in.celType))
-	}
-	env, err := environment().Extend(declarations...)
+	env, err := environmentWith(e.inputs)
 	if err != nil {
 		return mistakeAt(common.NoLocation, err.Error())
 	}
@@ -153,6 +163,30 @@ var environment = sync.OnceValue(func() *cel.Env {
 	}
 	return env
 })
+
+// environments are by the types of their inputs. A program keeps its environment, which is larger than itself.
+var environments cache[string, cel.Env]
+
+// environmentWith returns [environment] with a variable for each input.
+func environmentWith(inputs []input) (*cel.Env, error) {
+	var signature strings.Builder
+	for _, in := range inputs {
+		signature.WriteString(in.celType.String() + ";")
+	}
+	if env := environments.get(signature.String()); env != nil {
+		return env, nil
+	}
+	var declarations []cel.EnvOption
+	for i, in := range inputs {
+		declarations = append(declarations, cel.Variable(inputName(i), in.celType))
+	}
+	env, err := environment().Extend(declarations...)
+	if err != nil {
+		return nil, err
+	}
+	environments.put(signature.String(), env)
+	return env, nil
+}
 
 // Source returns the expression as it was written.
 func (e *Expression) Source() string { return e.source }

@@ -294,3 +294,13 @@ func BenchmarkEvaluate(b *testing.B) {
 		})
 	}
 }
+
+func TestEqualExpressionsAreCompiledOnce(t *testing.T) {
+	first := compile(t, expression.Cost, "net.src.port")
+	if compile(t, expression.Cost, "net.src.port") != first {
+		t.Error("an expression that is in use was compiled again")
+	}
+	if _, mistake := expression.Compile(expression.Condition, first.Source()); mistake == nil {
+		t.Error("a cost passed for a condition")
+	}
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -62,22 +61,12 @@ or a consumer's tag that matches no plan. Errors give exit code 1, and with --st
 	return cmd
 }
 
-// openLargeFile is openKongFile for a command whose memory is mostly the file's trees. They take up
-// to 55 times its size, and the garbage collector would otherwise let the heap double from there.
+// openLargeFile is openKongFile for a command whose memory is mostly the file's trees. They take up to 55 times
+// its size, and the garbage collector would otherwise let the heap double from there. A fixed memory limit
+// would have it run without pause once a file's configs came near that.
 func openLargeFile(cmd *cobra.Command, name string) (*kongfile.File, error) {
-	const perByte, least = 66, 8 << 20
-	in, size := cmd.InOrStdin(), int64(0)
-	if name == "-" {
-		data, err := io.ReadAll(io.LimitReader(in, kongfile.MaxSize+1))
-		if err != nil {
-			return nil, err
-		}
-		cmd.SetIn(bytes.NewReader(data))
-		size = int64(len(data))
-	} else if info, err := os.Stat(name); err == nil {
-		size = info.Size()
-	}
-	debug.SetMemoryLimit(perByte * max(size, least))
+	const heapGrowthPercent = 50
+	debug.SetGCPercent(heapGrowthPercent)
 	return openKongFile(cmd, name)
 }
 
