@@ -26,6 +26,7 @@ func inputName(i int) string { return "@" + strconv.Itoa(i) }
 func (e *Expression) bindInputs(tree *ast.AST, kind Kind) *Mistake {
 	b := binder{Expression: e, tree: tree, kind: kind, nodes: ast.NewExprFactory(), lastID: ast.MaxID(tree)}
 	b.visit(tree.Expr(), nil)
+	e.secret = b.readsAllClaims || b.namesSecret && (e.reads(claimsName) || e.reads(sharedName))
 	return b.mistake
 }
 
@@ -36,6 +37,9 @@ type binder struct {
 	nodes   ast.ExprFactory
 	lastID  int64
 	mistake *Mistake // the first
+
+	readsAllClaims bool // of which any may be a secret
+	namesSecret    bool // it reads a member, at any depth, that is named like one
 }
 
 func (b *binder) refuse(node ast.Expr, message string) {
@@ -50,7 +54,9 @@ func (b *binder) newID() int64 {
 // visit binds what is in node. locals are the variables of the loops around it.
 func (b *binder) visit(node ast.Expr, locals []string) {
 	if path := pathOf(node); path != nil {
-		if !slices.Contains(locals, path[0].name) {
+		if slices.Contains(locals, path[0].name) {
+			b.notePath(path, 1)
+		} else {
 			b.bind(path)
 		}
 		return
@@ -62,6 +68,9 @@ func (b *binder) visit(node ast.Expr, locals []string) {
 			node.SetKindCase(b.nodes.NewCall(node.ID(), overloads.TypeConvertDyn, null))
 		}
 	case ast.SelectKind:
+		if !node.AsSelect().IsTestOnly() {
+			b.noteMember(node.AsSelect().FieldName())
+		}
 		b.visit(node.AsSelect().Operand(), locals)
 	case ast.CallKind:
 		b.visitCall(node, locals)
@@ -92,6 +101,10 @@ func (b *binder) visitCall(node ast.Expr, locals []string) {
 	operands := slices.Clone(call.Args())
 	if call.IsMemberFunction() {
 		operands = slices.Insert(operands, 0, call.Target())
+	}
+	if function == operators.Index {
+		name, _ := textIn(operands[1])
+		b.noteMember(name)
 	}
 	b.visitAll(operands, locals)
 	if function == overloads.Matches && len(operands) == 2 {
@@ -184,8 +197,13 @@ func (b *binder) bind(path []step) {
 	case strings.HasPrefix(in.name, "http.headers.") && b.kind == ReplyCost: // there is no second trip for this
 		in.others = append(slices.Clip(in.others), facts.HeaderLines(path[length-1].name))
 	}
-	if !path[len(path)-1].isTest && maySpellSecret(dotted(path)) {
-		b.secret = true
+	switch {
+	case in.name == claimsName && length == len(path):
+		b.readsAllClaims = b.readsAllClaims || !path[length-1].isTest
+	case in.name == claimsName:
+		b.notePath(path, length)
+	case strings.HasPrefix(in.name, sharedName):
+		b.notePath(path, length-1) // the entry's name is a member's too
 	}
 
 	last := path[length-1]
@@ -241,10 +259,13 @@ var (
 	secretWord = regexp.MustCompile(`(?i)auth|cookie|credential|jwt|key|pass|secret|session|token`)
 )
 
-// maySpellSecret reports whether a path leads to a claim, or to another plugin's value, that is named like
-// a secret. Of all the claims together, any may be one.
-func maySpellSecret(path string) bool {
-	claim, isClaim := strings.CutPrefix(path, claimsName)
-	entry, isEntry := strings.CutPrefix(path, sharedName)
-	return isClaim && (claim == "" || secretWord.MatchString(claim)) || isEntry && secretWord.MatchString(entry)
+// notePath notes the members that a path reads, from one of its steps on.
+func (b *binder) notePath(path []step, from int) {
+	if !path[len(path)-1].isTest {
+		b.noteMember(dotted(path[from:]))
+	}
+}
+
+func (b *binder) noteMember(name string) {
+	b.namesSecret = b.namesSecret || secretWord.MatchString(name)
 }

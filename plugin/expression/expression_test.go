@@ -137,6 +137,14 @@ func TestKeys(t *testing.T) {
 		{`default(kong.ctx.shared.plan.apiKey, "a")`, "a", true},
 		{`default(access_token.claims.session_id, "a")`, "a", true},
 		{`access_token.claims["s" + "ub"]`, "ann", true},
+		{`default(access_token.claims.accounts[0].api_key, "a")`, "a", true},
+		{`default(access_token.claims.accounts[0]["api-key"], "a")`, "a", true},
+		{`default(kong.ctx.shared.user, {"token": "a"}).token`, "a", true},
+		{`default(kong.ctx.shared.logins.map(l, l.password)[0], "a")`, "a", true},
+		{`default(access_token.claims.accounts[0].id, "a")`, "a", false},
+		{`has(default(kong.ctx.shared.user, {}).token) ? "b" : "a"`, "a", false},
+		{`default(kong.ctx.shared.orgs.map(key, key.name)[0], "a")`, "a", false},
+		{`{"key": consumer.username}.key`, "alice", false},
 	} {
 		e := compile(t, expression.Key, tc.source)
 		key, err := e.Key(requestWith(nil))
