@@ -113,6 +113,7 @@ func TestEmptyPagesSayWhyAndNamesStayText(t *testing.T) {
 	b.look("usage-empty")
 	b.press("#find input", "alice\r")
 	b.await("#limits", "none of its limits")
+	b.await("#limits", "0 of 2,000")
 	b.look("client-empty")
 
 	s.Get("/v1/orders", mallory.APIKey()).Expect(200)

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -153,4 +154,31 @@ func TestInspectShowsWhereRequestsWithoutAKeyAreCounted(t *testing.T) {
 		d.expect(1, line, "is being refused", "refuses for", "takes its key from")
 	}
 	d.expect(0, "inspect alice --query shop=a --query item=b")
+}
+
+func TestInspectShowsUnusedLimitsAfterUsedOnes(t *testing.T) {
+	d := newDesk(t, "{username: alice, id: "+alice.Value+", tags: ['group:pro']}",
+		"group_limits: [{group: pro, limit: [1000]}], rules: [{name: calls, limit: [10], period: day}]")
+	d.expect(0, "inspect alice", "has used nothing", "group pro", "1000   0     1000       -", "rule calls")
+
+	d.file = strings.Replace(d.file, "rules: [", "rules: [{name: by-ip, identifier: ip, limit: [5], period: day}, ", 1)
+	d.charge(time.Now(), "shop", alice, 1, monthly)
+	var r quota.Report
+	must(t, json.Unmarshal([]byte(d.expect(2, "inspect alice --json", "give --ip")), &r))
+	if len(r.Limits) != 2 || r.Limits[0].Unused || !r.Limits[1].Unused || r.Limits[1].Rule != "calls" {
+		t.Errorf("the limits are %+v", r.Limits)
+	}
+}
+
+func TestInspectShowsOnlySomeOfManyUnusedLimits(t *testing.T) {
+	d := newDesk(t, "{username: alice}", "")
+	d.file += "\nroutes:\n"
+	for i := range 30 {
+		d.file += fmt.Sprintf("- {name: r%d, plugins: [{name: rate-limiting-go, config: "+
+			"{namespace: n%[1]d, identifier: ip, limit: [5], period: day}}]}\n", i)
+	}
+	text := d.expect(2, "inspect --ip 192.0.2.1", "Of 30 unused limits, this shows the first 20.")
+	if shown := strings.Count(text, "WINDOW"); shown != 20 {
+		t.Errorf("it shows %d", shown)
+	}
 }

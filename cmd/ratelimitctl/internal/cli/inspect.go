@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -51,14 +52,15 @@ limit was checked and has room. Any limit that could not be checked is listed, w
 }
 
 func printStanding(p page, r *quota.Report, fromFile bool) {
+	used := slices.ContainsFunc(r.Limits, func(limit quota.Limit) bool { return !limit.Unused })
 	switch {
 	case r.Refused:
 		p.line("%s is being refused.", r.Client)
-	case len(r.Unchecked) > 0 && len(r.Limits) == 0:
+	case len(r.Unchecked) > 0 && !used:
 		p.line("Found no counters for %s, but not every limit could be checked.", r.Client)
 	case len(r.Unchecked) > 0:
 		p.line("The counters below have room for %s, but not every limit could be checked.", r.Client)
-	case len(r.Limits) == 0:
+	case !used:
 		p.line("Found no counters for %s, so it has used nothing.", r.Client)
 	default:
 		p.line("%s is within its limits.", r.Client)

@@ -41,8 +41,12 @@ func printLimit(p page, limit quota.Limit, remark func(quota.Window) string) {
 		if w.Overage > 0 {
 			used += " (" + amount(w.Overage) + " overage)"
 		}
+		reset := duration(w.Reset)
+		if limit.Unused {
+			reset = "-"
+		}
 		rows = append(rows, []string{
-			quota.WindowName(w.Size), w.Type, allowed, used, amount(w.Remaining), duration(w.Reset), remark(w),
+			quota.WindowName(w.Size), w.Type, allowed, used, amount(w.Remaining), reset, remark(w),
 		})
 	}
 	p.table(rows)

@@ -50,6 +50,7 @@ type Limit struct {
 	SharedBy   string `json:"shared_by,omitempty"` // whose counter it is, unless it is the client's own
 	Currency   string `json:"currency,omitempty"`  // if set, all amounts are millionths of it
 	Cost       int64  `json:"cost"`                // of the next request
+	Unused     bool   `json:"unused,omitempty" doc:"It applies to the client, but Redis has no count, grant or ban."`
 
 	BannedUntil time.Time     `json:"banned_until,omitzero"`
 	Windows     []Window      `json:"windows"`

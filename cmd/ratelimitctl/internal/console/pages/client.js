@@ -118,7 +118,8 @@ function standing(report) {
 function limitList({ limits, notes, unchecked }) {
   const plain = (sentence) => sentence.replace(/: give --.*$/, "."); // the flags are ratelimitctl's
   return [
-    limits.length === 0 && h("p", { class: "empty" }, "It has used none of its limits in their present windows."),
+    limits.every((limit) => limit.unused) &&
+      h("p", { class: "empty" }, "It has used none of its limits in their present windows."),
     limits.flatMap((limit) => limit.windows.map((window) => limitBar(limit, window))),
     unchecked.map((sentence) => h("p", { class: "foot warn" }, `${SIGNS.warn} Not checked: ${plain(sentence)}`)),
     notes.map((sentence) => h("p", { class: "foot" }, sentence)),
@@ -136,7 +137,7 @@ function limitBar(limit, window) {
     window.overage && `${units(window.overage)} overage`,
     window.dry_run && "dry run",
     window.stale && "left by an earlier config",
-    !limit.banned_until && `resets in ${duration(window.reset)}`,
+    !limit.banned_until && !limit.unused && `resets in ${duration(window.reset)}`,
   ].filter((detail) => detail);
   let refusal = null;
   if (limit.banned_until) {
