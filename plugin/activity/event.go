@@ -40,7 +40,7 @@ type Event struct {
 	Until     time.Time `json:"until,omitzero" doc:"When the ban ends."`
 	GrantID   string    `json:"grant_id,omitempty"`
 	Amount    int64     `json:"amount,omitempty" doc:"What was granted, or taken back."`
-	Currency  string    `json:"currency,omitempty" doc:"If set, the amount is in millionths of it."`
+	Currency  string    `json:"currency,omitempty" doc:"If set, limit, used and amount are millionths of it."`
 }
 
 // NewEvent returns an event about a key that happens now.

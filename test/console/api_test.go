@@ -11,6 +11,7 @@ import (
 
 	_ "github.com/oapi-codegen/runtime" // the generated client imports it
 
+	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
 	"rate-limiting-go/test/sample"
 )
@@ -201,4 +202,28 @@ func TestAnACLWithoutStreamsStopsOnlyTheEvents(t *testing.T) {
 
 	s.Must(s.Redis.Client().Do(t.Context(), "ACL", "SETUSER", "default", "+@stream").Err())
 	s.await("GET /v1/events", `"threshold":80`)
+}
+
+func TestMoneyIsNeverTakenOrGivenAsABareNumber(t *testing.T) {
+	gatewaytest.NeedBridge(t)
+	const config = `
+_format_version: "3.0"
+services: [{name: llm, url: "http://upstream:8080", routes: [{name: chat, paths: [/chat]}]}]
+plugins:
+  - name: rate-limiting-go
+    config: {namespace: llm, identifier: ip, limit: [2000000], period: month, notify_at: [50],
+      on_reply: {reserve: 1000000, llm_tokens: {currency: USD, input: 5, output: 25}}}`
+	gw := gatewaytest.Start(t, harness.Options{Config: config, Nodes: 1, Redis: true})
+	s := &site{Gateway: gw, t: t, config: config}
+	s.serve(nil)
+	s.Do(harness.Request{Method: "POST", Path: "/chat", Body: "{}"}).Expect(200)
+	s.await("GET /v1/events", `"threshold":50,"currency":"USD"`)
+
+	grant := func(id, body string) answer {
+		return s.call("POST /v1/clients/ip=192.0.2.1/grants", body, "Idempotency-Key: "+id)
+	}
+	s.expect(grant("a", `{"amount": 50}`), 422, "the amount 50000000 with the currency USD")
+	s.expect(grant("a", `{"amount": 50000000, "currency": "EUR"}`), 404, "in EUR")
+	s.expect(grant("a", `{"amount": 50, "currency": "USD"}`), 200, `"granted":50,`)
+	s.expect(grant("b", `{"amount": 50000000}`), 200, `"granted":50000000,`)
 }

@@ -158,3 +158,13 @@ func TestTheExamplesDrawNoWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestLimitsThatShareACounterAndNotACurrency(t *testing.T) {
+	const prices = "on_reply: {llm_tokens: {currency: USD, input: 5, output: 25}}"
+	file := func(other string) string {
+		return "plugins:\n" + instance("route: a,", "namespace: n, "+prices) +
+			instance("route: b,", "namespace: n, "+other)
+	}
+	expect(t, file(prices))
+	expect(t, file(""), "3: warning: namespace: is also that of the instance on line 2, whose currency differs")
+}

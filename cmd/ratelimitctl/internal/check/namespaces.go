@@ -67,6 +67,8 @@ func conflictBetween(a, b counter) string {
 	switch {
 	case a.instance.Name != b.instance.Name:
 		return "which runs on the other side of authentication, so a request that meets both is counted twice"
+	case a.OnReply.Currency() != b.OnReply.Currency():
+		return "whose currency differs, so one counter would hold two units"
 	case a.isOneConsumers() || b.isOneConsumers():
 		return "" // a consumer's own limit is meant to differ
 	case main && store(a.instance.Redis) != store(b.instance.Redis):

@@ -90,7 +90,7 @@ func (a *api) events(ctx context.Context, in *PageInput) (*eventList, error) {
 		}
 		if !listed[entry.ID] {
 			listed[entry.ID] = true
-			list.Events = append(list.Events, named(ctx, a.deployment, entry.Event))
+			list.Events = append(list.Events, a.deployment.Complete(ctx, entry.Event))
 		}
 	}
 	return list, nil
@@ -114,12 +114,4 @@ func (a *api) latestEntries(ctx context.Context, before activity.Position, count
 	}
 	slices.SortFunc(all, func(a, b activity.Entry) int { return b.Position.Compare(a.Position) })
 	return all, nil
-}
-
-// named gives an event its client's name, if the server that posted it knew none.
-func named(ctx context.Context, deployment *quota.Deployment, e activity.Event) activity.Event {
-	if e.Name == "" {
-		e.Name = deployment.Name(ctx, e.Key(e.Rule))
-	}
-	return e
 }

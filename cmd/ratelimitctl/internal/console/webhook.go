@@ -140,7 +140,7 @@ func (f *feed) round(ctx context.Context) {
 func (f *feed) deliver(ctx context.Context, board *activity.Board, entry activity.Entry) {
 	var err error
 	if slices.Contains(posted, entry.Type) {
-		err = f.post(ctx, named(ctx, f.deployment, entry.Event))
+		err = f.post(ctx, f.deployment.Complete(ctx, entry.Event))
 	}
 	if err == nil {
 		err = f.subscription.Acknowledge(ctx, board, entry)

@@ -102,6 +102,21 @@ func (a *account) recentRefusals(ctx context.Context) []activity.Refusal {
 	})
 }
 
+// Complete gives an event its client's name and its limit's currency, if the server that posted it left them out.
+func (d *Deployment) Complete(ctx context.Context, e activity.Event) activity.Event {
+	key := e.Key(e.Rule)
+	v, err := d.lastKnown(ctx)
+	if err != nil {
+		e.Name = cmp.Or(e.Name, key.Value)
+		return e
+	}
+	if e.Name == "" {
+		e.Name = v.name(key, "", v.lookUpConsumer(ctx))
+	}
+	e.Currency = cmp.Or(e.Currency, v.limitOf(key).currency())
+	return e
+}
+
 // event returns an event of the caller's about one of the client's counters.
 func (a *account) event(kind activity.EventType, c *counter) activity.Event {
 	e := activity.NewEvent(kind, c.Key)

@@ -34,15 +34,6 @@ func (n placeNames) of(who identity.Identity) string {
 	return cmp.Or(n[[2]string{who.Kind, who.Value}], who.Value)
 }
 
-// Name returns a counter's identity, with the names that are known in place of ids.
-func (d *Deployment) Name(ctx context.Context, key limiter.Key) string {
-	v, err := d.lastKnown(ctx)
-	if err != nil {
-		return key.Value // a name is only a courtesy
-	}
-	return v.name(key, "", v.lookUpConsumer(ctx))
-}
-
 // name spells a key's identity with names in place of ids. stored is the consumer's name as Redis has it,
 // which outlasts a renaming and a deletion. Only without that is the gateway asked.
 func (v *view) name(key limiter.Key, stored string, consumer func(id string) string) string {
