@@ -122,6 +122,9 @@ func (d *deployment) instances() []*gateway.Instance {
 	return d.file.Instances
 }
 
+// namedRedis returns the URL that the flag or else the environment gives, if any.
+func (d *deployment) namedRedis() string { return cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv)) }
+
 func (d *deployment) hasAdmin() bool { return cmp.Or(d.adminURL, os.Getenv(kongadmin.URLEnv)) != "" }
 
 // admin returns the Admin API, which is nil if nothing names one.
@@ -154,18 +157,23 @@ func (d *deployment) open(cmd *cobra.Command) (*quota.Deployment, error) {
 		if admin == nil {
 			return d.file, nil
 		}
-		running, err := gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
-		if err != nil {
-			return nil, fmt.Errorf("the Admin API at %s: %w", admin, err)
-		}
-		return running, nil
+		return fetchGateway(ctx, admin)
 	}
 	return quota.New(quota.Options{
 		Gateway:      readGateway,
 		Servers:      d.servers,
-		RedisIsNamed: d.file != nil || cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv)) != "",
+		RedisIsNamed: d.file != nil || d.namedRedis() != "",
 		KeyPrefix:    d.keyPrefix,
 	}), nil
+}
+
+// fetchGateway returns the config that Kong runs now.
+func fetchGateway(ctx context.Context, admin *kongadmin.Client) (*gateway.Gateway, error) {
+	running, err := gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+	if err != nil {
+		return nil, fmt.Errorf("the Admin API at %s: %w", admin, err)
+	}
+	return running, nil
 }
 
 // servers returns each Redis that holds counters, with the gateway's instances that count in it. The
@@ -177,7 +185,7 @@ func (d *deployment) servers(kong *gateway.Gateway) ([]quota.Server, error) {
 		shared = slices.DeleteFunc(slices.Clone(kong.Instances), func(in *gateway.Instance) bool { return in.Local })
 	}
 	describesURL := d.cluster || d.proxied || d.sentinelMaster != ""
-	if d.file != nil && describesURL && cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv)) == "" {
+	if d.file != nil && describesURL && d.namedRedis() == "" {
 		return nil, errors.New(
 			"--cluster, --sentinel-master and --proxied do not change the file's Redis: name the server with --redis",
 		)
@@ -249,11 +257,11 @@ func keyspace(o redisconn.Options) redisconn.Options {
 func sorted(texts []string) []string { return slices.Sorted(slices.Values(texts)) }
 
 func (d *deployment) redisFromURL() (redisconn.Options, error) {
-	opts, err := fields.ParseRedisURL(cmp.Or(d.redisURL, os.Getenv(fields.RedisURLEnv), "redis://127.0.0.1"))
+	opts, err := fields.ParseRedisURL(cmp.Or(d.namedRedis(), "redis://127.0.0.1"))
 	if err != nil && d.redisURL != "" {
 		err = errors.New(strings.Replace(err.Error(), fields.RedisURLEnv, "--redis", 1))
 	}
-	// Its files are for no other server.
+	// The plugin server's credential files go to no Redis but its own.
 	if own := os.Getenv(fields.RedisURLEnv); own != "" && cmp.Or(d.redisURL, own) == own {
 		opts.Credentials = fields.DefaultRedisCredentials()
 	}

@@ -230,7 +230,7 @@ func (d *doctorFlags) examineRedis(
 	}
 	var running *gateway.Gateway
 	if admin != nil && d.file == nil {
-		running, err = gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+		running, err = fetchGateway(ctx, admin)
 		if err != nil && d.redisURL == "" {
 			return unchecked("Kong's config cannot be read", err)
 		}
@@ -265,12 +265,10 @@ func (d *doctorFlags) examineRedis(
 
 // knowsARedis reports whether the flags, the environment or the running configs, if any, name a Redis.
 func (d *doctorFlags) knowsARedis(running *gateway.Gateway) bool {
-	if d.redisURL != "" || d.file != nil || os.Getenv(fields.RedisURLEnv) != "" {
+	if d.file != nil || d.namedRedis() != "" {
 		return true
 	}
-	return running != nil && slices.ContainsFunc(running.Instances, func(in *gateway.Instance) bool {
-		return in.Config.Redis != nil
-	})
+	return running != nil && slices.ContainsFunc(running.Instances, usesRedis)
 }
 
 // longestWindow returns the size of the longest window that the instances count in Redis.
@@ -279,14 +277,8 @@ func longestWindow(instances []*gateway.Instance) (longest time.Duration) {
 		if in.Local {
 			continue
 		}
-		for _, limit := range in.Config.Limits {
-			windows := slices.Clone(limit.Windows)
-			for _, group := range limit.Groups {
-				windows = append(windows, group.Windows...)
-			}
-			for _, window := range windows {
-				longest = max(longest, window.Size)
-			}
+		for _, window := range in.Config.AllWindows() {
+			longest = max(longest, window.Size)
 		}
 	}
 	return longest

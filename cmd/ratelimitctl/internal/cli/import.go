@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -96,9 +95,9 @@ func (f *importFlags) gateways(ctx context.Context) (migrated, running *gateway.
 	case admin == nil:
 		return f.file, f.file, nil
 	}
-	running, err = gateway.Fetch(ctx, admin, os.Getenv(fields.RedisURLEnv))
+	running, err = fetchGateway(ctx, admin)
 	if err != nil {
-		return nil, nil, fmt.Errorf("asking the Admin API at %s: %w", admin, err)
+		return nil, nil, err
 	}
 	migrated = cmp.Or(f.file, running)
 	if len(migrated.Instances) == 0 {

@@ -93,7 +93,7 @@ type quotaCommand func(context.Context, *quota.Deployment, quota.Query) error
 // runOnClient is run for a command that must have a client.
 func (q *queryFlags) runOnClient(cmd *cobra.Command, args []string, command quotaCommand) error {
 	if len(args) == 0 && len(q.client) == 0 {
-		return errors.New("name a client: a consumer's username or id, or a flag such as --ip or --header")
+		return quota.ErrNoClient
 	}
 	return q.run(cmd, args, command)
 }

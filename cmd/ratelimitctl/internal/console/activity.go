@@ -105,7 +105,7 @@ func (a *api) latestEntries(ctx context.Context, before activity.Position, count
 	var all []activity.Entry
 	for _, c := range connections {
 		for _, stream := range activity.Streams {
-			entries, err := activity.NewBoard(c.Client, c.Prefix).Latest(ctx, stream, before, count)
+			entries, err := c.Board.Latest(ctx, stream, before, count)
 			if err != nil {
 				return nil, &quota.UnavailableError{Service: "Redis", Address: c.String(), Err: err}
 			}

@@ -124,14 +124,13 @@ func (f *feed) round(ctx context.Context) {
 		f.warn(ctx, err)
 	}
 	for _, c := range connections {
-		board := activity.NewBoard(c.Client, c.Prefix)
-		entries, err := f.subscription.Claim(ctx, board, postsAtOnce)
+		entries, err := f.subscription.Claim(ctx, c.Board, postsAtOnce)
 		if err != nil {
 			f.warn(ctx, err)
 		}
 		var wg sync.WaitGroup
 		for _, entry := range entries {
-			wg.Go(func() { f.deliver(ctx, board, entry) })
+			wg.Go(func() { f.deliver(ctx, c.Board, entry) })
 		}
 		wg.Wait()
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
-	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/fields"
 	"rate-limiting-go/plugin/identity"
 	"rate-limiting-go/plugin/ratelimit/config"
@@ -95,20 +94,6 @@ func (in *Instance) Require(matters func(field string) bool) error {
 // RequireLimits is Require for all but the settings of Redis.
 func (in *Instance) RequireLimits() error {
 	return in.Require(func(field string) bool { return !strings.HasPrefix(field, "redis") })
-}
-
-// Limit returns a rule's limit or nil, or for "" the main limit. It also reports whether that is a dry run.
-func (in *Instance) Limit(rule string) (limit *config.Limit, dryRun bool) {
-	limit = in.Config.Limit(rule)
-	return limit, limit != nil && (in.Config.DryRun || limit.DryRun)
-}
-
-// Windows returns a rule's windows, or for "" those of the main limit and of every group.
-func (in *Instance) Windows(rule string) []limiter.Window {
-	if limit, _ := in.Limit(rule); limit != nil {
-		return limit.AllWindows()
-	}
-	return nil
 }
 
 var envReference = regexp.MustCompile(`^\{vault://env/([\w-]+)\}$`)

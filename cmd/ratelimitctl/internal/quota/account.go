@@ -10,6 +10,7 @@ import (
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/gateway"
 	"rate-limiting-go/limiter"
+	"rate-limiting-go/plugin/identity"
 )
 
 // An account is all the counters that bear on one client, as Redis has them now.
@@ -47,6 +48,16 @@ type counter struct {
 
 func (c *counter) isStored() bool { return len(c.stored.Windows) > 0 || !c.stored.BannedUntil.IsZero() }
 
+// usageOf returns what Redis has of one window, which may be nothing.
+func (c *counter) usageOf(w limiter.Window) limiter.WindowUsage {
+	for _, stored := range c.stored.Windows {
+		if w.SameCounter(stored.Window) {
+			return stored
+		}
+	}
+	return limiter.WindowUsage{}
+}
+
 // inUse reports whether the counter has anything to show.
 func (c *counter) inUse() bool {
 	return hasCounted(&c.stored) || len(c.stored.Grants) > 0 || !c.stored.BannedUntil.IsZero() ||
@@ -66,7 +77,7 @@ func (c *counter) isMeant() bool { return !c.fallback || c.isStored() }
 
 // paysFor reports whether the counter is the client's own, or that of an organisation that it belongs to.
 func (c *counter) paysFor() bool {
-	sharedKey := c.Key.Kind == customKey && c.limit.known() && c.limit.Expressions.CustomKey != nil
+	sharedKey := c.Key.Kind == identity.CustomKind && c.limit.known() && c.limit.Expressions.CustomKey != nil
 	return c.own || sharedKey || slices.Contains(strings.Split(c.Key.Kind, ","), "tag")
 }
 

@@ -24,7 +24,7 @@ func (d *Deployment) Overview(ctx context.Context) (*activity.Overview, error) {
 func (v *view) overview(ctx context.Context) (*activity.Overview, error) {
 	all := &activity.Overview{}
 	for _, c := range v.connections {
-		overview, err := c.board.Overview(ctx)
+		overview, err := c.Board.Overview(ctx)
 		if err != nil {
 			return nil, c.failed(err)
 		}
@@ -134,7 +134,7 @@ func (a *account) event(kind activity.EventType, c *counter) activity.Event {
 // post records a change that has been made. The change stands even if Redis takes no event, and the event
 // is posted even if the caller has left.
 func (a *account) post(ctx context.Context, c *counter, e activity.Event) {
-	err := c.redis.board.Post(context.WithoutCancel(ctx), e)
+	err := c.redis.Board.Post(context.WithoutCancel(ctx), e)
 	if err != nil {
 		a.notes.add("The change was made, but is not among the events: %v.", err)
 	}

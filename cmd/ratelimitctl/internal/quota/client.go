@@ -129,7 +129,7 @@ func (s *subject) owns(key limiter.Key) bool {
 		return s.isNamedBy(key)
 	}
 	return len(s.identities) == 1 && slices.ContainsFunc(split(key), func(who identity.Identity) bool {
-		return isSender(who) && !slices.Contains([]string{"group", "tag", customKey}, who.Kind)
+		return isSender(who) && !slices.Contains([]string{"group", "tag", identity.CustomKind}, who.Kind)
 	})
 }
 
@@ -171,6 +171,3 @@ func split(key limiter.Key) []identity.Identity {
 func isSender(who identity.Identity) bool {
 	return !slices.Contains([]string{"route", "service", "path", "global"}, who.Kind)
 }
-
-// customKey is the kind of the identities that the field custom_key gives.
-const customKey = "custom_key"

@@ -69,9 +69,9 @@ type Connection struct {
 	Server
 	Client *redisconn.Client
 	Prefix string
+	Board  *activity.Board
 
 	store *redisstore.Backend
-	board *activity.Board
 }
 
 func (c *Connection) failed(err error) error { return unavailable("Redis", c.String(), err) }
@@ -155,7 +155,7 @@ func (d *Deployment) connect(ctx context.Context, server Server) (*Connection, e
 		d.clients[name] = client
 	}
 	c.store = redisstore.New(c.Client, redisstore.Options{Prefix: c.Prefix})
-	c.board = activity.NewBoard(c.Client, c.Prefix)
+	c.Board = activity.NewBoard(c.Client, c.Prefix)
 	return c, nil
 }
 

@@ -88,11 +88,8 @@ func (d *Deployment) Grant(ctx context.Context, q Query, g Grant) (*Granted, err
 	if err != nil || !added {
 		return granted, err
 	}
-	i := slices.IndexFunc(c.stored.Windows, func(w limiter.WindowUsage) bool {
-		return chosen.window.SameCounter(w.Window)
-	})
-	if i >= 0 && !g.Keep {
-		granted.Until = c.stored.Windows[i].Current.End.UTC()
+	if !g.Keep {
+		granted.Until = c.usageOf(chosen.window).Current.End.UTC()
 	}
 	return granted, nil
 }

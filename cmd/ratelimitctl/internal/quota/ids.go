@@ -52,7 +52,7 @@ func restsOnAssumedID(key limiter.Key, l configured, t gateway.Target) bool {
 		"consumer": t.Consumer, "credential": t.Credential, "route": &t.Route, "service": &t.Service,
 	}
 	return l.instance.AssumedNamespace || slices.ContainsFunc(split(key), func(who identity.Identity) bool {
-		if who.Kind == customKey && t.Consumer != nil && l.Expressions.CustomKey != nil {
+		if who.Kind == identity.CustomKind && t.Consumer != nil && l.Expressions.CustomKey != nil {
 			return t.Consumer.Assumed && slices.Contains(l.Expressions.CustomKey.Variables(), "consumer.id")
 		}
 		e := entities[who.Kind]

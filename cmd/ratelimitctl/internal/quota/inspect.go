@@ -23,7 +23,7 @@ func (d *Deployment) Inspect(ctx context.Context, q Query) (*Report, error) {
 		r.Limits = append(r.Limits, limit)
 	}
 	r.Refusals = refusals
-	r.Refused = a.refused || len(a.refusing(inUse)) > 0
+	r.Refused = a.isRefused(inUse)
 	return r, nil
 }
 
@@ -40,6 +40,11 @@ func (a *account) unused() []*counter {
 		return unused[:maxUnused]
 	}
 	return unused
+}
+
+// isRefused reports whether the client's next request is refused, by one of these counters or without any.
+func (a *account) isRefused(counters []*counter) bool {
+	return a.refused || len(a.refusing(counters)) > 0
 }
 
 // refusing returns those counters that refuse the next request. Given the config, one that only a search has

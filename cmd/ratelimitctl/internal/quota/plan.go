@@ -29,9 +29,9 @@ type planner struct {
 
 // A plannedCheck is the same for two checks that Redis would answer alike.
 type plannedCheck struct {
-	redis *Connection
-	key   limiter.Key
-	terms string
+	redis    *Connection
+	key      limiter.Key
+	settings string // its windows, cost and overage
 }
 
 type lack struct {
@@ -122,7 +122,7 @@ func (p *planner) planLimit(target gateway.Target, l configured) {
 		c.group = plan.Charges[i].Group
 		c.fallback = c.fallback && fallback
 		c.guessed = !p.kong.Live && restsOnAssumedID(c.Key, l, r.Target)
-		p.judgeTerms(c, r, unknown)
+		p.noteUnknowns(c, r, unknown)
 	}
 }
 
@@ -141,7 +141,7 @@ func (p *planner) refuse(l configured, refusal error) {
 
 // counterFor returns the counter of a check, which other routes may share. It is nil if Redis lacks it.
 func (p *planner) counterFor(l configured, check limiter.Check) *counter {
-	own := p.client.owns(check.Key) || check.Key.Kind == customKey && keyNamesSender(l)
+	own := p.client.owns(check.Key) || check.Key.Kind == identity.CustomKind && keyNamesSender(l)
 	redis := p.countsIn[l.instance]
 	if redis == nil {
 		if own {
@@ -151,7 +151,8 @@ func (p *planner) counterFor(l configured, check limiter.Check) *counter {
 		return nil
 	}
 
-	name := plannedCheck{redis: redis, key: check.Key, terms: fmt.Sprint(check.Windows, check.Units(), check.Overage)}
+	settings := fmt.Sprint(check.Windows, check.Units(), check.Overage)
+	name := plannedCheck{redis: redis, key: check.Key, settings: settings}
 	c := p.planned[name]
 	if c == nil {
 		c = &counter{Check: check, redis: redis, limit: l, own: own, fallback: true}
@@ -166,8 +167,8 @@ func (p *planner) counterFor(l configured, check limiter.Check) *counter {
 	return c
 }
 
-// judgeTerms notes what the counter's limit, its cost or its condition depends on that is not known.
-func (p *planner) judgeTerms(c *counter, r *request, unknown map[string]string) {
+// noteUnknowns notes what the counter's limit, its cost or its condition depends on that is not known.
+func (p *planner) noteUnknowns(c *counter, r *request, unknown map[string]string) {
 	l := c.limit
 	if variable := unknown["condition"]; variable != "" {
 		p.notes.about(l, "is taken to apply, but its condition reads "+howToGive(variable))
@@ -203,7 +204,7 @@ func (s *subject) question(r *request, l configured) question {
 	q := question{limit: *l.Limit, opaque: map[int]identity.Identity{}, mayFallBack: true}
 	id := &q.limit.Identity
 	id.VerifyHeader = id.VerifyHeader && r.knowsConsumer
-	if key := s.partOfKind(customKey); key != nil && l.Expressions.CustomKey != nil {
+	if key := s.partOfKind(identity.CustomKind); key != nil && l.Expressions.CustomKey != nil {
 		q.limit.CustomKey = ""
 		q.limit.Expressions.CustomKey = nil
 		*id = fields.Identity{By: []fields.Identifier{fields.ByGlobal}}
@@ -254,7 +255,7 @@ func unknownVariables(plan *ratelimit.Plan) map[string]string {
 }
 
 func hasCustomKey(plan *ratelimit.Plan) bool {
-	return len(plan.Checks) > 0 && plan.Checks[0].Key.Kind == customKey
+	return len(plan.Checks) > 0 && plan.Checks[0].Key.Kind == identity.CustomKind
 }
 
 // senderVariables begin the names of the variables that tell one sender from another.

@@ -125,8 +125,7 @@ func TestEachWriteIsOneEventThatSaysWhoAsked(t *testing.T) {
 	must(t, err)
 	var got []string
 	for _, stream := range activity.Streams {
-		entries, err := activity.NewBoard(connections[0].Client, connections[0].Prefix).Latest(ctx, stream,
-			activity.Position{}, 99)
+		entries, err := connections[0].Board.Latest(ctx, stream, activity.Position{}, 99)
 		must(t, err)
 		for _, e := range entries {
 			got = append(got, fmt.Sprint(e.Type, " ", e.Name, " ", e.Actor, " ", e.Amount, e.Used, !e.Until.IsZero()))

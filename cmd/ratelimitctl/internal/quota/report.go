@@ -82,9 +82,6 @@ type Window struct {
 // Never is the RetryAfter of a window that is too small for the next request even when it is empty.
 const Never = -1
 
-// Refuses reports whether the window refuses the next request.
-func (w Window) Refuses() bool { return w.RetryAfter != 0 && !w.DryRun }
-
 // A PastPeriod is a calendar period that has ended, and in which the client used something.
 type PastPeriod struct {
 	Start   time.Time `json:"start"`
@@ -155,13 +152,12 @@ func (a *account) reportRemoval(ctx context.Context, changed []*counter) *Report
 		a.unreached.add("Whether the client is still refused is not known: %v.", err)
 		after = nil
 	}
-	refusing := a.refusing(after)
-	for _, c := range refusing {
+	for _, c := range a.refusing(after) {
 		a.noteRefusal(c)
 	}
 	r := a.report(changed, &a.unreached)
 	r.AsOf = BeforeChange
-	r.Refused = a.refused || len(refusing) > 0
+	r.Refused = a.isRefused(after)
 	return r
 }
 
@@ -228,14 +224,8 @@ func (a *account) describeCounter(c *counter) Limit {
 }
 
 func (c *counter) history(w limiter.Window) []PastPeriod {
-	i := slices.IndexFunc(c.stored.Windows, func(stored limiter.WindowUsage) bool {
-		return w.SameCounter(stored.Window)
-	})
-	if i < 0 {
-		return nil
-	}
 	var history []PastPeriod
-	for _, p := range c.stored.Windows[i].History {
+	for _, p := range c.usageOf(w).History {
 		history = append(history,
 			PastPeriod{Start: p.Start, End: p.End, Limit: p.Limit, Used: p.Used, Overage: p.Overage})
 	}

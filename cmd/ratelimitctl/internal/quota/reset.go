@@ -28,7 +28,7 @@ func (d *Deployment) Reset(ctx context.Context, q Query, dryRun bool) (*Report, 
 	counters := a.distinct(func(c *counter) bool { return c.own && c.hasSomethingToReset() })
 	if dryRun {
 		r := a.report(counters, &a.unreached)
-		r.Refused = a.refused || len(a.refusing(a.counters)) > 0
+		r.Refused = a.isRefused(a.counters)
 		return r, nil
 	}
 	cleared, err := a.change(ctx, counters, activity.CountersReset, func(c *counter, e *activity.Event) error {

@@ -27,9 +27,12 @@ type resolver struct {
 	claimsAt                int // all claims together make one part
 }
 
+// ErrNoClient is the error of a call about one client that names none.
+var ErrNoClient = invalid("client", "name a client: a consumer's username or id, or a flag such as --ip or --header")
+
 func resolve(ctx context.Context, kong *gateway.Gateway, client Client) (*subject, error) {
 	if len(client) == 0 {
-		return nil, invalid("client", "name a client: a consumer's username or id, or a flag such as --ip or --header")
+		return nil, ErrNoClient
 	}
 	r := &resolver{subject: subject{facts: facts.Map{}}, kong: kong}
 	for _, part := range client {
@@ -105,7 +108,7 @@ func (r *resolver) addArgument(ctx context.Context, text string) error {
 
 // opaqueKinds are how the kinds of identity begin that are not among [readableKinds].
 var opaqueKinds = []string{
-	"credential", "path", "header", "jwt_claim", "query", "cookie", "uri_capture", "body", customKey,
+	"credential", "path", "header", "jwt_claim", "query", "cookie", "uri_capture", "body", identity.CustomKind,
 }
 
 // looksLikeIdentity reports whether text is IDENTIFIER=IDENTITY, with an identifier that the plugin has.
