@@ -2,14 +2,17 @@ package migrate_test
 
 import (
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"rate-limiting-go/cmd/ratelimitctl/internal/check"
 	"rate-limiting-go/cmd/ratelimitctl/internal/finding"
 	"rate-limiting-go/cmd/ratelimitctl/internal/kongfile"
 	"rate-limiting-go/cmd/ratelimitctl/internal/migrate"
+	"rate-limiting-go/test/harness"
 )
 
 const kong3 = "_format_version: \"3.0\"\n"
@@ -253,36 +256,34 @@ func organisations(consumers int) string {
 	return text.String()
 }
 
-// benchmark times work on a file, with the reading of it.
-func benchmark(b *testing.B, name, text string, work func(*kongfile.File)) {
-	b.Run(name, func(b *testing.B) {
-		b.SetBytes(int64(len(text)))
+// measure runs the real command on a file, and returns what it printed.
+func measure(b *testing.B, command, name, text string) (output string) {
+	binary, err := harness.Build("cmd/ratelimitctl")
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Run(command+"/"+name, func(b *testing.B) {
 		for b.Loop() {
-			work(read(b, text))
+			cmd := exec.CommandContext(b.Context(), binary, command, "-")
+			cmd.Stdin = strings.NewReader(text)
+			printed, err := cmd.Output()
+			if err != nil {
+				b.Fatal(err)
+			}
+			output = string(printed)
+			b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "cpu-s")
+			b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
+			b.ReportMetric(float64(len(text))/1e6, "file-MB")
 		}
 	})
+	return output
 }
 
 func BenchmarkMigrateAndCheck(b *testing.B) {
-	convert := func(f *kongfile.File) string {
-		migrate.File(f, migrate.Options{})
-		text, err := f.Text()
-		if err != nil {
-			b.Fatal(err)
-		}
-		return text
+	for _, services := range []int{3_000, 30_000} {
+		name := fmt.Sprint(services, " services")
+		migrated := measure(b, "migrate", name, largeFile(services, migrate.Advanced, withExpressions))
+		measure(b, "check", name, migrated)
 	}
-	validate := func(f *kongfile.File) { check.File(f) }
-	for _, size := range []int{3_000, 30_000} {
-		for kind, text := range map[string]string{
-			"plain":       largeFile(size, migrate.Bundled, "minute: %d"),
-			"expressions": largeFile(size, migrate.Advanced, withExpressions),
-		} {
-			benchmark(b, fmt.Sprint("migrate/", kind, "/", size), text, func(f *kongfile.File) { convert(f) })
-			benchmark(b, fmt.Sprint("check/", kind, "/", size), convert(read(b, text)), validate)
-		}
-	}
-	for _, size := range []int{10_000, 100_000} {
-		benchmark(b, fmt.Sprint("check/consumers/", size), organisations(size), validate)
-	}
+	measure(b, "check", "100000 consumers", organisations(100_000))
 }
