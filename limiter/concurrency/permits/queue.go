@@ -94,19 +94,23 @@ func (s *semaphore) removeKeepingPlace(w *Waiter, d Decision) {
 
 func (s *semaphore) refuse(w *Waiter, why Refusal) { s.remove(w, Decision{Refusal: why}) }
 
+// newcomers returns the waiters that have not been tried yet, and had arrived by the given time.
+func (q *queue) newcomers(by time.Time) (found []*Waiter) {
+	if len(q.waiters) == q.queued {
+		return nil
+	}
+	for _, w := range q.waiters {
+		if w.timeout == nil && !w.arrived.After(by) {
+			found = append(found, w)
+		}
+	}
+	return found
+}
+
 // queueOrRefuse deals with the newcomers for whom a try at the given time found no permit. Each is queued
 // if it may wait, and otherwise refused.
 func (s *semaphore) queueOrRefuse(now, tried time.Time) {
-	if len(s.waiters) == s.queued {
-		return
-	}
-	var newcomers []*Waiter
-	for _, w := range s.waiters {
-		if w.timeout == nil && !w.arrived.After(tried) {
-			newcomers = append(newcomers, w)
-		}
-	}
-	for _, w := range newcomers {
+	for _, w := range s.newcomers(tried) {
 		if left := s.longestWait(w) - now.Sub(w.arrived); left > 0 {
 			s.startWait(w, left)
 		} else {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strconv"
+	"time"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/redisconn"
@@ -34,11 +35,15 @@ var (
 type Redis struct {
 	client *redisconn.Client
 	prefix string
+
+	// maxBacklog is how long a request may wait for a place in a call, which is as long as a call may take.
+	maxBacklog time.Duration
 }
 
 // NewRedis keeps permits in keys that start with prefix.
 func NewRedis(client *redisconn.Client, prefix string) *Redis {
-	return &Redis{client: client, prefix: client.Options().KeyPrefix(prefix, formatVersion)}
+	opts := client.Options()
+	return &Redis{client: client, prefix: opts.KeyPrefix(prefix, formatVersion), maxBacklog: opts.MaxWait()}
 }
 
 // An exchange is one node's call about one key. exchange.lua says what becomes of it.

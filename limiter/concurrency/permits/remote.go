@@ -168,4 +168,13 @@ func (s *semaphore) answered(x *exchange, asking []*Waiter, a answer, leasedAt t
 		s.exhausted = a.exhausted
 		s.queueOrRefuse(now, s.calledAt)
 	}
+	s.refuseBacklog(now)
+}
+
+// refuseBacklog refuses the newcomers that no call has had room for in time. Nothing else bounds their wait
+// when requests come faster than calls to a distant Redis can carry them.
+func (s *semaphore) refuseBacklog(now time.Time) {
+	for _, w := range s.newcomers(now.Add(-s.table.redis.maxBacklog)) {
+		s.refuse(w, QueueFull)
+	}
 }
