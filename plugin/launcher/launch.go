@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"strconv"
@@ -33,6 +34,10 @@ func Launch(dir Dir, upgrade bool, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	_, err = os.Stat(dir.Socket())
+	if errors.Is(err, fs.ErrNotExist) {
+		old = nil // no worker can reach it, and it ends by itself once another listens
+	}
 	working := old != nil && !old.frozen
 	if working && !upgrade {
 		return nil
@@ -51,6 +56,7 @@ func Launch(dir Dir, upgrade bool, out io.Writer) error {
 	for _, line := range LastWords(dir) {
 		log.warnf("%s", line)
 	}
+	_ = adoptMastersCPUs() // where the system forbids it, the server still works on the CPUs that it gets
 	pid, err := start(dir, binary, build)
 	if err != nil {
 		return fmt.Errorf("the server did not start: %w", err)

@@ -6,6 +6,9 @@
 //	serve    by launch: be that server, apart from any worker, until Kong has gone ([Attach])
 //	flush    in a worker, as it exits: wait until Redis has the server's counts ([Flush])
 //
+// A server gets the CPUs of Kong's master, and none of the launching worker's descriptors. It keeps that
+// worker's user, limits and priority: the workers wait for it, so it must not rank below them.
+//
 // Launch and flush print lines for Kong's error log, each beginning with its level.
 package launcher
 

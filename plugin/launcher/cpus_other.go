@@ -1,0 +1,5 @@
+//go:build !linux
+
+package launcher
+
+func adoptMastersCPUs() error { return nil }
