@@ -43,6 +43,10 @@ func makeDir(dir Dir, user string) error {
 	if err != nil {
 		return err
 	}
+	err = removeIfForeign(dir, owner)
+	if err != nil {
+		return err
+	}
 	err = os.Mkdir(string(dir), 0o700)
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
@@ -61,6 +65,16 @@ func makeDir(dir Dir, user string) error {
 		return err
 	}
 	return claim(dir.lifeline(), fs.ModeNamedPipe, owner)
+}
+
+// removeIfForeign removes a directory that was made for another user, whose files a new server could not use.
+// A server that still runs in it has the old lifeline, and so ends with the old workers.
+func removeIfForeign(dir Dir, owner int) error {
+	file, err := os.Lstat(string(dir))
+	if err != nil || !file.IsDir() || int(file.Sys().(*syscall.Stat_t).Uid) == owner {
+		return nil // making the directory meets the same error
+	}
+	return os.RemoveAll(string(dir))
 }
 
 // claim gives path to owner, if it is the right kind of file.

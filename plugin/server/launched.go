@@ -7,7 +7,9 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"rate-limiting-go/plugin/launcher"
@@ -58,6 +60,7 @@ func serveLaunched(ctx context.Context, p Plugin, l *launch, stderr io.Writer) e
 	if err != nil {
 		return err
 	}
+	signal.Ignore(syscall.SIGHUP) // it means a reload, and may be sent to all of Kong's processes
 	tuneRuntime(flags.MaxKeys)
 	return Serve(ctx, p, flags.Options, stderr)
 }
@@ -98,23 +101,22 @@ func (s *server) serveControl(l *launch) error {
 	// A flush that is under way goes on: in a container, the worker that waits for it keeps the server alive.
 	context.AfterFunc(s.Draining, func() { socket.Close() })
 	go web.Serve(socket) //nolint:errcheck // it returns when the socket is closed
-	go s.passOnLastWords(l.dir)
 	return launcher.Announce(l.dir)
 }
 
-// passOnLastWords logs what the server that this one has replaced says as it ends, such as that it has lost
-// counts. Kong's workers have left it by then.
-func (s *server) passOnLastWords(dir launcher.Dir) {
-	for {
-		select {
-		case <-s.Draining.Done():
+// watchOtherServers logs what the server that this one has replaced says as it ends, such as that it has lost
+// counts: Kong's workers have left it by then. It shuts this server down once another has its socket, in case
+// the launcher could not tell it to.
+func (s *server) watchOtherServers(dir launcher.Dir, socket *listener) {
+	every(2*time.Second, s.Draining.Done(), func() {
+		if socket.superseded() {
+			s.drain()
 			return
-		case <-time.After(2 * time.Second):
 		}
 		for _, line := range launcher.LastWords(dir) {
 			s.Log.Warn(line)
 		}
-	}
+	})
 }
 
 // flush sends Redis all that the server has counted.

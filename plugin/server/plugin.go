@@ -80,16 +80,17 @@ type Env struct {
 }
 
 // Every calls f at each interval, in the background, until shutdown begins.
-func (env *Env) Every(interval time.Duration, f func()) {
-	go func() {
-		tick := time.Tick(interval)
-		for {
-			select {
-			case <-env.Draining:
-				return
-			case <-tick:
-				f()
-			}
+func (env *Env) Every(interval time.Duration, f func()) { go every(interval, env.Draining, f) }
+
+// every calls f at each interval, and returns once stop is closed.
+func every(interval time.Duration, stop <-chan struct{}, f func()) {
+	tick := time.Tick(interval)
+	for {
+		select {
+		case <-stop:
+			return
+		case <-tick:
+			f()
 		}
-	}()
+	}
 }

@@ -121,6 +121,7 @@ func (s *server) open(opts Options) (socket *listener, err error) {
 		go s.serveMetrics(metricsPort, opts.MetricsListen)
 	}
 	if opts.launch != nil {
+		go s.watchOtherServers(opts.launch.dir, socket)
 		err = s.serveControl(opts.launch)
 	}
 	return socket, err

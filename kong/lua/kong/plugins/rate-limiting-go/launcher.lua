@@ -10,6 +10,7 @@ local launcher = { VERSION = "0.3.0" }
 local timer_at = _G.native_timer_at or ngx.timer.at -- Kong's own timers are pooled, and meant for short jobs
 
 local LAUNCH_TIME = 20 -- seconds after which a launch is given up
+local LEASE_TIME = 2 -- seconds for which a launch keeps others off, unless its worker lives to renew that
 local FREE_LAUNCHES = 4 -- so many launches in a row come without a pause
 local FIRST_PAUSE, LONGEST_PAUSE = 0.25, 8 -- seconds; the pause doubles with each further launch
 local HEALTHY_AFTER = 5 -- seconds that a server must live to end a row of launches
@@ -52,9 +53,10 @@ end
 
 -- Runs a command in a timer, while the worker goes on serving, and returns all that it printed.
 local function run(command, environment)
-  -- A shell prints why it cannot run a program. nginx would only log that, at every try.
-  local by_shell = { "/bin/sh", "-c", 'exec "$@"', "the workers cannot run the server", unpack(command) }
-  local process, err = require("ngx.pipe").spawn(by_shell, { environ = environment, merge_stderr = true })
+  -- A shell prints why it cannot run a program. nginx would only log that, at every try. What the shell
+  -- says before that, as about a working directory that has gone, is no failure and is not read.
+  local by_shell = { "/bin/sh", "-c", 'exec 2>&1 "$@"', "the workers cannot run the server", unpack(command) }
+  local process, err = require("ngx.pipe").spawn(by_shell, { environ = environment })
   if not process then
     return "cannot run " .. command[1] .. ": " .. err
   end
@@ -147,9 +149,18 @@ function Server:back_off()
   end
 end
 
+local function renew_lease(self)
+  while true do
+    self.shared:set(self:key("launching"), true, LEASE_TIME)
+    ngx.sleep(LEASE_TIME / 4)
+  end
+end
+
 -- Runs in a timer. mode is "upgrade" to replace a server of another binary too, and otherwise "revive".
 local function launch(_, self, mode)
+  local renewing = ngx.thread.spawn(renew_lease, self)
   local output = run({ self.binary, "launch", self.dir, mode }, self.environment)
+  ngx.thread.kill(renewing)
   if output == "" then -- the server was there after all
     self.shared:set(self:key("pause"), true, FIRST_PAUSE)
   else
@@ -175,7 +186,7 @@ function Server:start()
   if self.problem then
     self:log(ngx.ERR, "cannot start the server: ", self.problem, ". Put that right, and reload Kong")
   else
-    self.shared:set(self:key("launching"), true, LAUNCH_TIME)
+    self.shared:set(self:key("launching"), true, LEASE_TIME)
     timer_at(0, launch, self, "upgrade")
   end
   return true
@@ -186,7 +197,7 @@ function Server:revive()
   if self.problem or self.shared:get(self:key("pause")) then
     return
   end
-  if self.shared:add(self:key("launching"), true, LAUNCH_TIME) then
+  if self.shared:add(self:key("launching"), true, LEASE_TIME) then
     timer_at(0, launch, self, "revive")
   end
 end
