@@ -38,8 +38,9 @@ func separatorOf(name string) string {
 	return ", "
 }
 
-// hostHeaders hold a host's name, whose case means nothing.
-var hostHeaders = []string{"host", "x-forwarded-host", "origin"}
+// hostHeaders hold a host's name. Its case means nothing, and nor does the port after it: the client may
+// write any, and still reach the same route.
+var hostHeaders = []string{"host", "x-forwarded-host"}
 
 // schemes are common ones of Authorization, as they are usually spelled. Servers accept them in any case.
 var schemes = []string{"Bearer", "Basic", "Digest", "DPoP", "Token", "ApiKey"}
@@ -58,11 +59,24 @@ func canonicalHeader(name, value string) string {
 			return schemes[i] + value[len(written):]
 		}
 	case slices.Contains(hostHeaders, name):
-		return strings.TrimSuffix(strings.ToLower(value), ".")
+		return canonicalHost(withoutPort(value))
+	case name == "origin":
+		return canonicalHost(value)
 	case slices.Contains(listHeaders, name):
 		return canonicalList(value, separatorOf(name))
 	}
 	return value
+}
+
+func canonicalHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+
+// withoutPort cuts host at the first colon that is not inside the brackets of an IPv6 address.
+func withoutPort(host string) string {
+	if end := strings.IndexByte(host, ']'); end > 0 && host[0] == '[' {
+		return host[:end+1]
+	}
+	name, _, _ := strings.Cut(host, ":")
+	return name
 }
 
 // canonicalList spaces a list's entries alike, and drops the empty ones.

@@ -251,7 +251,9 @@ func TestEverySpellingOfAHeaderIsOneClient(t *testing.T) {
 		{"X-Org", "acme", []string{"acme\t", "\tacme", "acme \t ", "acme\v", "acme\xa0", "acme\u00a0", "\u2003acme"}},
 		{"X-Org", "café co", []string{"cafe\u0301 co", "caf\xe9 co", "café\t co"}},
 		{"Authorization", "Bearer abc", []string{"bearer abc", "BEARER   abc", "Bearer\tabc"}},
-		{"Host", "api.test", []string{"API.test", "api.test."}},
+		{"Host", "api.test", []string{"API.test", "api.test.", "api.test:1", "api.test.:x:1"}},
+		{"X-Forwarded-Host", "[2001:db8::1]", []string{"[2001:DB8::1]:443"}},
+		{"Origin", "https://api.test:8443", []string{"https://API.test:8443"}},
 		{"X-Forwarded-For", "a, b", []string{"a,b", ",a ,\tb,"}},
 	} {
 		want := limiter.Digest(tc.usual) // the counters that are stored already have this name
