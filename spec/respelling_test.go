@@ -1,6 +1,10 @@
 package spec
 
 import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 
 	"rate-limiting-go/test/harness"
@@ -74,4 +78,39 @@ func TestARespelledPathIsTheSameIdentity(t *testing.T) {
 	}
 	expectCounters(t, openAPI(hourly(100)+", identifier: path, path: /a/search"),
 		append(visits, counted("the address", "/a/search/more"))...)
+}
+
+func TestAHostIsTheSameIdentityWithAnyPort(t *testing.T) {
+	expectCounters(t, openAPI(hourly(100)+", identifier: header, header_name: Host"),
+		counted("acme", "/a", "Host: acme.test"),
+		counted("acme", "/a", "Host: acme.test:1"),
+		counted("acme", "/a", "Host: ACME.test.:8443"),
+		counted("other", "/a", "Host: other.test:1"),
+	)
+}
+
+func TestNoHeaderHidesABodyFromItsLimit(t *testing.T) {
+	gatewaytest.NeedKong(t)
+	gw := gatewaytest.Load(t, openAPI(hourly(1)+", identifier: body, parameter: email"))
+	for i, header := range []string{
+		"Content_Length: 0", "Content-Type: application/grpc", "Content-Type: application/grpc-web+json",
+	} {
+		body := fmt.Sprintf(`{"email": "%d@a"}`, i)
+		gw.Do(harness.Request{Method: "POST", Path: "/a", Body: body}).Expect(200)
+
+		chunked := io.MultiReader(strings.NewReader(body)) // net/http cannot tell its length
+		request, err := http.NewRequest(http.MethodPost, gw.Nodes[0].URL+"/a", chunked)
+		gw.Must(err)
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Set(name, value)
+		response, err := http.DefaultClient.Do(request)
+		gw.Must(err)
+		response.Body.Close()
+		if response.StatusCode != http.StatusTooManyRequests {
+			t.Errorf("with %s, the body got %d", header, response.StatusCode)
+		}
+	}
+	if count := gw.Metric("rate_limiting_identifier_fallbacks_total"); count != 0 {
+		t.Errorf("%v requests were counted by their address", count)
+	}
 }

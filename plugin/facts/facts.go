@@ -50,6 +50,11 @@ const (
 	ServerIP   Fact = "var:server_addr"
 	ServerPort Fact = "var:server_port"
 
+	// ContentLength is the length that nginx goes by. Header("Content-Length") would read a Content_Length too.
+	ContentLength Fact = "var:content_length"
+
+	UpstreamScheme Fact = "var:upstream_scheme"
+
 	ContentType Fact = "var:content_type"
 	Accept      Fact = "var:http_accept"
 	Upgrade     Fact = "var:http_upgrade" // "websocket", in any case, asks for a WebSocket

@@ -18,13 +18,10 @@ import (
 // maxConverted bounds a body that has to be inflated or converted to UTF-8, before and after.
 const maxConverted = 1 << 20
 
-var (
-	contentLength   = facts.Header("Content-Length")
-	contentEncoding = facts.Header("Content-Encoding")
-)
+var contentEncoding = facts.Header("Content-Encoding")
 
 // BodyFacts say whether a request has a body, and how to read it.
-var BodyFacts = []facts.Fact{facts.ContentType, contentLength, contentEncoding}
+var BodyFacts = []facts.Fact{facts.ContentType, facts.ContentLength, contentEncoding, facts.UpstreamScheme}
 
 // A body is a request's body, made readable once for all limits and expressions.
 type body struct {
@@ -55,13 +52,13 @@ func (r *Request) readBody() *body {
 }
 
 func (b *body) load(request facts.Source) error {
-	length, err := strconv.ParseInt(request.Get(contentLength), 10, 64)
+	length, err := strconv.ParseInt(request.Get(facts.ContentLength), 10, 64)
 	switch {
 	case length > facts.MaxBody:
 		return ErrBodyTooLarge
 	case err == nil && length == 0:
 		return nil
-	case strings.HasPrefix(b.contentType, "application/grpc"): // a stream, whose end may never come
+	case b.isGRPCStream(request): // its end may never come
 		return nil
 	}
 
@@ -78,6 +75,13 @@ func (b *body) load(request facts.Source) error {
 	}
 	b.text, err = toUTF8(b.content)
 	return err
+}
+
+// isGRPCStream believes the client's Content-Type only if the upstream speaks gRPC. Any other might read the
+// body as JSON.
+func (b *body) isGRPCStream(request facts.Source) bool {
+	return strings.HasPrefix(b.contentType, "application/grpc") &&
+		strings.HasPrefix(request.Get(facts.UpstreamScheme), "grpc")
 }
 
 func inflate(raw, coding string) (string, error) {

@@ -222,7 +222,7 @@ func TestABodyIsReadOnlyWhereALimitNeedsIt(t *testing.T) {
 		{"/login", "", facts.TooLong, true, identity.ErrBodyTooLarge},
 	} {
 		_, source, err := plan(t, settings,
-			facts.Map{facts.Path: tc.path, facts.Header("Content-Length"): tc.length, facts.Body: tc.body})
+			facts.Map{facts.Path: tc.path, facts.ContentLength: tc.length, facts.Body: tc.body})
 		if slices.Contains(source.read, facts.Body) != tc.read || !errors.Is(err, tc.err) {
 			t.Errorf("%+v: read %v, and got %v", tc, source.read, err)
 		}

@@ -28,11 +28,8 @@ type llmCall struct {
 	isDecoded   bool          // the splice replaces a compressed body by a plain one
 }
 
-// Where Kong sends the request.
-const (
-	upstreamPath   facts.Fact = "var:upstream_uri"
-	upstreamScheme facts.Fact = "var:upstream_scheme"
-)
+// upstreamPath is where Kong sends the request.
+const upstreamPath facts.Fact = "var:upstream_uri"
 
 var llmCallFacts = slices.Concat(identity.BodyFacts,
 	[]facts.Fact{facts.Body, facts.Method, facts.Path, facts.Upgrade, upstreamPath})
@@ -67,7 +64,7 @@ func (c *llmCall) read(req *identity.Request, tokens *config.LLMTokens) error {
 
 func (c *llmCall) readOnce(req *identity.Request) error {
 	// A gRPC call's body is never read, so that type must not be a way to hide a prompt.
-	if isGRPC(req) && !strings.HasPrefix(req.Get(upstreamScheme), "grpc") {
+	if isGRPC(req) && !strings.HasPrefix(req.Get(facts.UpstreamScheme), "grpc") {
 		return errFalseGRPC
 	}
 	body, err := req.BodyText()

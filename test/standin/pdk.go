@@ -143,6 +143,7 @@ func (k pdk) variables() map[string]string {
 		"http_host":       k.Host,
 		"args":            k.URL.RawQuery,
 		"content_type":    k.Header.Get("Content-Type"),
+		"content_length":  k.Header.Get("Content-Length"),
 		"upstream_scheme": "http",
 		"upstream_uri":    k.upstreamPath(),
 	}

@@ -32,6 +32,9 @@ func (r *Record) Fact(f facts.Fact) (value string, logged bool) {
 		return "." + *r.JWTPayload + ".", true
 	case facts.ContentType: // it only words a refusal or says how to read a body, and a log has neither
 		return "", true
+	case facts.ContentLength:
+		values, logged := r.Header("content_length")
+		return strings.Join(values, ", "), logged
 	case facts.Scheme, facts.Host, facts.ServerPort, facts.SNI:
 		return r.address(f)
 	case facts.RouteTags:
