@@ -35,10 +35,10 @@ type access struct {
 	outcome engine.Outcome // empty unless the request is to be counted
 	arrived time.Time
 
-	namespace  string
-	priority   int
-	identities []identity.Identity // it needs a permit for each
-	objection  error               // a reason to refuse it outright
+	namespace   string
+	priority    int
+	identities  []identity.Identity // it needs a permit for each
+	identityErr error               // a reason to refuse it outright
 
 	ticket   ticket
 	limits   permits.Limits
@@ -54,7 +54,7 @@ func (in *instance) Begin(source facts.Source) engine.Request {
 	a.request.Prefetch(a.needs.Always)
 	a.namespace = a.request.Namespace()
 	a.priority = a.lane()
-	a.identities, a.objection = a.identify()
+	a.identities, a.identityErr = a.identify()
 	return a
 }
 
@@ -64,9 +64,9 @@ func (a *access) Decide(ctx context.Context) (*engine.Verdict, error) {
 		return a.fail(err)
 	}
 	u := a.upstream(a.namespace)
-	if a.objection != nil {
+	if a.identityErr != nil {
 		a.decision.Refusal = byIdentity
-		status, message := identity.Answer(a.objection)
+		status, message := identity.Answer(a.identityErr)
 		a.refuse(engine.Forbidden, engine.Refusal{Status: status, Message: message})
 		return &a.verdict, nil
 	}

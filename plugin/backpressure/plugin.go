@@ -121,7 +121,7 @@ func (rt *runtime) NewEngine(raw []byte) (engine.Engine, error) {
 func (in *instance) Needs() *facts.Needs { return &in.needs }
 
 // Problems implements [engine.Engine].
-func (in *instance) Problems() error { return in.cfg.Scope.Blame(in.cfg.Problems) }
+func (in *instance) Problems() error { return in.cfg.Scope.ConfigError(in.cfg.Problems) }
 
 // Immediate implements [engine.Engine].
 func (in *instance) Immediate() bool { return false }

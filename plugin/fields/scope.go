@@ -22,8 +22,8 @@ type Scope struct {
 	DBLess bool
 }
 
-// Blame returns the problems of the instance's config as one error, or nil if there are none.
-func (s Scope) Blame(problems []string) error {
+// ConfigError returns the problems of the instance's config as one error, or nil if there are none.
+func (s Scope) ConfigError(problems []string) error {
 	if len(problems) == 0 {
 		return nil
 	}

@@ -80,16 +80,8 @@ func (r *Request) Route() string {
 		return id
 	}
 	return r.derive(id, func() string {
-		return r.Service() + r.describe(
-			facts.RouteEntity,
-			"protocols",
-			"methods",
-			"hosts",
-			"paths",
-			"headers",
-			"snis",
-			"expression",
-		)
+		matchers := []string{"protocols", "methods", "hosts", "paths", "headers", "snis", "expression"}
+		return r.Service() + r.describe(facts.RouteEntity, matchers...)
 	})
 }
 

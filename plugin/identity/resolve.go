@@ -192,7 +192,7 @@ func (r *Resolver) value(id *fields.Identity, by fields.Identifier) Identity {
 		if r.Group != "" {
 			return OfGroup(r.Group)
 		}
-		return OfGroup(req.Consumer().FirstTag("group:"))
+		return OfGroup(req.Consumer().FirstTag(fields.GroupPrefix))
 	case fields.ByTag:
 		return OfTag(req.Consumer().firstWith(id.TagPrefix))
 	case fields.ByCredential:

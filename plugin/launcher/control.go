@@ -52,15 +52,15 @@ func (d Dir) Status() (Status, error) {
 	return status, err
 }
 
-// An incumbent is the server that holds a directory's sockets.
-type incumbent struct {
+// A runningServer is the one that holds a directory's sockets.
+type runningServer struct {
 	process *os.Process
 	build   string
 	frozen  bool
 }
 
-// findIncumbent returns nil if no server runs in dir, or if the one that does is ending.
-func findIncumbent(dir Dir) (*incumbent, error) {
+// findServer returns nil if no server runs in dir, or if the one that does is ending.
+func findServer(dir Dir) (*runningServer, error) {
 	status, err := dir.Status()
 	silent := os.IsTimeout(err)
 	if err != nil && !silent {
@@ -74,7 +74,7 @@ func findIncumbent(dir Dir) (*incumbent, error) {
 		}
 	}
 	process, err := os.FindProcess(status.PID)
-	return &incumbent{process: process, build: status.Build, frozen: silent}, err
+	return &runningServer{process: process, build: status.Build, frozen: silent}, err
 }
 
 // PID returns the process id of the server that last began to listen.
@@ -87,23 +87,23 @@ func (d Dir) PID() (int, error) {
 }
 
 // retire tells the server to flush and end. A signal fails only if the server has ended already.
-func (in *incumbent) retire() {
-	_ = in.process.Signal(syscall.SIGTERM)
-	if !in.frozen {
+func (s *runningServer) retire() {
+	_ = s.process.Signal(syscall.SIGTERM)
+	if !s.frozen {
 		return
 	}
-	_ = in.process.Signal(syscall.SIGCONT) // one that was merely stopped still has its counts to deliver
+	_ = s.process.Signal(syscall.SIGCONT) // one that was merely stopped still has its counts to deliver
 	deadline := time.Now().Add(lastChance)
-	for time.Now().Before(deadline) && in.process.Signal(syscall.Signal(0)) == nil {
+	for time.Now().Before(deadline) && s.process.Signal(syscall.Signal(0)) == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
-	_ = in.process.Kill()
+	_ = s.process.Kill()
 }
 
 // Flush returns once Redis has all that the server in dir has counted. A frozen server would not notice
 // Kong's end, so Flush ends it.
 func Flush(dir Dir, out io.Writer) error {
-	server, err := findIncumbent(dir)
+	server, err := findServer(dir)
 	if server == nil || err != nil {
 		return err
 	}

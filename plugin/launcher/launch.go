@@ -30,7 +30,7 @@ func Launch(dir Dir, upgrade bool, out io.Writer) error {
 	}
 	defer lock.Close()
 
-	old, err := findIncumbent(dir)
+	old, err := findServer(dir)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func Launch(dir Dir, upgrade bool, out io.Writer) error {
 	if old == nil {
 		_ = os.Remove(dir.pidFile()) // in a restarted container, the new server may get the same id
 	}
-	for _, line := range LastWords(dir) {
+	for _, line := range EarlierErrors(dir) {
 		log.warnf("%s", line)
 	}
 	_ = adoptMastersCPUs() // where the system forbids it, the server still works on the CPUs that it gets

@@ -46,8 +46,8 @@ func (d Dir) pidFile() string { return d.file("pid") }
 // stderr takes what a server cannot say through the bridge: why it did not start, and how it crashed.
 func (d Dir) stderr() string { return d.file("stderr") }
 
-// lastWords keeps what was last taken from stderr.
-func (d Dir) lastWords() string { return d.file("stderr.previous") }
+// previousStderr keeps what was last taken from stderr.
+func (d Dir) previousStderr() string { return d.file("stderr.previous") }
 
 func (d Dir) file(name string) string { return filepath.Join(string(d), name) }
 

@@ -46,7 +46,7 @@ func NewEngine(cfg *config.Config, opts Options) *Engine {
 func (e *Engine) Needs() *facts.Needs { return &e.needs }
 
 // Problems implements [engine.Engine].
-func (e *Engine) Problems() error { return e.cfg.Scope.Blame(e.cfg.Problems) }
+func (e *Engine) Problems() error { return e.cfg.Scope.ConfigError(e.cfg.Problems) }
 
 // Immediate implements [engine.Engine].
 func (e *Engine) Immediate() bool {

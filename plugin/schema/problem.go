@@ -69,10 +69,7 @@ func (ps Problems) Messages() []string {
 // Error puts the first few problems on one line.
 func (ps Problems) Error() string {
 	const shown = 5
-	var parts []string
-	for _, p := range ps[:min(len(ps), shown)] {
-		parts = append(parts, p.Error())
-	}
+	parts := ps[:min(len(ps), shown)].Messages()
 	if len(ps) > shown {
 		parts = append(parts, "and "+strconv.Itoa(len(ps)-shown)+" more")
 	}

@@ -113,7 +113,7 @@ func (s *server) watchOtherServers(dir launcher.Dir, socket *listener) {
 			s.drain()
 			return
 		}
-		for _, line := range launcher.LastWords(dir) {
+		for _, line := range launcher.EarlierErrors(dir) {
 			s.Log.Warn(line)
 		}
 	})

@@ -51,7 +51,7 @@ func newRedisMetrics(env *Env) *redisMetrics {
 	}
 }
 
-// An observer is the [redisconn.Observer] of one client. Clients that differ only in credentials or
+// A redisObserver is the [redisconn.Observer] of one client. Clients that differ only in credentials or
 // timeouts have the same name, and share their series.
 type redisObserver struct {
 	*redisMetrics

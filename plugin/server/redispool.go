@@ -90,7 +90,8 @@ func (p *RedisPool[U]) Get(t *RedisTarget) U {
 
 // sweep closes the members that requests have stopped using.
 func (p *RedisPool[U]) sweep() error {
-	now, all := p.sweeps.Add(1), p.members.Values()
+	now := p.sweeps.Add(1)
+	all := p.members.Values()
 	retired := p.members.Sweep(func(m *member[U]) bool {
 		if i := slices.IndexFunc(all, m.isReplacedBy); i >= 0 {
 			m.client.HandOver(all[i].client)
