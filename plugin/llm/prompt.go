@@ -7,16 +7,22 @@ import "strings"
 // Each API has its own keys for it, and a client may use keys that are newer than this code. So every string
 // counts, unless it is known to be something else.
 type prompt struct {
-	size         textSize // of the messages' text
-	tools        schema   // their definitions, and the arguments and results of calls to them
-	format       schema   // of the answer
-	messages     int64
-	names        int64 // there is one in each call to a tool
-	files        int64
-	sealed       int64 // bytes of encrypted reasoning, which the model reads again
-	sealedInTurn int64 // OpenAI's, which it forgets when the user speaks
+	size        textSize // of the messages' text
+	tools       schema   // their definitions, and the arguments and results of calls to them
+	format      schema   // of the answer
+	thought     thought  // since the user last spoke
+	pastThought thought  // before that
+	messages    int64
+	names       int64 // there is one in each call to a tool
+	results     int64 // of tools, in the APIs that send them as the user's messages
+	files       int64
+	hasTools    bool
+}
 
-	hasTools, isThinking bool
+// A thought is the measure of a model's reasoning that the client has sent back.
+type thought struct {
+	size   textSize // of its text
+	sealed int64    // bytes of it that are encrypted
 }
 
 // A schema is the measure of JSON that a model is shown as it is.
@@ -48,14 +54,10 @@ func (p *prompt) readPrompt(l *lexer, key string) {
 		} else {
 			p.read(l, "")
 		}
-	case "thinking", "reasoning", "additionalmodelrequestfields":
-		from := l.at
-		p.read(l, "")
-		p.isThinking = p.isThinking || strings.Contains(l.text[from:l.at], "enabled")
-	case "metadata", "safetysettings", "safety_settings", "labels", "logit_bias", "include", "thinkingconfig",
-		"tool_choice", "responsemodalities", "stop", "stop_sequences", "provider", "usage":
+	case "metadata", "safetysettings", "safety_settings", "labels", "logit_bias", "include", "tool_choice",
+		"responsemodalities", "stop", "stop_sequences", "provider", "usage", "guardrailconfig", "embedding_types":
 		l.skip()
-	case "input", "inputs", "prompt", "message", "query", "system", "instructions", "inputtext":
+	case "input", "inputs", "prompt", "message", "query", "system", "instructions", "inputtext", "content", "title":
 		p.read(l, "")
 	default:
 		if l.peek() == '"' {
@@ -91,28 +93,53 @@ func (p *prompt) readObject(l *lexer, key string) {
 		p.tools.read(l) // the client chooses these keys, so none of them is a label
 		return
 	}
+	isUsers, results := false, p.results
 	for l.enter(); l.more(); {
 		name := l.key()
-		switch {
-		case name == "role":
+		switch name {
+		case "role":
 			p.messages++
-		case name == "name" && l.peek() == '"':
-			p.names++
-		case name == "data" && key == "reasoning_details": // it is no file
-			name = "signature"
+			isUsers = l.peek() == '"' && strings.HasPrefix(l.text[l.at:], `"user"`)
+		case "name":
+			if l.peek() == '"' {
+				p.names++
+			}
+		case "tool_use_id", "toolResult", "functionResponse", "function_response":
+			p.results++
+		case "data":
+			if key == "reasoning_details" { // it is no file
+				name = "signature"
+			}
+		case "thinking", "reasoning", "reasoning_content", "reasoning_details", "reasoningContent", "summary":
+			p.readThought(l, name)
+			continue
 		}
 		p.read(l, name)
 	}
+	if isUsers && p.results == results {
+		p.endTurn()
+	}
+}
+
+func (p *prompt) readThought(l *lexer, key string) {
+	before := p.size
+	p.read(l, key)
+	p.thought.size += p.size - before
+	p.size = before
+}
+
+// endTurn notes that the user has spoken.
+func (p *prompt) endTurn() {
+	p.pastThought.size += p.thought.size
+	p.pastThought.sealed += p.thought.sealed
+	p.thought = thought{}
 }
 
 func (p *prompt) addString(l *lexer, key string) {
 	text := l.quoted()
-	if key == "role" && text == "user" {
-		p.sealedInTurn = 0
-	}
 	switch key {
 	case "role", "type", "id", "call_id", "tool_call_id", "tool_use_id", "toolUseId", "status", "detail", "format",
-		"media_type", "mimeType", "mime_type", "ttl", "phase", "model", "effort", "summary", "taskType":
+		"media_type", "mimeType", "mime_type", "ttl", "phase", "model", "taskType":
 		if len(text) <= maxLabel {
 			return
 		}
@@ -122,14 +149,9 @@ func (p *prompt) addString(l *lexer, key string) {
 			p.files++
 			return
 		}
-	case "encrypted_content":
-		if looksEncoded(text) {
-			p.sealedInTurn += max(int64(len(text))-sealSize, 0)
-			return
-		}
-	case "signature", "thoughtSignature", "thought_signature":
+	case "encrypted_content", "signature", "thoughtSignature", "thought_signature":
 		if len(text) < minEncoded || looksEncoded(text) {
-			p.sealed += max(int64(len(text))-sealSize, 0)
+			p.thought.sealed += max(int64(len(text))-sealSize, 0)
 			return
 		}
 	}
@@ -169,7 +191,10 @@ func (s *schema) read(l *lexer) {
 		}
 	case '{':
 		for l.enter(); l.more(); {
-			s.keys += 1 + int64(len(l.key()))/longKey
+			s.keys++
+			if key := l.key(); len(key) >= longKey {
+				s.size += measure(key, shareOf(key, l))
+			}
 			s.read(l)
 		}
 	default:
@@ -178,5 +203,5 @@ func (s *schema) read(l *lexer) {
 	}
 }
 
-// longKey is the length from which a key counts as several.
+// longKey is the length from which a key counts as text.
 const longKey = 24

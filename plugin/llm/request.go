@@ -5,6 +5,7 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -16,6 +17,7 @@ type Request struct {
 	MaxOutput int64  // what its max_tokens allows, or 0 if it has none
 	Items     int64  // how many calls are in its batch, if it is one
 	IsStream  bool
+	Reasons   bool // one of its settings asks the model to reason
 
 	end           int // where the brace stands that closes the body
 	streamOptions span
@@ -53,7 +55,7 @@ func ReadRequest(path, contentType, body string) Request {
 	}
 	r.Model = strings.Clone(r.Model)
 	if body != "" {
-		r.Prompt = min(max(r.estimate(r.Model), 1), MaxCount)
+		r.Prompt = min(max(r.estimate(familyOf(r.Model, path), r.Reasons), 1), MaxCount)
 	}
 	return r.Request
 }
@@ -143,6 +145,9 @@ func (r *requestReader) readSetting(key string) {
 		r.answers = max(r.answers, r.number())
 	case "stream":
 		r.IsStream = r.isSet() || r.IsStream
+	case "reasoning", "reasoning_effort", "reasoning_config", "reasoningconfig", "thinking", "thinkingconfig",
+		"thinking_config", "thinking_level":
+		r.Reasons = r.isAnyOn() || r.Reasons
 	case "background":
 		r.isJob = r.isSet() || r.isJob
 	case "stream_options":
@@ -152,7 +157,7 @@ func (r *requestReader) readSetting(key string) {
 			r.streamOptions = span{from: from, to: r.at}
 		}
 	case "generationconfig", "generation_config", "inferenceconfig", "textgenerationconfig", "options", "parameters",
-		"params":
+		"params", "additionalmodelrequestfields":
 		r.readSettings()
 	case "instances", "requests":
 		r.readBatch()
@@ -211,6 +216,19 @@ func (r *requestReader) word() string {
 func (r *requestReader) isSet() bool {
 	word := r.word()
 	return word != "false" && word != "null" && word != "0"
+}
+
+// isAnyOn reads a setting or an object of them, and reports whether one of them is not turned off.
+func (r *requestReader) isAnyOn() bool {
+	if r.peek() != '{' {
+		return !slices.Contains([]string{"false", "null", "0", "none", "disabled"}, r.word())
+	}
+	isOn := false
+	for r.enter(); r.more(); {
+		r.key()
+		isOn = r.isAnyOn() || isOn
+	}
+	return isOn
 }
 
 // number reads a value, and returns the nearest number from 0 to MaxCount.

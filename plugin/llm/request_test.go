@@ -40,6 +40,7 @@ func TestAPromptCountsWhereverItStands(t *testing.T) {
 		`{"input":%s}`,
 		`{"contents":[{"parts":[{"text":%s}]}]}`,
 		`{"tools":[{"description":%s}]}`,
+		`{"tools":[{"parameters":{"properties":{%s:{}}}}]}`,
 		`{"a_field_of_next_year":%s}`,
 		`{"messages":[],"messages":[%s],"messages":[]}`,
 		`{"\u006dessages":[{"\u0063ontent":%s}]}`,
@@ -52,6 +53,40 @@ func TestAPromptCountsWhereverItStands(t *testing.T) {
 	expectAbout(t, "a list of tokens", read(`{"prompt":[`+strings.Repeat("1234,", 999)+`1]}`).Prompt, 1000)
 	expectAbout(t, "text that begins as an image does",
 		read(chat(`[{"url":"data:image/png;base64,AAAA`+text[1:]+`}]`)).Prompt, 10_000)
+}
+
+func TestAChatTemplateCountsByItsFamily(t *testing.T) {
+	const (
+		question = `"messages":[{"role":"user","content":"` + sentence + `"}]`
+		withTool = question + `,"tools":[{"name":"now","parameters":{"type":"object","properties":{}}}]`
+	)
+	for _, c := range []struct {
+		path, model, members string
+		want                 int64
+	}{
+		{"/v1/chat/completions", "gpt-5-mini", withTool, 120},
+		{"/v1/responses", "gpt-5-mini", withTool, 38},
+		{"/v1/chat/completions", "openai/gpt-5-mini", withTool, 38},
+		{"/v1/chat/completions", "Llama-3.3-70B-Instruct", question, 45},
+		{"/v1/messages", "claude-sonnet-4", withTool, 370},
+		{"/v1/messages", "claude-sonnet-4-5", withTool, 550},
+	} {
+		got := llm.ReadRequest(c.path, "", `{"model":"`+c.model+`",`+c.members+`}`)
+		expectAbout(t, c.model+" at "+c.path, got.Prompt, c.want)
+	}
+}
+
+func TestOnlyALittleReasoningIsForgottenWhenTheUserSpeaks(t *testing.T) {
+	estimate := func(sentences int, last string) int64 {
+		return read(`{"model":"deepseek-chat","messages":[{"role":"assistant","reasoning_content":"` +
+			strings.Repeat(sentence, sentences) + `"},` + last + `]}`).Prompt
+	}
+	const speaks = `{"content":"Why?","role":"user"}`
+	expectAbout(t, "before a tool's result", estimate(100, `{"role":"user","content":[{"tool_use_id":"a"}]}`), 1000)
+	expectAbout(t, "a long text", estimate(5000, speaks), 50_000)
+	if got := estimate(100, speaks); got > 200 {
+		t.Errorf("forgotten reasoning counts %d tokens", got)
+	}
 }
 
 func TestEscapesCountAsWhatTheyStandFor(t *testing.T) {

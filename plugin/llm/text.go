@@ -9,6 +9,8 @@ const oneToken textSize = 100
 
 func (s textSize) tokens() int64 { return int64((s + oneToken/2) / oneToken) }
 
+func (s textSize) percent(n int64) textSize { return s * textSize(n) / 100 }
+
 // A class is a kind of character that tokenizers treat alike.
 type class uint8
 
