@@ -30,8 +30,8 @@ const (
 	newText     // a model wrote every string in it
 	newString   // the same, but only if it is a string
 	wholeText   // as newText, but a stream may have sent it in pieces before
-	jobStatus   // "queued" or "in_progress" if the model has yet to answer
-	failure     // an error, after which the model writes nothing
+	jobStatus   // one of pendingStatuses if the model has yet to answer
+	textless    // an answer that has no text: an error, a refusal or an embedding
 	measurement // the length of a prompt that no model ran on
 )
 
@@ -68,7 +68,7 @@ var places = []row{
 	{usageObjects, "completion_tokens_details.reasoning_tokens", reasoningHint},
 	{"choices[]", "delta message text", newText},
 	{"", "model", modelName},
-	{"", "error response.error", failure},
+	{"", "error response.error", textless},
 
 	// OpenAI's Responses, images and transcriptions, Anthropic and Cohere.
 	{usageObjects, "input_tokens", inputCount},
@@ -99,6 +99,7 @@ var places = []row{
 	{usageObjects, "total_output_tokens", outputCount},
 	{usageObjects, "total_thought_tokens", thoughtCount},
 	{"", "predictions[].embeddings.statistics.token_count", itemInputCount},
+	{"", "predictions[].embeddings.values embeddings[].values embedding promptFeedback", textless},
 	{"", "modelVersion response.modelVersion interaction.model", modelName},
 	{"candidates[] response.candidates[]", "content.parts[].text content.parts[].functionCall", newText},
 	{"", "totalTokens", measurement},
@@ -129,7 +130,13 @@ var places = []row{
 	{"", "model_id", modelName},
 	{"", "results[].generated_text completions[].completion token.text", newText},
 	{"", "generated_text", wholeText},
+
+	// DashScope's jobs.
+	{"", "output.task_status", jobStatus},
 }
+
+// pendingStatuses are what the APIs call a job that has yet to run.
+var pendingStatuses = []string{"queued", "validating", "in_progress", "PENDING", "RUNNING"}
 
 // countHeaders are where Bedrock's InvokeModel reports usage, since each of its models has its own body.
 var countHeaders = []struct {

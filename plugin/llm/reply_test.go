@@ -145,6 +145,11 @@ func TestWhatAReplyIsFoundToBe(t *testing.T) {
 		"unknown JSON":            {whole(`{"image":"` + strings.Repeat("a", 9999) + `"}`), unknown},
 		"audio in a stream":       {whole(events(audio, audio)), unknown},
 		"a job that has started":  {whole(`{"status":"queued","usage":{"total_tokens":0}}`), unknown},
+		"a batch that has begun":  {whole(`{"status":"validating","usage":{"total_tokens":0}}`), unknown},
+		"a job at DashScope":      {whole(`{"output":{"task_id":"a1","task_status":"PENDING"}}`), unknown},
+		"a whole text":            {whole(`{"output":{"text":"two words"}}`), estimated(1000, 2)},
+		"a blocked prompt":        {whole(`{"promptFeedback":{"blockReason":"OTHER"}}`), estimated(1000, 0)},
+		"vectors with no count":   {whole(`{"embeddings":[{"values":[0.5]}]}`), estimated(1000, 0)},
 		"usage in a comment":      {whole(": " + four + "\n\n"), unknown},
 		"usage in metadata":       {whole(`{"metadata":` + four + `}`), unknown},
 		"a token count":           {whole(`{"input_tokens":12}`), llm.Usage{Finding: llm.TokenCount}},
@@ -208,6 +213,21 @@ func TestItemsThatFellInTheGapAreEstimated(t *testing.T) {
 		got := endsOf(nil, body, headSize, tailSize).Usage(llm.Request{Prompt: 88, Items: int64(items)})
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%d items: got %+v, want %+v", items, got, want)
+		}
+	}
+}
+
+func TestALongReplyOfEmbeddingsCostsAboutItsTexts(t *testing.T) {
+	const counts = `"statistics":{"token_count":10}`
+	values := `"values":[` + strings.Repeat("0.125,", 9999) + `1]`
+	for _, members := range []string{counts + "," + values, values + "," + counts} {
+		for _, items := range []int{1, 50} {
+			list := func(item string) string { return strings.Join(slices.Repeat([]string{item}, items), ",") }
+			request := llm.ReadRequest("/publishers/google/models/text-embedding-005:predict", "",
+				`{"instances":[`+list(`{"content":"`+sentence+`","task_type":"RETRIEVAL_QUERY"}`)+`]}`)
+			body := `{"predictions":[` + list(`{"embeddings":{`+members+`}}`) + `]}`
+			input, _ := sum(endsOf(nil, body, headSize, tailSize).Usage(request))
+			expectAbout(t, fmt.Sprintf("%d of %.12s", items, members), input, int64(10*items))
 		}
 	}
 }

@@ -81,7 +81,7 @@ func (t *tally) value(p *place) {
 	case c == '"':
 		t.readName(p.role)
 	case c == '{' || c == '[':
-		t.hasAnswer = t.hasAnswer || p.role == failure
+		t.hasAnswer = t.hasAnswer || p.role == textless
 		t.skip()
 	case p.role < countRoles:
 		t.event.set(p.role, t.scalar())
@@ -102,6 +102,8 @@ func (t *tally) members(p *place) {
 			t.value(member)
 		case p.role == newText && !isLabel(name):
 			t.readText(&t.event.text)
+		case p.role == wholeText && !isLabel(name):
+			t.readText(&t.event.wholeText)
 		default:
 			t.skip()
 		}
@@ -118,7 +120,7 @@ func (t *tally) readName(r role) {
 	case r == passType:
 		t.event.passType = name
 	case r == jobStatus:
-		t.isPending = name == "queued" || name == "in_progress"
+		t.isPending = slices.Contains(pendingStatuses, name)
 	case r < countRoles:
 		t.event.invalid = true
 	}
