@@ -91,6 +91,8 @@ const (
 	ReplyTail     Fact = "reply_tail"     // the last MaxReplyTail bytes of what follows the head
 	ReplyLength   Fact = "reply_length"   // in bytes, with those that lay between the head and the tail
 	ReplyComplete Fact = "reply_complete" // empty if either side hung up before the end
+	ReplyDuration Fact = "reply_duration" // the milliseconds from the reply's headers until it ended or was cut off
+	ReplyPause    Fact = "reply_pause"    // the longest stretch of those in which no byte came
 )
 
 // How many bytes of a reply's body are kept. A gzipped one can be read only from its start.

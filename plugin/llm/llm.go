@@ -39,7 +39,7 @@ type Usage struct {
 	Finding Finding
 
 	// Passes has an entry for each time that a model ran. That is once, unless the provider also
-	// compacted the conversation or asked a second model. It is empty unless the counts are
-	// Reported or Estimated.
+	// compacted the conversation or asked a second model. An estimate has one, and it is empty unless
+	// the counts are Reported or Estimated.
 	Passes []Tokens
 }

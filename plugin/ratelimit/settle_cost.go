@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/plugin/facts"
@@ -72,6 +73,16 @@ func (r *reply) usageOf(request llm.Request) llm.Usage {
 	return r.usage
 }
 
+func (r *reply) timing() llm.Timing {
+	wait := r.duration(facts.ReplyLatency)
+	return llm.Timing{Total: wait + r.duration(facts.ReplyDuration), Silent: wait + r.duration(facts.ReplyPause)}
+}
+
+func (r *reply) duration(f facts.Fact) time.Duration {
+	ms, _ := strconv.ParseFloat(r.Get(f), 64) // it is a number, or empty
+	return time.Duration(ms * float64(time.Millisecond))
+}
+
 // counts reports whether a reply costs anything.
 func (b *bill) counts(r *reply) bool {
 	if len(b.onReply.Statuses) == 0 {
@@ -87,7 +98,7 @@ func (b *bill) costOf(r *reply) (int64, Basis) {
 	case r.status == 0:
 		return reserved, NoReply
 	case r.wasLeft && o.Tokens != nil && !b.isFree:
-		return b.costOfLeaving(), NoReply
+		return b.costOfLeaving(r), NoReply
 	case r.wasLeft:
 		return reserved, NoReply
 	case !b.counts(r):
@@ -115,7 +126,7 @@ func (b *bill) costOfTokens(r *reply) (int64, Basis) {
 	case usage.Finding == llm.Reported:
 		return b.price(usage.Passes...), Reported
 	case usage.Finding == llm.Estimated && isSuccess:
-		return b.price(usage.Passes...), Estimated
+		return b.price(b.request.WithReasoning(usage.Passes[0], r.timing())), Estimated
 	case usage.Finding == llm.TokenCount:
 		return 0, Free
 	case b.onReply.HasReserve:
@@ -127,12 +138,14 @@ func (b *bill) costOfTokens(r *reply) (int64, Basis) {
 }
 
 // costOfLeaving returns the cost of a call to a model whose client left before the reply began. The model has
-// read the prompt. It had written nothing of a stream, but may have written all of a whole reply.
-func (b *bill) costOfLeaving() int64 {
+// read the prompt, and may have reasoned. It had written nothing of a stream, but may have written all of a
+// whole reply.
+func (b *bill) costOfLeaving(r *reply) int64 {
+	cost := b.price(b.request.WithReasoning(llm.Tokens{Input: b.request.Prompt}, r.timing()))
 	if b.request.IsStream && !b.onReply.HasReserve {
-		return b.priceOfPrompt()
+		return cost
 	}
-	return max(b.Check.Units(), b.priceOfPrompt())
+	return max(b.Check.Units(), cost)
 }
 
 func (b *bill) priceOfPrompt() int64 { return b.price(llm.Tokens{Input: b.request.Prompt}) }

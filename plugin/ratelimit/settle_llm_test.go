@@ -1,6 +1,7 @@
 package ratelimit_test
 
 import (
+	"encoding/hex"
 	"fmt"
 	"maps"
 	"strconv"
@@ -113,6 +114,56 @@ func TestWhatACallToAModelReservesAndCosts(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestUnseenReasoningCostsTheUpstreamsTimeHoweverLateItIsReported(t *testing.T) {
+	const (
+		plain   = `"stream":true`
+		reasons = plain + `,"reasoning_effort":"high"`
+	)
+	waited := facts.Map{facts.ReplyLatency: "7000"}
+	cut := replyOf("200", bodyOf(llmtest.ChatText(`"word"`)), waited,
+		facts.Map{facts.ReplyComplete: "", facts.ReplyDuration: "5500", facts.ReplyPause: "5000"})
+	for name, c := range map[string]struct {
+		members string
+		reply   facts.Map
+		output  int64
+	}{
+		"cut off":           {reasons, cut, 420},
+		"max_tokens":        {reasons + `,"max_tokens":300`, cut, 300},
+		"reported":          {reasons, replyOf("200", usageOf("", `"input_tokens":100,"output_tokens":7`), waited), 7},
+		"another model":     {plain, cut, 1},
+		"left a stream":     {reasons, replyOf("499", waited), 200},
+		"left a whole call": {`"reasoning_effort":"high"`, replyOf("499", waited), 200},
+		"left at once":      {reasons, replyOf("499", facts.Map{facts.ReplyLatency: "900"}), 0},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			g := newGate(t, millionAnHour+`, "on_reply": {"llm_tokens": {}}`)
+			a := g.send(callOf(c.members))
+			time.Sleep(10 * time.Minute)
+			g.finish(a, c.reply)
+			if got := g.used(); got != 100+c.output {
+				t.Errorf("%s cost %d, want %d", name, got, 100+c.output)
+			}
+		})
+	}
+}
+
+func TestATicketOfTheLastReleaseIsSettled(t *testing.T) {
+	ticket, err := hex.DecodeString("0229010661706900046970123139322e302e322e31000080b0fdac8d37ac02000000000202a03880" +
+		"897a00010000000000018094ebdc038094ebdc038094ebdc038094ebdc030000016d016400")
+	if err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t, millionAnHour+`, "on_reply": {"llm_tokens": {}}`)
+		a := g.send(callOf(`"model":"m","stream":true,"max_tokens":50`)) // the call that it was made for
+		a.Ticket = string(ticket)
+		g.finish(a, replyOf("200", bodyOf(llmtest.ChatText(`"word"`))))
+		if got := g.used(); got != 101 {
+			t.Errorf("used %d, want 101", got)
+		}
+	})
 }
 
 func TestAModelWithNoPriceIsNeverTheCheapOne(t *testing.T) {
