@@ -9,7 +9,7 @@ import (
 
 var errUnanswered = errors.New("not every key could be compared with Redis")
 
-// Audit compares every Calendar period that the node knows with the backend now, and puts back what that has
+// Audit compares every Calendar period and ban that the node knows with the backend now, and puts back what that has
 // lost. A node does the same by itself, within seconds of the backend's restart.
 func (n *Node) Audit(ctx context.Context) error {
 	if n.keeper == nil {
@@ -58,12 +58,16 @@ func (n *Node) auditRound(ctx context.Context) error {
 	elapsed := n.elapsed()
 	n.noticeReconnect(elapsed)
 	var calls []*call
-	if elapsed >= n.sampleAt {
+	isSampleDue := elapsed >= n.sampleAt
+	if isSampleDue {
 		n.sampleAt = elapsed + auditInterval
 		calls = n.auditCalls(n.watches.sample(), elapsed)
 	}
 	n.keys.Unlock()
 	n.audit(ctx, calls)
+	if isSampleDue {
+		n.noticeLifts(ctx)
+	}
 	return n.auditDue(ctx)
 }
 
@@ -85,11 +89,17 @@ func (n *Node) dropDue() {
 	n.keys.Lock()
 	defer n.keys.Unlock()
 	n.watches.due = 0
+	n.watches.suspects = nil
 }
 
 func (n *Node) dueCalls() (calls []*call) {
 	n.keys.Lock()
 	defer n.keys.Unlock()
+	for len(calls) == 0 && len(n.watches.suspects) > 0 {
+		count := min(len(n.watches.suspects), flushSize)
+		calls = n.auditCalls(n.watches.suspects[:count], n.elapsed())
+		n.watches.suspects = n.watches.suspects[count:]
+	}
 	for len(calls) == 0 && n.watches.due > 0 {
 		count := min(n.watches.due, flushSize)
 		n.watches.due -= count
@@ -138,7 +148,7 @@ func (l *watchList) noteAudit(c *call) {
 // auditCalls makes a call for each watch. A key with calls under way or to come needs none.
 func (n *Node) auditCalls(watches []*watch, elapsed time.Duration) (calls []*call) {
 	for _, w := range watches {
-		if w.entry.pending == nil && !n.closed {
+		if w.entry.watched && w.entry.pending == nil && !n.closed {
 			n.hold(w.entry, w.key, &n.audits)
 			c := n.newCall(w.entry, elapsed)
 			c.nodes = w.entry.nodes // so that the key keeps its credit

@@ -40,6 +40,22 @@ type Keeper interface {
 	Reconnects() int64
 }
 
+// A BanKeeper is a Keeper that can also put back bans.
+type BanKeeper interface {
+	Keeper
+
+	// LastLift returns a text that changes whenever an operator lifts or replaces a running ban.
+	LastLift(ctx context.Context) (string, error)
+}
+
+// A BanSighting is what a backend has reported of a key's ban. Times are Unix milliseconds, or 0 for none.
+type BanSighting struct {
+	Ends, Length int64 // of the running ban
+
+	// An operator has ended the bans that began before LiftedAt. That matters until LiftExpires.
+	LiftedAt, LiftExpires int64
+}
+
 // A Journal lists what operators have done to a key's grants. A node only keeps a copy.
 type Journal = counter.Journal
 
@@ -51,8 +67,9 @@ type Call struct {
 	Seq  int64 // grows with each call of a node
 
 	Counters    []Counter
-	BannedUntil int64 // the end of a ban that the node started by itself
-	BanIfSpent  bool  // start a Ban if, with the deltas, a counter that is Settled has no room
+	SeenBan     BanSighting // the node's latest; the backend puts back what it has lost of that
+	BannedUntil int64       // the end of a ban that the node started by itself
+	BanIfSpent  bool        // start a Ban if, with the deltas, a counter that is Settled has no room
 
 	// Shares are the parts of the deltas that have receipts, whose IDs go into the dedup record. The backend
 	// leaves out a share whose ID a call with Repeats has brought. With Repeats, it also leaves out one whose ID
@@ -79,6 +96,9 @@ type Call struct {
 	Now    time.Duration // the backend's time since the Unix epoch
 	Result counter.Result
 	NewKey bool // the backend knew nothing of the key
+
+	FoundBan    BanSighting
+	BanRestored bool // SeenBan has put something back
 }
 
 // A Share is what the adjustment with a receipt's ID has added to the delta of one of a call's Counters. The

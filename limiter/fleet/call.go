@@ -78,6 +78,7 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	if e.watched {
 		w := n.watches.byEntry[e]
 		c.Name = w.name
+		c.SeenBan = n.watches.bans[w]
 		attach(&c.Call, w.seen)
 	}
 	c.takeUnsent(elapsed)
@@ -202,6 +203,7 @@ func (n *Node) receiveAnswer(c *call, elapsed time.Duration) {
 	if newest {
 		e.adopt(c, elapsed)
 		n.watch(c)
+		n.watchBan(c)
 	}
 	n.announce(c)
 }

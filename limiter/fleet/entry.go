@@ -91,7 +91,7 @@ func (e *entry) Evicted() {
 func (e *entry) bytes(unsynced bool) int {
 	bytes := int(unsafe.Sizeof(*e)) + e.counters.Bytes()
 	if e.watched {
-		bytes += e.node.watches.byEntry[e].bytes()
+		bytes += e.node.watches.bytes(e)
 	}
 	if p := e.pending; p != nil && (unsynced || p.owed.all > 0 || p.unconfirmed > 0) {
 		const slack = 32 // what the allocator rounds up

@@ -14,7 +14,7 @@
 // and at most f are between their Take and the arrival of their Adjust in the backend, a window passes its
 // bound by at most f × x. Batching makes that (f + nodes) × x.
 //
-// A node also watches the Calendar periods that it has used, and puts back what a [Keeper] has lost of them.
+// A node also watches the Calendar periods and bans that it has seen, and puts back what a [Keeper] has lost of them.
 //
 // Whatever a node charges by itself reaches the backend at most once. What never does is reported to
 // [Options.Uncounted].
@@ -52,7 +52,8 @@ type Options struct {
 type Node struct {
 	id        string
 	backend   Backend
-	keeper    Keeper // the backend, if it is one
+	keeper    Keeper    // the backend, if it is one
+	banKeeper BanKeeper // likewise
 	now       func() time.Time
 	start     time.Time
 	uncounted func(string, Loss, int64)
@@ -114,7 +115,8 @@ func NewNode(backend Backend, opts Options) *Node {
 		groups:      map[groupKey]*group{},
 	}
 	n.keeper, _ = backend.(Keeper)
-	n.watches = watchList{byEntry: map[*entry]*watch{}, wake: make(chan struct{}, 1)}
+	n.banKeeper, _ = backend.(BanKeeper)
+	n.watches = watchList{byEntry: map[*entry]*watch{}, bans: map[*watch]BanSighting{}, wake: make(chan struct{}, 1)}
 	n.lingerTimer.Stop()
 	n.offset = time.Duration(n.start.UnixNano())
 	n.ctx, n.cancel = context.WithCancel(context.Background())

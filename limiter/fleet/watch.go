@@ -21,7 +21,7 @@ const (
 	auditSample   = 4 // keys in turn, beside the one that was written last
 )
 
-// A watch is what a node remembers of a key with Calendar windows.
+// A watch is what a node remembers of a key with Calendar windows or a ban.
 type watch struct {
 	entry    *entry
 	position int // in watchList.all
@@ -48,6 +48,10 @@ type watchList struct {
 	due     int      // how many to audit without a pause
 	stale   []*watch // whose journals wait to be synced
 
+	bans     map[*watch]BanSighting
+	lastLift string   // as the backend last reported
+	suspects []*watch // whose bans may have been lifted, to audit without a pause
+
 	wake chan struct{} // a journal has become stale
 
 	reconnects    int64         // as the backend last reported
@@ -70,16 +74,23 @@ func (l *watchList) remove(e *entry) {
 	l.all[len(l.all)-1] = nil
 	l.all = l.all[:len(l.all)-1]
 	delete(l.byEntry, e)
+	delete(l.bans, w)
 	e.watched = false
 }
 
 // auditAll has every key audited as soon as may be.
 func (l *watchList) auditAll() { l.due = len(l.all) }
 
-func (w *watch) bytes() int {
-	const inList = 48
-	return int(unsafe.Sizeof(*w)) + inList + len(w.key.Value) + len(w.name) +
+// bytes returns the memory that an entry's watch takes.
+func (l *watchList) bytes(e *entry) int {
+	const inList, inBans = 48, 80
+	w := l.byEntry[e]
+	bytes := int(unsafe.Sizeof(*w)) + inList + len(w.key.Value) + len(w.name) +
 		cap(w.seen)*int(unsafe.Sizeof(sighting{})) + w.journal.Bytes()
+	if _, hasBan := l.bans[w]; hasBan {
+		bytes += inBans
+	}
+	return bytes
 }
 
 func sightingOf(seen []sighting, window limiter.Window) *counter.Sighting {
@@ -111,11 +122,7 @@ func (n *Node) watch(c *call) {
 		if answer.Seen.Stamp == 0 || !e.Cached() {
 			continue
 		}
-		w := n.watches.byEntry[e]
-		if w == nil {
-			w = n.watches.add(e, c.Key)
-			n.watching.Do(func() { n.workers.Go(n.keepWatch) })
-		}
+		w := n.watchOf(c)
 		if c.Name != "" && c.Name != w.name {
 			w.name = strings.Clone(c.Name)
 		}
@@ -124,6 +131,16 @@ func (n *Node) watch(c *call) {
 			e.known = false
 		}
 	}
+}
+
+// watchOf returns the watch of a call's key, which it starts if need be.
+func (n *Node) watchOf(c *call) *watch {
+	w := n.watches.byEntry[c.entry]
+	if w == nil {
+		w = n.watches.add(c.entry, c.Key)
+		n.watching.Do(func() { n.workers.Go(n.keepWatch) })
+	}
+	return w
 }
 
 func (l *watchList) note(w *watch, answer *Counter) {
@@ -154,11 +171,18 @@ func (l *watchList) markStale(w *watch) {
 
 // renames reports whether a check gives a watched key another name than the backend has been sent.
 func (n *Node) renames(e *entry, check *limiter.Check) bool {
-	return e.watched && check.Name != "" && counter.NameOf(check) != n.watches.byEntry[e].name
+	if !e.watched || check.Name == "" {
+		return false
+	}
+	w := n.watches.byEntry[e]
+	return len(w.seen) > 0 && counter.NameOf(check) != w.name
 }
 
 // noticeRestored reports what the backend has put back in answer to a call. Other keys will lack counts too.
 func (n *Node) noticeRestored(c *call) {
+	if c.BanRestored && n.watches.due == 0 {
+		n.watches.auditAll()
+	}
 	for i := range c.Counters {
 		units := c.Counters[i].Restored
 		if units != 0 && n.watches.due == 0 {

@@ -9,13 +9,23 @@ import (
 	"rate-limiting-go/limiter"
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/limiter/internal/counter"
+	"rate-limiting-go/limiter/redisconn"
 )
 
-var _ fleet.Keeper = (*Backend)(nil)
+var _ fleet.BanKeeper = (*Backend)(nil)
 
 // Audit implements [fleet.Keeper].
 func (b *Backend) Audit(ctx context.Context, calls []*fleet.Call) {
 	_ = b.askEach(ctx, calls) // each call says whether it was answered
+}
+
+var noticeScript = redisconn.NewScript("notice", `return redis.call('HMGET', KEYS[1], 'at')[1] or ''`)
+
+// LastLift implements [fleet.BanKeeper].
+func (b *Backend) LastLift(ctx context.Context) (string, error) {
+	call := &redisconn.Call{Script: noticeScript, Keys: []string{b.liftsKey()}}
+	b.client.Do(ctx, call)
+	return call.Reply, call.Err
 }
 
 // SyncJournal implements [fleet.Keeper].

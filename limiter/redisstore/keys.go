@@ -58,6 +58,9 @@ func (b *Backend) nodesKey(namespace string) string {
 // bansKey names the hash whose field "at" says, in decimal, when a key of the namespace was last banned by hand.
 func (b *Backend) bansKey(namespace string) string { return b.nodesKey(namespace) + ":bans" }
 
+// liftsKey names the hash whose field "at" says the same of when any ban was last lifted or replaced.
+func (b *Backend) liftsKey() string { return b.prefix + "lifts" }
+
 // appendField appends the name of w's counter within its hash.
 func appendField(text []byte, w limiter.Window) []byte {
 	if w.Algorithm == limiter.Calendar && w.Size == limiter.Day {

@@ -182,12 +182,14 @@ func (b *Backend) ResetWindows(
 	windows []limiter.Window,
 ) (limiter.Decision, error) {
 	var before limiter.Decision
+	var wasBanned bool
 	_, err := b.edit(ctx, key, func(stored *storedKey, journal counter.Journal, now int64) (*edit, error) {
 		chosen := slices.DeleteFunc(stored.counters, func(c counter.Counter) bool {
 			return windows != nil && !slices.ContainsFunc(windows, c.SameCounter)
 		})
 		before = chosen.Inspect(limiter.Remote, now)
-		if len(chosen) == 0 && stored.bannedUntil <= now {
+		wasBanned = stored.bannedUntil > now
+		if len(chosen) == 0 && !wasBanned {
 			return nil, nil
 		}
 		if clearing := chosen.Clearing(now); len(clearing.Changes) > 0 {
@@ -195,6 +197,9 @@ func (b *Backend) ResetWindows(
 		}
 		return &edit{intent: reset, counters: chosen, journal: journal, amounts: make([]amounts, len(chosen))}, nil
 	})
+	if wasBanned && err == nil {
+		err = b.giveNotice(ctx, b.liftsKey())
+	}
 	return before, err
 }
 
@@ -204,22 +209,34 @@ func (b *Backend) Ban(ctx context.Context, key limiter.Key, length time.Duration
 		return time.Time{}, err
 	}
 	c := &fleet.Call{Key: key}
-	if _, err := b.operate(ctx, ban, c, appendNumbers(nil, length.Milliseconds())); err != nil {
+	if _, err := b.setBan(ctx, c, length); err != nil {
 		return time.Time{}, err
 	}
-
 	// Batching nodes read this with each heartbeat, and stop trusting their views when it changes.
-	notice := b.bansKey(key.Namespace)
-	_, err := b.client.Redis().Pipelined(ctx, func(pipe redis.Pipeliner) error {
-		pipe.HSet(ctx, notice, "at", c.Now.Microseconds())
-		pipe.PExpire(ctx, notice, limiter.Day)
-		return nil
-	})
-	return time.UnixMilli(c.Now.Milliseconds() + length.Milliseconds()), err
+	return time.UnixMilli(c.FoundBan.Ends), b.giveNotice(ctx, b.bansKey(key.Namespace))
 }
 
 // Unban implements [limiter.Admin].
 func (b *Backend) Unban(ctx context.Context, key limiter.Key) (bool, error) {
-	results, err := b.operate(ctx, ban, &fleet.Call{Key: key}, appendNumbers(nil, 0))
-	return results.flag(), err
+	return b.setBan(ctx, &fleet.Call{Key: key}, 0)
+}
+
+// setBan replaces the ban of a call's key, with none for a length of 0. It reports whether there was one.
+func (b *Backend) setBan(ctx context.Context, c *fleet.Call, length time.Duration) (wasBanned bool, err error) {
+	results, err := b.operate(ctx, ban, c, appendNumbers(nil, length.Milliseconds()))
+	wasBanned = results.flag()
+	if wasBanned {
+		err = b.giveNotice(ctx, b.liftsKey())
+	}
+	return wasBanned, err
+}
+
+// giveNotice changes a key that nodes keep an eye on.
+func (b *Backend) giveNotice(ctx context.Context, notice string) error {
+	_, err := b.client.Redis().Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		pipe.HSet(ctx, notice, "at", time.Now().UnixMicro())
+		pipe.PExpire(ctx, notice, limiter.Day)
+		return nil
+	})
+	return err
 }

@@ -14,7 +14,8 @@ func TestAcknowledgedReceiptsTakeNoMoreRoom(t *testing.T) {
 	for name, topology := range map[string]func(*testing.T) *redisconn.Client{"single": single, "cluster": cluster} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, topology(t))
-			r := limiter.Reservation{Check: checkOf("a", limiter.Window{Size: time.Hour, Limit: 1000}), At: f.clock.Now()}
+			check := checkOf("a", limiter.Window{Size: time.Hour, Limit: 1000})
+			r := limiter.Reservation{Check: check, At: f.clock.Now()}
 			settle := func(node *fleet.Node, receipt *limiter.Receipt) {
 				f.must(r.SettleOnce(node.Store(fleet.Policy{}), 3, receipt))
 				f.must(node.Flush(t.Context()))

@@ -53,6 +53,7 @@ func decodeAnswer(r *reader, c *fleet.Call) {
 	c.Result = counter.Result{Outcome: counter.Outcome(r.byte()), Units: r.number()}
 	flags := r.byte()
 	c.NewKey = flags&isNewKey != 0
+	c.FoundBan = fleet.BanSighting{}
 	for i := range c.Counters {
 		answer := &c.Counters[i]
 		answer.State = counter.State{At: r.number(), Count: r.number(), Previous: r.number()}
@@ -66,9 +67,17 @@ func decodeAnswer(r *reader, c *fleet.Call) {
 
 // decodeDetails reads what lua/details.lua writes.
 func decodeDetails(r *reader, c *fleet.Call) {
-	bannedUntil := r.number()
 	c.Result.BanStarted = r.flag()
 	c.Result.Threshold = int(r.byte())
+	if hasBan := r.flag(); hasBan {
+		c.FoundBan = fleet.BanSighting{
+			Ends:        r.number(),
+			Length:      r.number(),
+			LiftedAt:    r.number(),
+			LiftExpires: r.number(),
+		}
+		c.BanRestored = r.flag()
+	}
 	for i := range c.Counters {
 		answer := &c.Counters[i]
 		answer.Details = counter.Details{
@@ -81,7 +90,7 @@ func decodeDetails(r *reader, c *fleet.Call) {
 			ThresholdExpires: r.number(),
 			ThresholdBase:    r.number(),
 			ThresholdOwner:   r.number(),
-			BannedUntil:      bannedUntil,
+			BannedUntil:      c.FoundBan.Ends,
 		}
 		switch answer.Algorithm {
 		case limiter.SlidingLog:

@@ -47,6 +47,12 @@ func randomCall(random *rand.Rand, seq int64, now time.Time) (call fleet.Call, i
 	if isRequest {
 		call.Cost = counted.Units
 		call.Penalty = random.IntN(4) == 0
+	} else if random.IntN(2) == 0 {
+		id := 0x5eed5eed5eed5eed + random.Uint64N(8)
+		for i := range call.Counters {
+			call.Shares = append(call.Shares, fleet.Share{ID: id, Counter: i, Latest: 1})
+		}
+		call.Repeats = rarely()
 	}
 	if rarely() {
 		call.Ban = 10 * time.Second
@@ -99,11 +105,13 @@ func TestThePlainPathAnswersAndStoresWhatTheGeneralOneDoes(t *testing.T) {
 }
 
 // scriptRuns returns how often Redis has run a script by its digest.
-func (f *fixture) scriptRuns() (runs int) {
-	stats := f.client.Redis().InfoMap(f.Context(), "commandstats").Item("Commandstats", "cmdstat_evalsha")
-	_, err := fmt.Sscanf(stats, "calls=%d", &runs)
+func (f *fixture) scriptRuns() int { return f.commandCalls("evalsha") }
+
+func (f *fixture) commandCalls(command string) (calls int) {
+	stats := f.client.Redis().InfoMap(f.Context(), "commandstats").Item("Commandstats", "cmdstat_"+command)
+	_, err := fmt.Sscanf(stats, "calls=%d", &calls)
 	f.must(err)
-	return runs
+	return calls
 }
 
 // flushOf returns a flush of so many units in one window.

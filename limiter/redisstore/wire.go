@@ -167,7 +167,7 @@ func isPlain(what intent, calls []*fleet.Call) bool {
 
 // isSimpleFlush reports whether all that a call says is that its node has counted so much in every window.
 func isSimpleFlush(c *fleet.Call) bool {
-	if len(c.Counters) == 0 || c.Admitted || c.BannedUntil > 0 || c.BanIfSpent {
+	if len(c.Counters) == 0 || c.Admitted || c.BannedUntil > 0 || c.BanIfSpent || hasSeenBan(c) {
 		return false
 	}
 	counted := c.Counters[0].Delta.Latest
@@ -185,7 +185,9 @@ func hasOptions(what intent, c *fleet.Call) bool {
 	switch {
 	case what == flush:
 		return false
-	case what != take || c.Ban > 0 || c.BannedUntil > 0 || c.DryRun || c.Partial || c.Free || len(c.Shares) > 0:
+	case what != take || c.Ban > 0 || c.DryRun || c.Partial || c.Free:
+		return true
+	case c.BannedUntil > 0 || hasSeenBan(c) || len(c.Shares) > 0:
 		return true
 	}
 	for i := range c.Counters {
@@ -201,6 +203,8 @@ func windowHasOptions(w *fleet.Counter) bool {
 	return w.NotifyAt != "" || w.Algorithm == limiter.Calendar || w.Algorithm == limiter.SlidingLog
 }
 
+func hasSeenBan(c *fleet.Call) bool { return c.SeenBan != fleet.BanSighting{} }
+
 func hasDelta(c *fleet.Counter) bool { return c.Delta.Latest.Units != 0 || c.Delta.Earlier.Units != 0 }
 
 // sendsDelta reports whether a counter's delta goes to the script. One of zero does if shares may be taken out of it.
@@ -208,7 +212,8 @@ func sendsDelta(c *fleet.Call, w *fleet.Counter) bool { return hasDelta(w) || le
 
 func (b *Backend) appendOptions(text []byte, c *fleet.Call) []byte {
 	text = appendNumbers(text, c.Ban.Milliseconds())
-	text = append(text, flag(c.DryRun), flag(c.Partial), flag(c.Free), flag(c.BanIfSpent), flag(c.BannedUntil > 0))
+	text = append(text, flag(c.DryRun), flag(c.Partial), flag(c.Free), flag(c.BanIfSpent))
+	text = append(text, flag(c.BannedUntil > 0), flag(hasSeenBan(c)))
 	for i := range c.Counters {
 		w := &c.Counters[i]
 		isLog := w.Algorithm == limiter.SlidingLog
@@ -256,6 +261,9 @@ func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 func appendOptionsInput(text []byte, c *fleet.Call) []byte {
 	text = appendNumbers(text, c.BannedUntil)
 	text = binary.BigEndian.AppendUint32(text, c.Member)
+	if seen := &c.SeenBan; hasSeenBan(c) {
+		text = appendNumbers(text, seen.Ends, seen.Length, seen.LiftedAt, seen.LiftExpires)
+	}
 	for i := range c.Counters {
 		w := &c.Counters[i]
 		if d := &w.Delta; sendsDelta(c, w) {

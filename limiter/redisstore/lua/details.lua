@@ -18,8 +18,13 @@ local function report_counter(counter, cost)
 end
 
 local function report(check)
-  local text = struct.pack('>dBB',
-    check.ban and check.ban.ends or 0, check.started_ban and 1 or 0, check.threshold and check.threshold.percent or 0)
+  local ban, lift = check.ban, check.lift
+  local text = struct.pack('>BBB',
+    check.started_ban and 1 or 0, check.threshold and check.threshold.percent or 0, (ban or lift) and 1 or 0)
+  if ban or lift then
+    text = text .. struct.pack('>ddddB', ban and ban.ends or 0, ban and ban.length or 0,
+      lift and lift.at or 0, lift and lift.expires or 0, check.restored_ban and 1 or 0)
+  end
   for _, counter in ipairs(check.counters) do
     text = text .. report_counter(counter, check.cost)
   end

@@ -36,6 +36,11 @@ local function load(check, now)
     check.may_be_charged = check.repeats or stored[check.repeats_place] -- see receipts.lua
   end
   check.ban = stored[3] and require('ban').load(check, stored[3], now)
+  if check.ban or check.seen_ban then
+    require('lift').load(check, now)
+  elseif check.lift then
+    check.lift = false
+  end
   local counters = check.counters
   for i = 1, #counters do
     load_counter(check, counters[i], stored, now)
@@ -72,6 +77,9 @@ local function save(check, now)
   redis.call('HSET', key, unpack(writes, 1, 2 * #counters + 2))
   if check.ban then
     needed_until = math.max(needed_until, require('ban').save(check))
+  end
+  if check.lift then
+    needed_until = math.max(needed_until, require('lift').save(check))
   end
   require('life')(key, check.stored[1], needed_until, check.record_life, now)
 end

@@ -61,11 +61,6 @@ function edits.reset(counter)
   terms.last_threshold, terms.threshold_expires = 0, 0
 end
 
-local function lift_ban(check)
-  check.ban = false
-  redis.call('HDEL', check.key, 'ban')
-end
-
 -- Makes an edit that Go has planned from a reading of the key, unless that is out of date. Returns whether it was made,
 -- and the most that it took back from a counter.
 local function edit(check, intent, now, input, pos)
@@ -87,7 +82,7 @@ local function edit(check, intent, now, input, pos)
     end
   end
   if intent == 'reset' then
-    lift_ban(check)
+    require('lift').make(check, now)
   end
   hash.save(check, now)
 
@@ -102,12 +97,11 @@ end
 -- Bans the key for so long, or lifts its ban for 0. Returns whether it had one.
 local function ban(check, length, now)
   local had_one = check.ban
+  require('lift').make(check, now)
   if length > 0 then
     require('ban').set(check, now + length, length)
-    hash.save(check, now)
-  else
-    lift_ban(check)
   end
+  hash.save(check, now)
   return struct.pack('>B', had_one and 1 or 0)
 end
 

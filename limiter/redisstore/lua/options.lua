@@ -34,13 +34,17 @@ end
 
 -- Returns the position after a check's options.
 function options.read_settings(check, text, pos)
-  local ban_length, dry_run, partial, free, ban_if_spent, has_own_ban, after = struct.unpack('>dBBBBB', text, pos)
+  local ban_length, dry_run, partial, free, ban_if_spent, has_own_ban, has_seen_ban, after =
+    struct.unpack('>dBBBBBB', text, pos)
   check.options, check.checked = options, {}
   check.ban_length = ban_length > 0 and ban_length
   check.dry_run = dry_run == 1
   check.partial = partial == 1
   check.free = free == 1
   check.ban_if_spent = ban_if_spent == 1
+  if has_seen_ban == 1 then
+    check.seen_ban = {}
+  end
   check.has_unsynced = ban_if_spent + has_own_ban > 0
   for _, counter in ipairs(check.counters) do
     after = read_counter(check, counter, text, after)
@@ -51,6 +55,10 @@ end
 -- Returns the index of the key, and the position in the input, that follow a check's.
 function options.read_input(check, next_key, input, pos)
   check.own_ban, check.member, pos = struct.unpack('>dI4', input, pos)
+  local seen = check.seen_ban
+  if seen then
+    seen.ends, seen.length, seen.lift_at, seen.lift_expires, pos = struct.unpack('>dddd', input, pos)
+  end
   check.threshold, check.started_ban, check.charged_at = false, false, false
   local counters = check.counters
   for i = 1, #counters do

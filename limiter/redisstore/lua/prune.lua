@@ -1,5 +1,5 @@
--- Deletes a key's expired dedup records and ban. Returns whether it has finished: a key that many requests have used
--- at once has many records, so each run of the script goes through only so many, and leaves the rest to later calls.
+-- Deletes a key's expired dedup records, ban and lift. Returns whether it has finished: a key that many requests
+-- have used at once has many records, so each run of the script goes through only so many, and leaves the rest.
 
 local MAX_DELETED = 1000
 local fields_left = 1000
@@ -13,7 +13,7 @@ return function(key, now)
   for i = 1, #stored, 2 do
     local field, value = stored[i], stored[i + 1]
     local expires = field:sub(1, 1) == '@' and struct.unpack('>d', value, 18)
-      or field == 'ban' and struct.unpack('>d', value)
+      or (field == 'ban' or field == 'lift') and struct.unpack('>d', value)
     if expires and expires < now then
       expired[#expired + 1] = field
     end

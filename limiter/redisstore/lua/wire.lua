@@ -66,7 +66,8 @@ local function answer(settings, next_key, input, micros)
   local reply = ''
   for i = 1, #checks do
     local check = checks[i]
-    local counters, states, has_details = check.counters, '', check.ban or check.threshold or check.has_logs
+    local counters, states = check.counters, ''
+    local has_details = check.ban or check.lift or check.threshold or check.has_logs
     for j = 1, #counters do
       local counter = counters[j]
       states = states .. (counter.saved or struct.pack('>ddddd', counter.at, counter.count, counter.previous, 0, 0))
