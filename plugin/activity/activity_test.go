@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -222,5 +223,37 @@ func BenchmarkRecord(b *testing.B) {
 				recorder.Record(requests[i%clients])
 			}
 		})
+	}
+}
+
+func TestACurrencyIsPostedAtOnceAndAgainIfRedisLosesIt(t *testing.T) {
+	server := redistest.New(t, redistest.Options{})
+	client := redisconn.New(redisconn.Options{Addr: server.Addr(), ReadTimeout: time.Minute}, nil)
+	defer client.Close()
+	p := &Publisher{Recorder: &Recorder{newConfig: make(chan struct{}, 1)}, board: NewBoard(client, "rl")}
+	request := requestOf("a", 1, "")
+	request.Config = &Config{Currencies: map[string]string{"": "USD", "calls": ""}}
+	posted := func() Currencies {
+		p.Record(request)
+		err := p.publish(t.Context(), Node{})
+		currencies, errRead := p.board.Currencies(t.Context())
+		if err != nil || errRead != nil {
+			t.Fatal(err, errRead)
+		}
+		return currencies
+	}
+
+	want := Currencies{{Namespace: "api"}: "USD", {Namespace: "api", Rule: "calls"}: ""}
+	if got := posted(); !maps.Equal(got, want) || len(p.newConfig) != 1 {
+		t.Errorf("the first request posts %v", got)
+	}
+	server.Client().FlushAll(t.Context())
+	for range repostAfter - 1 {
+		if got := posted(); len(got) > 0 {
+			t.Fatalf("the next requests post %v", got)
+		}
+	}
+	if got := posted(); !maps.Equal(got, want) {
+		t.Errorf("a minute later Redis has %v", got)
 	}
 }

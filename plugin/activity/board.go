@@ -17,10 +17,11 @@ import (
 
 // formatVersion is part of every key:
 //
-//	PREFIX:activity1:{board}:reports   a hash of each server's [Report], as JSON
-//	PREFIX:activity1:{board}:seen      a hash of when each came
-//	PREFIX:activity1:{board}:events    a stream of [Event], as JSON
-//	PREFIX:activity1:{board}:bans      another, for the bans that limits start
+//	PREFIX:activity1:{board}:reports      a hash of each server's [Report], as JSON
+//	PREFIX:activity1:{board}:seen         a hash of when each came
+//	PREFIX:activity1:{board}:events       a stream of [Event], as JSON
+//	PREFIX:activity1:{board}:bans         another, for the bans that limits start
+//	PREFIX:activity1:{board}:currencies   a hash of the limits' [Currencies]
 const formatVersion = "activity1"
 
 // All commands run in scripts, which is the only way that some proxies let TIME and streams through.
@@ -32,6 +33,10 @@ var (
 	//go:embed lua/events.lua
 	eventsSource string
 	eventsScript = redis.NewScript(eventsSource)
+
+	//go:embed lua/currencies.lua
+	currenciesSource string
+	currenciesScript = redis.NewScript(currenciesSource)
 )
 
 // A Board is where the reports and events of one Redis are kept.
@@ -51,6 +56,10 @@ func (b *Board) onReports(ctx context.Context, args ...string) *redis.Cmd {
 
 func (b *Board) onEvents(ctx context.Context, stream Stream, args ...string) *redis.Cmd {
 	return eventsScript.Run(ctx, b.client.Redis(), []string{b.prefix + string(stream)}, args)
+}
+
+func (b *Board) onCurrencies(ctx context.Context, args ...string) *redis.Cmd {
+	return currenciesScript.Run(ctx, b.client.Redis(), []string{b.prefix + "currencies"}, args)
 }
 
 // ErrForbidden is wrapped by the error of a call that the Redis user may not make.

@@ -35,7 +35,7 @@ type Publisher struct {
 func NewPublisher(board *Board, node func() Node, failed func(error)) *Publisher {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Publisher{
-		Recorder: &Recorder{},
+		Recorder: &Recorder{newConfig: make(chan struct{}, 1)},
 		board:    board,
 		node:     node,
 		id:       rand.Text(),
@@ -51,12 +51,15 @@ func (p *Publisher) run(ctx context.Context, failed func(error)) {
 	ticks := time.NewTicker(Interval)
 	defer ticks.Stop()
 	for {
+		var err error
 		select {
 		case <-ctx.Done():
 			return
+		case <-p.newConfig:
+			err = p.postCurrencies(ctx)
 		case <-ticks.C:
+			err = p.publish(ctx, p.node())
 		}
-		err := p.publish(ctx, p.node())
 		if err != nil && ctx.Err() == nil {
 			failed(err)
 		}
@@ -74,7 +77,8 @@ func (p *Publisher) publish(ctx context.Context, node Node) error {
 	if errEvents != nil {
 		node.EventsProblem = errEvents.Error()
 	}
-	return errors.Join(errEvents, p.board.postReport(ctx, p.id, p.history.report(node)))
+	errReport := p.board.postReport(ctx, p.id, p.history.report(node))
+	return errors.Join(errEvents, errReport, p.postCurrencies(ctx))
 }
 
 func (p *Publisher) postEvents(ctx context.Context) error {

@@ -24,6 +24,10 @@ type Recorder struct {
 	present    interval
 	events     map[Stream][]Event
 	lostEvents int64
+
+	intervals  int64         // that have ended
+	currencies Currencies    // that are yet to be posted
+	newConfig  chan struct{} // is told of each config's first request; may be nil
 }
 
 // An interval is what has happened since the last report.
@@ -34,6 +38,7 @@ type interval struct {
 
 // A Request is what a [Recorder] is told of one request. It keeps none of its memory.
 type Request struct {
+	Config       *Config // may be nil
 	Checks       []limiter.Check
 	Windows      []limiter.Status // of the checks; none if no counter decided the request
 	WithoutRedis bool
@@ -55,6 +60,9 @@ func (r *Recorder) Record(request *Request) {
 	}
 	if request.WithoutRedis {
 		now.traffic.WithoutRedis++
+	}
+	if c := request.Config; c != nil && c.notedIn.Load() != r.round() && len(request.Checks) > 0 {
+		r.noteCurrencies(c, request.Checks[0].Key.Namespace)
 	}
 	now.countClients(request.Checks)
 	for i := range request.Windows {
@@ -133,6 +141,7 @@ func (r *Recorder) endInterval() (ended interval, lostEvents int64) {
 	defer r.mu.Unlock()
 	ended = r.present
 	r.present = interval{}
+	r.intervals++
 	return ended, r.lostEvents
 }
 

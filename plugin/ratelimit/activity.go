@@ -18,6 +18,7 @@ import (
 	"rate-limiting-go/plugin/engine"
 	"rate-limiting-go/plugin/facts"
 	"rate-limiting-go/plugin/fields"
+	"rate-limiting-go/plugin/ratelimit/config"
 	"rate-limiting-go/plugin/server"
 )
 
@@ -101,16 +102,22 @@ func (all *publishers) of(d *destination) *publisher {
 }
 
 // observer returns what records the requests of a config.
-func (all *publishers) observer(scope fields.Scope, redis *redisconn.Options) func(*Request) {
+func (all *publishers) observer(cfg *config.Config) func(*Request) {
 	all.ids.Store(activity.StoredIDs)
-	if scope.DBLess {
+	if cfg.Scope.DBLess {
 		all.ids.Store(activity.DerivedIDs)
 	}
-	d := all.destinationOf(redis)
+	d := all.destinationOf(cfg.Redis)
 	if d == nil {
 		return func(*Request) {}
 	}
-	return func(r *Request) { r.recordIn(all.of(d).Recorder) }
+	described := &activity.Config{Currencies: map[string]string{}}
+	if cfg.Redis != nil {
+		for _, limit := range cfg.Limits {
+			described.Currencies[limit.Name] = limit.OnReply.Currency()
+		}
+	}
+	return func(r *Request) { r.recordIn(all.of(d).Recorder, described) }
 }
 
 // listener returns what records the events of a store. redis is nil for the one in memory.
@@ -164,11 +171,11 @@ func end(ctx context.Context, list []*publisher, farewell func(*activity.Publish
 }
 
 // recordIn tells a recorder of a request that has ended.
-func (r *Request) recordIn(recorder *activity.Recorder) {
+func (r *Request) recordIn(recorder *activity.Recorder, cfg *activity.Config) {
 	if r.Outcome == Usage || r.Outcome == Abandoned || r.Outcome == Failed {
 		return
 	}
-	request := activity.Request{Checks: r.Plan.Checks, WithoutRedis: r.Outcome == Unavailable}
+	request := activity.Request{Config: cfg, Checks: r.Plan.Checks, WithoutRedis: r.Outcome == Unavailable}
 	if r.Decided {
 		request.Windows = r.Decision.Windows
 		request.WithoutRedis = r.Decision.Source == limiter.Fallback

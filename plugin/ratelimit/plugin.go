@@ -112,7 +112,7 @@ func (rt *runtime) NewEngine(raw []byte) (engine.Engine, error) {
 		redis := server.NewRedisTarget(*cfg.Redis)
 		store = func() limiter.Store { return rt.nodes.Get(redis).Store(cfg.Policy) }
 	}
-	record := rt.activity.observer(cfg.Scope, cfg.Redis)
+	record := rt.activity.observer(cfg)
 	warnings := newWarnings(rt.log)
 	return NewEngine(cfg, Options{
 		Store:   store,

@@ -226,4 +226,13 @@ plugins:
 	s.expect(grant("a", `{"amount": 50000000, "currency": "EUR"}`), 404, "in EUR")
 	s.expect(grant("a", `{"amount": 50, "currency": "USD"}`), 200, `"granted":50,`)
 	s.expect(grant("b", `{"amount": 50000000}`), 200, `"granted":50000000,`)
+
+	binary, err := harness.Build("cmd/ratelimitctl")
+	s.Must(err)
+	for amount, want := range map[string]string{"50": "write 50USD", "50USD": "Granted 50.00 USD"} {
+		cmd := exec.CommandContext(t.Context(), binary, "grant", "ip=192.0.2.1", amount, "--redis=redis://"+s.RedisAddr)
+		if printed, _ := cmd.CombinedOutput(); !strings.Contains(string(printed), want) {
+			t.Errorf("with only Redis, a grant of %s prints\n%s", amount, printed)
+		}
+	}
 }

@@ -182,3 +182,20 @@ func TestInspectShowsOnlySomeOfManyUnusedLimits(t *testing.T) {
 		t.Errorf("it shows %d", shown)
 	}
 }
+
+func TestWithOnlyRedisACurrencyIsWhatTheServersHavePosted(t *testing.T) {
+	d := newDesk(t, "", "")
+	d.flags = strings.TrimPrefix(d.flags, " --file -")
+	d.charge(time.Now(), "shop", alice, 1, monthly)
+	d.charge(time.Now(), "calls", username("bob"), 1, monthly)
+	d.postCurrency("USD", "shop")
+	d.expect(2, "grant alice 50", "nothing was granted", "write 50USD")
+	d.expect(2, "grant alice 50EUR", "found no such limit")
+	d.expect(0, "grant alice 50USD", "Granted 50.00 USD")
+	d.expect(0, "grant bob 50", "Granted 50 to")
+	d.expect(2, "inspect alice", "50.0001 USD")
+	for _, line := range []string{"usage", "top", "reset alice --dry-run"} {
+		d.expect(0, line, "50.0001 USD")
+	}
+	d.expect(0, "usage --csv", ",USD\n")
+}

@@ -14,6 +14,7 @@ import (
 	"rate-limiting-go/limiter/fleet"
 	"rate-limiting-go/limiter/redisconn"
 	"rate-limiting-go/limiter/redisstore"
+	"rate-limiting-go/plugin/activity"
 	"rate-limiting-go/plugin/identity"
 	"rate-limiting-go/test/redistest"
 )
@@ -56,6 +57,20 @@ func (c *till) charge(at time.Time, namespace string, who identity.Identity, uni
 	if err != nil {
 		c.t.Fatal(err)
 	}
+}
+
+// postCurrency does for the main limit of each namespace what a node does that has served it.
+func (c *till) postCurrency(currency string, namespaces ...string) {
+	c.t.Helper()
+	board := activity.NewBoard(c.client, redisstore.DefaultPrefix)
+	node := activity.NewPublisher(board, func() activity.Node { return activity.Node{} }, func(error) {})
+	for _, namespace := range namespaces {
+		node.Record(&activity.Request{
+			Config: &activity.Config{Currencies: map[string]string{"": currency}},
+			Checks: []limiter.Check{{Key: limiter.Key{Namespace: namespace}}},
+		})
+	}
+	must(c.t, node.Stop(c.t.Context()))
 }
 
 func username(name string) identity.Identity { return identity.Identity{Kind: "username", Value: name} }

@@ -48,6 +48,14 @@ type counter struct {
 
 func (c *counter) isStored() bool { return len(c.stored.Windows) > 0 || !c.stored.BannedUntil.IsZero() }
 
+// title names the counter's limit at the start of a sentence.
+func (c *counter) title() string {
+	if c.limit.known() {
+		return c.limit.title()
+	}
+	return "A limit in namespace " + c.Key.Namespace
+}
+
 // usageOf returns what Redis has of one window, which may be nothing.
 func (c *counter) usageOf(w limiter.Window) limiter.WindowUsage {
 	for _, stored := range c.stored.Windows {

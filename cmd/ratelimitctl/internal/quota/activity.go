@@ -75,7 +75,8 @@ func (d *Deployment) Leaders(ctx context.Context, q Query, by activity.Order, co
 		leader := Leader{Rank: rank}
 		leader.Name = v.name(rank.Key(rank.Rule), rank.Name, consumerName)
 		if by == activity.ByFullness {
-			leader.Currency = v.limitOf(rank.Key(rank.Rule)).currency()
+			key := rank.Key(rank.Rule)
+			leader.Currency = v.currencyOf(key, v.limitOf(key))
 		}
 		leaders = append(leaders, leader)
 	}
@@ -113,7 +114,7 @@ func (d *Deployment) Complete(ctx context.Context, e activity.Event) activity.Ev
 	if e.Name == "" {
 		e.Name = v.name(key, "", v.lookUpConsumer(ctx))
 	}
-	e.Currency = cmp.Or(e.Currency, v.limitOf(key).currency())
+	e.Currency = cmp.Or(e.Currency, v.currencyOf(key, v.limitOf(key)))
 	return e
 }
 
@@ -121,7 +122,7 @@ func (d *Deployment) Complete(ctx context.Context, e activity.Event) activity.Ev
 func (a *account) event(kind activity.EventType, c *counter) activity.Event {
 	e := activity.NewEvent(kind, c.Key)
 	e.Actor = cmp.Or(a.query.Actor, "unknown")
-	e.Currency = c.limit.currency()
+	e.Currency = a.currency(c)
 	e.Name = a.name(c.Key, "", func(id string) string {
 		if a.client.listed && a.client.consumer.ID == id {
 			return a.client.consumer.Label()

@@ -174,7 +174,7 @@ type choice struct {
 func (a *account) choose(g Grant) (choice, error) {
 	var choices []choice
 	for _, c := range a.counters {
-		if !a.mayTakeGrant(c) || g.Currency != "" && !strings.EqualFold(g.Currency, c.limit.currency()) {
+		if !a.mayTakeGrant(c) || g.Currency != "" && !strings.EqualFold(g.Currency, a.currency(c)) {
 			continue
 		}
 		for _, status := range c.next {
@@ -215,12 +215,12 @@ func (a *account) choose(g Grant) (choice, error) {
 }
 
 func (a *account) checkChoice(c choice, g Grant) error {
-	currency := c.limit.currency()
+	currency := a.currency(c.counter)
 	switch algorithm := c.window.Algorithm; {
 	case g.NotMoney && currency != "":
 		return invalid("amount", "nothing was granted. %s counts money: write %d%s, which in the API is the amount "+
 			"%[2]d000000 with the currency %[3]s, or choose another limit with --window or --rule",
-			c.limit.title(), g.Amount, currency)
+			c.title(), g.Amount, currency)
 	case !algorithm.CanGrant():
 		return invalid("window", "a grant lasts until its window ends, and a %v has no end: "+
 			"choose another with --window or --rule", algorithm)

@@ -21,13 +21,6 @@ func (l configured) known() bool { return l.Limit != nil }
 
 func (l configured) isDryRun() bool { return l.known() && (l.DryRun || l.instance.Config.DryRun) }
 
-func (l configured) currency() string {
-	if !l.known() {
-		return ""
-	}
-	return l.OnReply.Currency()
-}
-
 // title names the limit at the start of a sentence.
 func (l configured) title() string {
 	if l.Name == "" {

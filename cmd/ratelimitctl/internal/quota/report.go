@@ -179,7 +179,7 @@ func (a *account) noteRefusal(c *counter) {
 	if c.limit.known() {
 		a.notes.about(c.limit, cause)
 	} else {
-		a.notes.add("A limit in namespace %s %s.", c.Key.Namespace, cause)
+		a.notes.add("%s %s.", c.title(), cause)
 	}
 }
 
@@ -192,7 +192,7 @@ func (a *account) describeCounter(c *counter) Limit {
 		Group:       c.group,
 		Identifier:  c.Key.Kind,
 		Identity:    c.Key.Value,
-		Currency:    c.limit.currency(),
+		Currency:    a.currency(c),
 		Cost:        c.Units(),
 		BannedUntil: c.stored.BannedUntil.UTC(),
 		Windows:     []Window{},

@@ -84,7 +84,7 @@ func (d *Deployment) Top(ctx context.Context, q Query, count int) (*Ranking, err
 		s := &top[i]
 		limit := l.limitOf(s.key())
 		s.Client = l.name(s.key(), s.Client, consumerName)
-		s.Currency = limit.currency()
+		s.Currency = l.currencyOf(s.key(), limit)
 		s.Configured = limit.known()
 		s.DryRun = limit.isDryRun()
 	}

@@ -209,6 +209,7 @@ func (b *bill) explainNoRows() {
 
 func (b *bill) add(u *limiter.Usage) error {
 	limit := b.limitAt(u.Key)
+	currency := b.currencyOf(u.Key, limit)
 	for i := range u.Windows {
 		w := &u.Windows[i]
 		if !b.covers(w.Window) {
@@ -231,7 +232,7 @@ func (b *bill) add(u *limiter.Usage) error {
 				Limit:      period.Limit,
 				Used:       period.Used,
 				Overage:    period.Overage,
-				Currency:   limit.currency(),
+				Currency:   currency,
 			}
 			b.rows++
 			err := b.visit(&b.row)
