@@ -16,9 +16,9 @@ const (
 		`limit: ['http.headers.x_tier == "gold" ? 2000000000 : 1000000000']}`
 )
 
-// declare returns the declarative configuration of a host's Kong. Each has the contestants that need no server,
+// declare returns the declarative configuration of a limiter's Kong. It has all the contestants that it can load,
 // because Kong spends time on every plugin that is configured, whether or not it applies to the request.
-func (r *rig) declare(host limiter) string {
+func (r *rig) declare(l limiter) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "services:\n- name: api\n  url: http://%s%s\n", r.upstream.addr, r.scenario.reply)
 	b.WriteString("  plugins: [{name: key-auth}]\n  routes:\n")
@@ -29,7 +29,7 @@ func (r *rig) declare(host limiter) string {
 	}
 	b.WriteString("consumers:\n")
 	for _, c := range r.contestants {
-		if c.limiter.hasServer() && c.limiter.host() != host {
+		if c.limiter.hasServer() && c.limiter.installed() != l.installed() {
 			continue
 		}
 		fmt.Fprintf(&b, "- username: %[1]s\n  keyauth_credentials: [{key: %[1]s}]\n", c)

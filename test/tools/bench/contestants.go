@@ -39,8 +39,8 @@ func (l limiter) counts() bool { return l != none && l != headers }
 // hasServer reports whether the limiter is this project's.
 func (l limiter) hasServer() bool { return l.counts() && l != bundled }
 
-// host returns the limiter in whose Kong this one runs. A Kong can load only one plugin of a name.
-func (l limiter) host() limiter {
+// installed returns the limiter whose rate-limiting-go this one's Kong loads. It can load only one.
+func (l limiter) installed() limiter {
 	if l == release || l == pdk {
 		return l
 	}
@@ -68,8 +68,7 @@ var modes = []mode{synchronous, local, batched}
 // syncRate is the interval of every batched limiter.
 const syncRate = 100 * time.Millisecond
 
-// A contestant is a limiter in one mode. To Kong it is a consumer with the plugin attached, so all
-// contestants share one route.
+// A contestant is a limiter in one mode. To Kong it is a consumer with the plugin attached.
 type contestant struct {
 	limiter limiter
 	mode    mode // empty if the limiter does not count

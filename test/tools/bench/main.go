@@ -24,6 +24,7 @@ type options struct {
 	modes     []mode
 	scenarios []scenario
 	commit    string
+	heats     int
 	rounds    int
 	duration  time.Duration
 	keep      time.Duration
@@ -38,10 +39,10 @@ func main() {
 	subsetFlag(&opts.modes, "modes", func(m mode) string { return string(m) })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
 	flag.StringVar(&opts.commit, "release", harness.Release020, "the `commit` that runs as the contestant release")
-	flag.IntVar(&opts.rounds, "rounds", 0, "runs of each contestant in each scenario (default 5 to 13, by scenario)")
+	flag.IntVar(&opts.heats, "heats", 0, "times that each scenario starts new processes (default 1 to 8, by scenario)")
+	flag.IntVar(&opts.rounds, "rounds", 4, "runs of each contestant in a heat")
 	flag.DurationVar(&opts.duration, "duration", 500*time.Millisecond, "the length of a run")
-	flag.DurationVar(&opts.keep, "keep", 0,
-		"keep the last scenario up this long for profiling, and print its URLs and pids")
+	flag.DurationVar(&opts.keep, "keep", 0, "keep each heat up this long for profiling, and print its URLs and pids")
 	flag.StringVar(&opts.chart, "chart", "", "write the chart to this SVG `file`")
 	flag.BoolVar(&opts.write, "write", false, "replace the results and the chart in "+pageFile)
 	flag.Parse()
@@ -84,8 +85,8 @@ func (o *options) check(args []string) error {
 	switch {
 	case len(args) > 0:
 		return fmt.Errorf("unexpected argument %q; see -help", args[0])
-	case o.rounds < 0:
-		return errors.New("-rounds must not be negative")
+	case o.heats < 0 || o.rounds < 1:
+		return errors.New("-heats and -rounds must be positive")
 	case o.duration < 200*time.Millisecond:
 		return errors.New("-duration must be at least 200ms")
 	case len(o.scenarios) == 0:
@@ -100,47 +101,55 @@ func needs(program string) error {
 }
 
 func run(opts options) error {
-	harness.AvoidEdge(24*time.Hour, 15*time.Minute) // at midnight UTC, the keys that should be refused start afresh
 	var found report
 	for _, s := range opts.scenarios {
 		if err := found.measure(s, opts); err != nil {
 			return err
 		}
 	}
-	return nil
+	return found.present(opts)
 }
 
-// measure adds a scenario to the report. After the last one it presents the report, while that
-// scenario's rig is still there for -keep.
-func (r *report) measure(s scenario, opts options) (err error) {
-	rig, err := startRig(s, contestantsOf(s, opts.limiters, opts.modes), opts.commit)
-	if err != nil {
-		return err
+// measure adds a scenario to the report.
+func (r *report) measure(s scenario, opts options) error {
+	race := race{
+		scenario:    s,
+		contestants: contestantsOf(s, opts.limiters, opts.modes),
+		samples:     map[contestant][]sample{},
 	}
-	defer func() { err = errors.Join(err, rig.close()) }()
-	race, err := rig.race(cmp.Or(opts.rounds, s.rounds), opts.duration)
-	if err != nil {
-		return err
+	heats := cmp.Or(opts.heats, s.heats)
+	for heat := range heats {
+		log.Printf("%s: heat %d of %d", s.title, heat+1, heats)
+		harness.AvoidEdge(24*time.Hour, 5*time.Minute) // at midnight UTC, keys that should be refused start afresh
+		rig, err := startRig(s, race.contestants, opts.commit)
+		if err != nil {
+			return err
+		}
+		err = rig.runHeat(&race, opts.rounds, opts.duration)
+		if err == nil {
+			r.setting, err = rig.setting()
+		}
+		if err == nil && opts.keep > 0 {
+			rig.hold(opts.keep)
+		}
+		err = errors.Join(err, rig.close())
+		if err != nil {
+			return err
+		}
 	}
 	r.races = append(r.races, race)
 	fmt.Print("\n", race.markdown())
-	if len(r.races) < len(opts.scenarios) {
-		return nil
-	}
+	return nil
+}
 
-	r.setting, err = rig.setting()
-	if err != nil {
-		return err
-	}
+// present prints the summary, and writes the files that were asked for.
+func (r report) present(opts options) (err error) {
 	fmt.Print(r.summary())
 	if opts.chart != "" {
 		err = r.chart().Write(opts.chart)
 	}
 	if opts.write {
 		err = errors.Join(err, r.publish())
-	}
-	if opts.keep > 0 {
-		rig.hold(opts.keep)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"log"
 	"slices"
 	"time"
 
@@ -16,29 +15,27 @@ type race struct {
 	samples     map[contestant][]sample // in the order of the rounds
 }
 
-// race gives each contestant one run of length d in each round. A slow spell of the machine lasts
-// longer than a run, so it slows both sides of a round's ratio.
-func (r *rig) race(rounds int, d time.Duration) (race, error) {
-	done := race{scenario: r.scenario, contestants: r.contestants, samples: map[contestant][]sample{}}
+// runHeat adds rounds to a race. In each, every contestant has one run of length d. A slow spell of the machine
+// lasts longer than a run, so it slows both sides of a round's ratio.
+func (r *rig) runHeat(into *race, rounds int, d time.Duration) error {
 	for _, c := range r.contestants {
 		if err := r.warmUp(c); err != nil {
-			return done, r.explain(c, err)
+			return r.explain(c, err)
 		}
 	}
 	if err := r.fill(); err != nil {
-		return done, err
+		return err
 	}
-	for round := range rounds {
-		log.Printf("%s: round %d of %d", r.scenario.title, round+1, rounds)
-		for _, c := range order(r.contestants, round) {
+	for range rounds {
+		for _, c := range order(r.contestants, into.rounds()) {
 			s, err := r.run(c, d)
 			if err != nil {
-				return done, r.explain(c, err)
+				return r.explain(c, err)
 			}
-			done.samples[c] = append(done.samples[c], s)
+			into.samples[c] = append(into.samples[c], s)
 		}
 	}
-	return done, nil
+	return nil
 }
 
 func (r *rig) run(c contestant, d time.Duration) (sample, error) {

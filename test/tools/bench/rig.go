@@ -15,13 +15,13 @@ import (
 	"rate-limiting-go/test/redistest"
 )
 
-// A rig is the processes that serve one scenario. Each scenario gets new ones, so that it gives the
-// same figures alone as after the others.
+// A rig is the processes that serve one heat of a scenario. Each heat gets new ones, since two Kongs with the
+// same config differ in speed for as long as they run.
 type rig struct {
 	scenario    scenario
 	contestants []contestant
 
-	kongs    map[limiter]*kong             // by host
+	kongs    map[limiter]*kong             // one each, so that LuaJIT compiles for that limiter alone
 	redis    map[limiter]*redistest.Server // one each, so that none is charged for another's background calls
 	upstream upstream
 	script   string // the path of load.lua
@@ -60,11 +60,10 @@ func (r *rig) start(commit string) (err error) {
 		}
 	}
 	for _, c := range r.contestants {
-		host := c.limiter.host()
-		if r.kongs[host] == nil {
-			r.kongs[host] = &kong{}
+		if r.kongs[c.limiter] == nil {
+			r.kongs[c.limiter] = &kong{}
 		}
-		r.kongs[host].contestants = append(r.kongs[host].contestants, c)
+		r.kong(c).contestants = append(r.kong(c).contestants, c)
 		if c.usesRedis() && r.redis[c.limiter] == nil {
 			server, err := redistest.Start(redistest.Options{})
 			if err != nil {
@@ -74,14 +73,14 @@ func (r *rig) start(commit string) (err error) {
 		}
 	}
 	var starts errgroup.Group
-	for host, k := range r.kongs {
+	for l, k := range r.kongs {
 		opts := harness.Options{
-			Gateway: harness.Kong, Workers: r.scenario.workers, FrontEnds: []harness.FrontEnd{host.frontEnd()},
-			Config: r.declare(host),
+			Gateway: harness.Kong, Workers: r.scenario.workers, FrontEnds: []harness.FrontEnd{l.frontEnd()},
+			Config: r.declare(l),
 		}
 		var installed error
 		opts.Adjust = func(_ int, n *harness.Node) { installed = installHeadersPlugin(n) }
-		if host == release {
+		if l == release {
 			earlier, err := harness.BuildRelease(commit)
 			if err != nil {
 				return errors.Join(err, starts.Wait())
@@ -122,7 +121,7 @@ func installHeadersPlugin(n *harness.Node) error {
 	return os.CopyFS(dir, headersPluginFiles)
 }
 
-func (r *rig) kong(c contestant) *kong         { return r.kongs[c.limiter.host()] }
+func (r *rig) kong(c contestant) *kong         { return r.kongs[c.limiter] }
 func (r *rig) node(c contestant) *harness.Node { return r.kong(c).Nodes[0] }
 
 func (r *rig) close() (err error) {
@@ -155,9 +154,9 @@ func (r *rig) explain(c contestant, err error) error {
 // hold prints what a profiler needs to know, and leaves the rig alone for d.
 func (r *rig) hold(d time.Duration) {
 	fmt.Printf("The scenario %s stays up for %v, or until Ctrl-C.\n", r.scenario.name, d)
-	for host, k := range r.kongs {
+	for l, k := range r.kongs {
 		node := k.Nodes[0]
-		fmt.Printf("\nKong for %s: workers %v, Admin API %s, logs in %s\n", host, k.workers, node.AdminURL, node.Dir)
+		fmt.Printf("\nKong for %s: workers %v, Admin API %s, logs in %s\n", l, k.workers, node.AdminURL, node.Dir)
 		fmt.Printf("Its server: pid %d, http://%s/metrics\n", node.Limiter.PID(), node.Limiter.MetricsAddr)
 		for _, c := range k.contestants {
 			fmt.Println("  wrk", strings.Join(r.wrkArgs(c, 10*time.Second), " "))

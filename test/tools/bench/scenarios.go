@@ -13,7 +13,7 @@ type scenario struct {
 	name, title string
 	limiters    []limiter
 	modes       []mode
-	rounds      int
+	heats       int
 
 	workers, connections int
 	keys                 int // values of keyHeader that count apart; with 0, the consumer is the key
@@ -34,7 +34,7 @@ const (
 
 // hot is the plainest scenario. Each of the others says how it differs.
 var hot = scenario{
-	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, rounds: 13,
+	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 6,
 	workers: 1, connections: 32, limit: unreached, status: http.StatusOK, reply: "/plain",
 }
 
@@ -49,11 +49,11 @@ var scenarios = []scenario{
 		s.keys = 100_000
 	}),
 	variant("one-connection", "Admitted, one connection", func(s *scenario) {
-		s.rounds = 5
+		s.heats = 3
 		s.connections = 1
 	}),
 	variant("two-workers", "Admitted, two workers", func(s *scenario) {
-		s.rounds = 5
+		s.heats = 3
 		s.workers = 2
 	}),
 	variant("cost-header", "Cost from a reply's header", func(s *scenario) {
@@ -77,7 +77,7 @@ var scenarios = []scenario{
 	}),
 	variant("overshoot", "Overshoot", func(s *scenario) {
 		s.limiters = []limiter{bundled, bridge, pdk}
-		s.rounds = 5
+		s.heats = 3
 		s.workers = 2 // with one, nothing races
 		s.keys = 1
 		s.limit = 100
@@ -89,7 +89,7 @@ func variant(name, title string, change func(*scenario)) scenario {
 	s := hot
 	s.name = name
 	s.title = title
-	s.rounds = 9
+	s.heats = 6
 	s.limiters = []limiter{none, bundled, bridge, release}
 	change(&s)
 	return s
