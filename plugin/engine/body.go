@@ -40,27 +40,24 @@ const (
 type bodyReaders struct {
 	memory  *fairQueue // in bytes
 	parsers *fairQueue
-
-	// startThreads gives a server that has one thread a second, when it reads its first body. Until then one
-	// is faster, since Go wakes the other for each request.
-	startThreads func()
+	spare   *spareThread
 }
 
 // newBodyReaders has a parser for each of Go's threads. A namespace gets all but one, so that its flood
 // leaves a thread for the requests without a body, and a parser for other namespaces.
 func newBodyReaders() bodyReaders {
-	parsers := max(runtime.GOMAXPROCS(0), 2)
+	threads := runtime.GOMAXPROCS(0)
+	parsers := max(threads, 2)
 	return bodyReaders{
 		memory:  newFairQueue(bodyMemory, facts.MaxBody),
 		parsers: newFairQueue(parsers, parsers-1),
-
-		startThreads: sync.OnceFunc(func() { runtime.GOMAXPROCS(parsers) }),
+		spare:   newSpareThread(threads, parsers, setThreads),
 	}
 }
 
 // read calls parse with a body's content when its turn has come, and returns how long that call took.
 func (r bodyReaders) read(who sender, body Body, wait Wait, parse func(content string)) (time.Duration, error) {
-	r.startThreads()
+	r.spare.expect(body.Size)
 	content := body.Content
 	if body.Size > facts.MaxBody {
 		content = facts.TooLong
@@ -82,7 +79,9 @@ func (r bodyReaders) read(who sender, body Body, wait Wait, parse func(content s
 	}
 	defer parser.end()
 	parse(content)
-	return time.Since(parser.began), nil
+	parsing := time.Since(parser.began)
+	r.spare.account(parsing)
+	return parsing, nil
 }
 
 // A sender is whose turn a body takes.
