@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"time"
 
@@ -54,13 +56,19 @@ func (r *rig) run(c contestant, d time.Duration) (sample, error) {
 	return s, err
 }
 
-// order returns the contestants as they run in a round. Every other round goes backwards, so that
-// neither side of a ratio always runs first. Those of one mode stay next to each other.
+// order returns the contestants as they run in a round. It is shuffled, so that none always follows the same
+// other, or itself. Those of one mode stay next to each other.
 func order(list []contestant, round int) []contestant {
+	random := rand.New(rand.NewPCG(uint64(round), 0))
 	list = slices.Clone(list)
-	if round%2 == 1 {
-		slices.Reverse(list)
+	random.Shuffle(len(list), reflect.Swapper(list))
+	var modesMet []mode
+	for _, c := range list {
+		modesMet = append(modesMet, c.mode)
 	}
+	slices.SortStableFunc(list, func(a, b contestant) int {
+		return slices.Index(modesMet, a.mode) - slices.Index(modesMet, b.mode)
+	})
 	return list
 }
 

@@ -1,7 +1,6 @@
 -- Keeps the head and the tail of a reply's body as it passes, for the report at its end. An LLM's usage
 -- stands in one of the two. If it does not, the reply's timing shows how long the model has reasoned.
 
-local buffer = require "string.buffer"
 local protocol = require "kong.plugins.rate-limiting-go.protocol"
 
 local MAX_TAIL = protocol.MAX_REPLY_TAIL
@@ -17,7 +16,10 @@ function Reply.new(encoding)
   return setmetatable({
     max_head = compressed and protocol.MAX_GZIP_REPLY or protocol.MAX_REPLY_HEAD,
     head = {}, -- chunks
-    tail = false, -- a buffer, once the head is full
+    tail = {}, -- chunks, from the index `first` to `last`
+    first = 1,
+    last = 0,
+    tail_size = 0,
     length = 0,
     complete = false,
     began_at = now,
@@ -32,6 +34,19 @@ function Reply:end_pause()
   self.heard_at = now
 end
 
+-- Adds a chunk to the tail, and lets go of those that are no longer needed to fill it.
+function Reply:add_to_tail(chunk)
+  local tail = self.tail
+  self.last = self.last + 1
+  tail[self.last] = chunk
+  self.tail_size = self.tail_size + #chunk
+  while self.tail_size - #tail[self.first] >= MAX_TAIL do
+    self.tail_size = self.tail_size - #tail[self.first]
+    tail[self.first] = nil
+    self.first = self.first + 1
+  end
+end
+
 -- Takes the chunk that is passing.
 function Reply:add(chunk, is_last)
   local room = self.max_head - self.length
@@ -42,16 +57,11 @@ function Reply:add(chunk, is_last)
     return
   elseif #chunk <= room then
     self.head[#self.head + 1] = chunk
-    return
   elseif room > 0 then
     self.head[#self.head + 1] = chunk:sub(1, room)
-    chunk = chunk:sub(room + 1)
-  end
-
-  self.tail = self.tail or buffer.new()
-  self.tail:put(chunk)
-  if #self.tail > MAX_TAIL then
-    self.tail:skip(#self.tail - MAX_TAIL)
+    self:add_to_tail(chunk:sub(room + 1))
+  else
+    self:add_to_tail(chunk)
   end
 end
 
@@ -67,12 +77,12 @@ function Reply:close(message)
   message[n + 7], message[n + 8] = "reply_duration", math.floor((self.heard_at - self.began_at) * 1000)
   message[n + 9], message[n + 10] = "reply_pause", math.floor(self.pause * 1000)
 
-  local chunks = self.head
-  if self.tail then
-    chunks[#chunks + 1] = self.tail:get()
-    self.tail:free()
+  local excess = self.tail_size - MAX_TAIL
+  if excess > 0 then
+    self.tail[self.first] = self.tail[self.first]:sub(excess + 1)
   end
-  local content = #chunks == 1 and chunks[1] or table.concat(chunks)
+  local chunks = table.move(self.tail, self.first, self.last, #self.head + 1, self.head)
+  local content = table.concat(chunks)
   return { size = #content, content = content }
 end
 
