@@ -82,6 +82,7 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 		attach(&c.Call, w.seen)
 	}
 	c.takeUnsent(elapsed)
+	n.stopIdleLinger()
 
 	receipts := n.openReceipts(p.key, elapsed)
 	c.Slot = p.freeSlot(receipts)

@@ -44,6 +44,14 @@ func (n *Node) flushShortly(e *entry) {
 	}
 }
 
+// stopIdleLinger spares the process a wake-up, once other calls have carried all adjustments.
+func (n *Node) stopIdleLinger() {
+	if n.lingerSet && n.lingering.first() == nil {
+		n.lingerSet = false
+		n.lingerTimer.Stop()
+	}
+}
+
 func (n *Node) wakeFlusher() {
 	select {
 	case n.wake <- struct{}{}:
