@@ -34,7 +34,7 @@ const (
 
 // hot is the plainest scenario. Each of the others says how it differs.
 var hot = scenario{
-	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 6,
+	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 3,
 	workers: 1, connections: 32, limit: unreached, status: http.StatusOK, reply: "/plain",
 }
 
@@ -42,6 +42,7 @@ var scenarios = []scenario{
 	hot,
 	variant("refused", "Refused, with the audit record", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge, release, pdk}
+		s.heats = 2
 		s.limit = 1
 		s.status = http.StatusTooManyRequests
 	}),
@@ -49,21 +50,22 @@ var scenarios = []scenario{
 		s.keys = 100_000
 	}),
 	variant("one-connection", "Admitted, one connection", func(s *scenario) {
-		s.heats = 3
+		s.heats = 1
 		s.connections = 1
 	}),
 	variant("two-workers", "Admitted, two workers", func(s *scenario) {
-		s.heats = 3
 		s.workers = 2
 	}),
 	variant("cost-header", "Cost from a reply's header", func(s *scenario) {
 		s.modes = []mode{synchronous}
+		s.heats = 1
 		s.reply = "/priced"
 		s.onReply = "{cost_header: " + costHeader + "}"
 		s.cost = replyCost
 	}),
 	variant("tokens", "LLM tokens, a prompt of 1 KB", func(s *scenario) {
 		s.limiters = []limiter{none, bridge, release}
+		s.heats = 6
 		s.countTokens(1000)
 	}),
 	variant("long-prompt", "LLM tokens, a prompt of 100 KB", func(s *scenario) {
@@ -73,11 +75,12 @@ var scenarios = []scenario{
 	variant("plans", "The example of SaaS plans", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge}
 		s.modes = []mode{synchronous}
+		s.heats = 1
 		s.plans = true
 	}),
 	variant("overshoot", "Overshoot", func(s *scenario) {
 		s.limiters = []limiter{bundled, bridge, pdk}
-		s.heats = 3
+		s.heats = 2
 		s.workers = 2 // with one, nothing races
 		s.keys = 1
 		s.limit = 100
@@ -89,7 +92,6 @@ func variant(name, title string, change func(*scenario)) scenario {
 	s := hot
 	s.name = name
 	s.title = title
-	s.heats = 6
 	s.limiters = []limiter{none, bundled, bridge, release}
 	change(&s)
 	return s
