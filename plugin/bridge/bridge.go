@@ -22,6 +22,7 @@
 //	{"piece", id, 0, bytes}                the next part of a body that the server has pulled
 //	{"held", id, 0, addresses...}          the request is still waiting; this is its client's connection
 //	{"missed", 0, 0, passed, refused, lost} the requests and replies that Lua had no server for
+//	{"goodbye", 0, 0, ids}                 the worker hangs up and keeps its tickets, but had no answer to these calls
 //
 // The server sends maps, and an empty frame at each heartbeat, so that Lua notices if it is frozen.
 //

@@ -177,6 +177,20 @@ func TestEachTicketComesBackOnce(t *testing.T) {
 	})
 }
 
+func TestAfterAGoodbyeOnlyTheTicketsThatLuaNeverGotAreTakenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := &ticketer{}
+		f := newFrontEnd(e, io.Discard)
+		w := connect(f, Greeting("plugin")+frame(configure, encode("decide", 1, 1, "path", "/kept")))
+		w.send(frame(encode("decide", 2, 1, "path", "/unanswered"), encode("goodbye", 0, 0, "7 2")))
+		w.Close()
+		synctest.Wait()
+		if !slices.Equal(e.finished, []string{"/unanswered"}) || f.host.Lost() != 1 {
+			t.Errorf("finished %q, and lost %d", e.finished, f.host.Lost())
+		}
+	})
+}
+
 func TestAReportIsSettledOnlyOnceItsBodyHasComeWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &ticketer{}

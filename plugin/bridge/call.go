@@ -105,7 +105,7 @@ func (x *call) Answer(v *engine.Verdict) error {
 	c := x.conn
 	var ticket string
 	if v.Ticket != "" {
-		ticket = c.tickets.issue(issued{conn: c, instance: x.instance.Instance, ticket: v.Ticket})
+		ticket = c.tickets.issue(issued{conn: c, call: x.id, instance: x.instance.Instance, ticket: v.Ticket})
 	}
 	c.relay()
 	c.outbox.add(func(e encoder) encoder { return appendVerdict(e, x.id, v, ticket) })

@@ -32,9 +32,10 @@ type conn struct {
 	socket io.Closer
 
 	// Only the reader uses these.
-	slots     map[int64]*instance
-	announced *announcement
-	counted   bool // among the workers that are connected
+	slots      map[int64]*instance
+	announced  *announcement
+	counted    bool            // among the workers that are connected
+	unanswered map[string]bool // the ids in Lua's goodbye; nil without one
 
 	idle    chan *call // each receiver is a helper that has answered a call and would take another
 	closed  chan struct{}
@@ -108,6 +109,8 @@ func (c *conn) receive(d *decoder) error {
 		c.configure(m.slot, m.values[0])
 	case m.kind == "missed" && len(m.values) == 3:
 		return c.countMissed(m.values)
+	case m.kind == "goodbye" && len(m.values) == 1:
+		c.noteGoodbye(m.values[0])
 	case m.kind == "hello" && !c.counted:
 		c.counted = true
 		c.workers.Add(1)
@@ -270,51 +273,4 @@ func (c *conn) relay() {
 // signal queues a message that says one word about a call.
 func (c *conn) signal(id int64, word string) {
 	c.outbox.add(func(e encoder) encoder { return appendSignal(e, id, word) })
-}
-
-// close ends the connection's work, and takes back its tickets.
-func (c *conn) close() {
-	_ = c.socket.Close() // ends a write that is stuck
-	close(c.closed)
-	if c.counted {
-		c.workers.Add(-1)
-	}
-	c.mu.Lock()
-	for _, x := range c.waiting {
-		x.abandon()
-	}
-	c.mu.Unlock()
-
-	// The first round frees what the helpers may be waiting for. The second takes what they issued meanwhile.
-	c.recallTickets()
-	c.dismissHelpers()
-	c.recallTickets()
-}
-
-// recallTickets finishes the requests that have died with their worker: Lua does not hang up while it has a
-// ticket. The exception is a shutdown, when it takes them to the next server.
-func (c *conn) recallTickets() {
-	recalled := c.tickets.recall(c)
-	if c.host.Draining.Err() != nil {
-		return
-	}
-	for _, what := range recalled {
-		what.instance.Abandon(what.ticket)
-	}
-	c.host.Lose(len(recalled), engine.WorkerGone)
-}
-
-func (c *conn) dismissHelpers() {
-	done := make(chan struct{})
-	go func() {
-		c.helpers.Wait()
-		close(done)
-	}()
-	for {
-		select {
-		case c.idle <- nil:
-		case <-done:
-			return
-		}
-	}
 }

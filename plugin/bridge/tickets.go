@@ -36,6 +36,7 @@ type tickets struct {
 // issued is a ticket that is out.
 type issued struct {
 	conn     *conn
+	call     int64 // the id of the one that it answered
 	instance *engine.Instance
 	ticket   string
 }

@@ -134,14 +134,15 @@ func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) 
 		opts  harness.Options
 		steps string
 	}{
-		"beside Kong, restarted":        {steps: "stop start end"},
-		"beside Kong, reloaded first":   {steps: "reload kill start end"},
-		"beside Kong, reloaded last":    {steps: "replace reload stop start reload end"},
-		"beside Kong, down at the end":  {steps: "reload stop end start"},
-		"beside Kong, frozen":           {steps: "reload freeze end notice thaw"},
-		"beside Kong, killed with them": {steps: "freeze end kill start"},
-		"started by Kong":               {opts: harness.Options{StartCmd: true}, steps: "reload end"},
-		"run by the bridge":             {opts: harness.Options{Launched: true}, steps: "reload kill reload kill end"},
+		"beside Kong, restarted":         {steps: "stop start end"},
+		"beside Kong, reloaded first":    {steps: "reload kill start end"},
+		"beside Kong, reloaded last":     {steps: "replace reload stop start reload end"},
+		"beside Kong, down at the end":   {steps: "reload stop end start"},
+		"beside Kong, frozen":            {steps: "reload freeze end notice thaw"},
+		"beside Kong, frozen and thawed": {steps: "freeze notice thaw resume end"},
+		"beside Kong, killed with them":  {steps: "freeze end kill start"},
+		"started by Kong":                {opts: harness.Options{StartCmd: true}, steps: "reload end"},
+		"run by the bridge":              {opts: harness.Options{Launched: true}, steps: "reload kill reload kill end"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -153,6 +154,7 @@ func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) 
 			gw := gatewaytest.Start(t, c.opts)
 			node := gw.Nodes[0]
 			noticed := func() bool { return strings.Contains(gw.KongLog(), "is unavailable: timeout") }
+			resumed := func() bool { return strings.Contains(gw.KongLog(), "is available again") }
 			steps := map[string]func(){
 				"reload":  func() { gw.Must(node.Reload()) },
 				"stop":    func() { gw.Must(node.Limiter.Stop()) },
@@ -162,6 +164,7 @@ func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) 
 				"freeze":  func() { gw.Must(node.Limiter.Freeze()) },
 				"notice":  func() { gw.Eventually("the bridge has noticed", noticed) },
 				"thaw":    func() { gw.Must(node.Limiter.Thaw()) },
+				"resume":  func() { gw.Eventually("the bridge is back", resumed) },
 				"end":     func() { upstream.end(t) },
 			}
 

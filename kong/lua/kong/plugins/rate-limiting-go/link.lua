@@ -77,6 +77,10 @@ function Link:await()
   return true
 end
 
+function Link:has_tickets()
+  return self.reports:any()
+end
+
 -- Stops making calls on a connection and its twin, and looks for others. Requests wait for those if the
 -- server may be restarting, but not if it is frozen or broken.
 function Link:retire(connection, err)

@@ -32,14 +32,19 @@ function Reports:expect(verdict)
   self.out[verdict] = true
 end
 
--- Reports whether a ticket is still to be settled. If another plugin fails in the log phase, ours never runs.
--- Collecting garbage forgets such a request, which would otherwise keep an exiting worker for ever.
+-- Reports whether a ticket is still to be settled.
+function Reports:any()
+  return self.count > 0 or next(self.out) ~= nil
+end
+
+-- The same for an exiting worker. If another plugin fails in the log phase, ours never runs. Collecting
+-- garbage forgets such a request, which would otherwise keep the worker for ever.
 function Reports:are_due()
   if self.count == 0 and next(self.out) and self.collect_at <= ngx.now() then
     self.collect_at = ngx.now() + COLLECT_INTERVAL
     collectgarbage()
   end
-  return self.count > 0 or next(self.out) ~= nil
+  return self:any()
 end
 
 function Reports:are_waiting()
