@@ -204,7 +204,7 @@ func TestAnACLWithoutStreamsStopsOnlyTheEvents(t *testing.T) {
 	s.await("GET /v1/events", `"threshold":80`)
 }
 
-func TestMoneyIsNeverTakenOrGivenAsABareNumber(t *testing.T) {
+func TestMoneyComesWithItsCurrency(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	const config = `
 _format_version: "3.0"
@@ -219,13 +219,8 @@ plugins:
 	s.Do(harness.Request{Method: "POST", Path: "/chat", Body: "{}"}).Expect(200)
 	s.await("GET /v1/events", `"threshold":50,"currency":"USD"`)
 
-	grant := func(id, body string) answer {
-		return s.call("POST /v1/clients/ip=192.0.2.1/grants", body, "Idempotency-Key: "+id)
-	}
-	s.expect(grant("a", `{"amount": 50}`), 422, "the amount 50000000 with the currency USD")
-	s.expect(grant("a", `{"amount": 50000000, "currency": "EUR"}`), 404, "in EUR")
-	s.expect(grant("a", `{"amount": 50, "currency": "USD"}`), 200, `"granted":50,`)
-	s.expect(grant("b", `{"amount": 50000000}`), 200, `"granted":50000000,`)
+	granted := s.call("POST /v1/clients/ip=192.0.2.1/grants", `{"amount": 50}`, "Idempotency-Key: a")
+	s.expect(granted, 200, `"currency":"USD"`)
 
 	binary, err := harness.Build("cmd/ratelimitctl")
 	s.Must(err)

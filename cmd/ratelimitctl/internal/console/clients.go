@@ -105,26 +105,16 @@ type grantInput struct {
 }
 
 type grantRequest struct {
-	Amount   int64  `json:"amount" minimum:"1" maximum:"1000000000000" doc:"Money is in millionths."`
-	Currency string `json:"currency,omitempty" pattern:"^[A-Z]{3}$" doc:"Of the limit. Required for less than 0.01."`
-	Keep     bool   `json:"keep,omitempty" doc:"The grant never expires, and is spent after each period's own quota."`
+	Amount int64 `json:"amount" minimum:"1" maximum:"1000000000000" doc:"Money is in millionths."`
+	Keep   bool  `json:"keep,omitempty" doc:"The grant never expires, and is spent after each period's own quota."`
 }
-
-// cent is in millionths. A caller that grants less money, and names no currency, has meant whole units.
-const cent = 10_000
 
 func (a *api) grant(ctx context.Context, in *grantInput) (*quota.Granted, error) {
 	q, err := in.narrow(in.query(ctx))
 	if err != nil {
 		return nil, err
 	}
-	return a.deployment.Grant(ctx, q, quota.Grant{
-		Amount:   in.Body.Amount,
-		Currency: in.Body.Currency,
-		NotMoney: in.Body.Currency == "" && in.Body.Amount < cent,
-		ID:       in.ID,
-		Keep:     in.Body.Keep,
-	})
+	return a.deployment.Grant(ctx, q, quota.Grant{Amount: in.Body.Amount, ID: in.ID, Keep: in.Body.Keep})
 }
 
 type resetInput struct {

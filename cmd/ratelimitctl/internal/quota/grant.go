@@ -218,9 +218,8 @@ func (a *account) checkChoice(c choice, g Grant) error {
 	currency := a.currency(c.counter)
 	switch algorithm := c.window.Algorithm; {
 	case g.NotMoney && currency != "":
-		return invalid("amount", "nothing was granted. %s counts money: write %d%s, which in the API is the amount "+
-			"%[2]d000000 with the currency %[3]s, or choose another limit with --window or --rule",
-			c.title(), g.Amount, currency)
+		return invalid("amount", "nothing was granted. %s counts money: write %d%s, or choose another limit with "+
+			"--window or --rule", c.title(), g.Amount, currency)
 	case !algorithm.CanGrant():
 		return invalid("window", "a grant lasts until its window ends, and a %v has no end: "+
 			"choose another with --window or --rule", algorithm)

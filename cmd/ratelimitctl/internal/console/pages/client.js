@@ -43,7 +43,7 @@ function clientPage({ redraw, signal }, client) {
         return change(`Granted ${amount(units, currency)}.`, "POST", "grants", {
           query: window && { namespace: window.of.namespace, rule: window.of.rule || "(main)", window: window.window },
           headers: { "Idempotency-Key": id },
-          body: { amount: units, currency, keep: Boolean(form.keep) },
+          body: { amount: units, keep: Boolean(form.keep) },
         });
       },
     });
