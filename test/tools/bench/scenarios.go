@@ -34,7 +34,7 @@ const (
 
 // hot is the plainest scenario. Each of the others says how it differs.
 var hot = scenario{
-	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 3,
+	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 4,
 	workers: 1, connections: 32, limit: unreached, status: http.StatusOK, reply: "/plain",
 }
 
@@ -42,7 +42,7 @@ var scenarios = []scenario{
 	hot,
 	variant("refused", "Refused, with the audit record", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge, release, pdk}
-		s.heats = 2
+		s.heats = 3
 		s.limit = 1
 		s.status = http.StatusTooManyRequests
 	}),
@@ -50,7 +50,7 @@ var scenarios = []scenario{
 		s.keys = 100_000
 	}),
 	variant("one-connection", "Admitted, one connection", func(s *scenario) {
-		s.heats = 1
+		s.heats = 2
 		s.connections = 1
 	}),
 	variant("two-workers", "Admitted, two workers", func(s *scenario) {
@@ -58,14 +58,14 @@ var scenarios = []scenario{
 	}),
 	variant("cost-header", "Cost from a reply's header", func(s *scenario) {
 		s.modes = []mode{synchronous}
-		s.heats = 1
+		s.heats = 2
 		s.reply = "/priced"
 		s.onReply = "{cost_header: " + costHeader + "}"
 		s.cost = replyCost
 	}),
 	variant("tokens", "LLM tokens, a prompt of 1 KB", func(s *scenario) {
 		s.limiters = []limiter{none, bridge, release}
-		s.heats = 6
+		s.heats = 8
 		s.countTokens(1000)
 	}),
 	variant("long-prompt", "LLM tokens, a prompt of 100 KB", func(s *scenario) {
@@ -75,12 +75,12 @@ var scenarios = []scenario{
 	variant("plans", "The example of SaaS plans", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge}
 		s.modes = []mode{synchronous}
-		s.heats = 1
+		s.heats = 2
 		s.plans = true
 	}),
 	variant("overshoot", "Overshoot", func(s *scenario) {
 		s.limiters = []limiter{bundled, bridge, pdk}
-		s.heats = 2
+		s.heats = 3
 		s.workers = 2 // with one, nothing races
 		s.keys = 1
 		s.limit = 100
