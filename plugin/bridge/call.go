@@ -81,20 +81,7 @@ func (x *call) finish() error {
 	} else if x.conn.tickets.redeem(serial, reply.receipt) {
 		x.instance.Finish(ticket, reply)
 	}
-	x.answerReport()
-	return nil
-}
-
-// answerReport tells Lua that it may forget a report. That can wait, except in a shutdown.
-func (x *call) answerReport() {
-	c := x.conn
-	settled := func(e encoder) encoder { return appendVerdict(e, x.id, &engine.Verdict{}, "") }
-	c.relay()
-	if c.host.Draining.Err() == nil {
-		c.outbox.addForLater(settled)
-	} else {
-		c.outbox.add(settled)
-	}
+	return x.Answer(&engine.Verdict{})
 }
 
 func (x *call) addReplyBody(content string) {

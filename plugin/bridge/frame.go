@@ -54,7 +54,6 @@ func (r *frameReader) next() ([]byte, error) {
 type outbox struct {
 	mu      sync.Mutex
 	pending encoder // room for the length, and then the messages
-	awaited bool    // something waits for one of those
 	due     chan struct{}
 
 	writing sync.Mutex
@@ -76,15 +75,6 @@ func (o *outbox) add(write func(encoder) encoder) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.pending = write(o.pending)
-	o.awaited = true
-}
-
-// addForLater is add for a message that nothing waits for. It goes with the next that is awaited, or with a
-// heartbeat.
-func (o *outbox) addForLater(write func(encoder) encoder) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.pending = write(o.pending)
 }
 
 // flushSoon has the connection's writer flush.
@@ -102,31 +92,20 @@ func (o *outbox) flushTogether() {
 	o.flush(false)
 }
 
-// flush writes what is queued as one frame, if it is awaited or a heartbeat is due. It ignores a failed write,
-// because the next read fails too.
-func (o *outbox) flush(isHeartbeat bool) {
+// flush writes what is queued as one frame. It ignores a failed write, because the next read fails too.
+func (o *outbox) flush(evenIfEmpty bool) {
 	o.writing.Lock()
 	defer o.writing.Unlock()
-	frame := o.take(isHeartbeat)
-	if frame == nil {
-		return
-	}
-	var length [lengthSize / 2]byte
-	binary.BigEndian.PutUint32(length[:], uint32(len(frame)-lengthSize))
-	hex.Encode(frame, length[:])
-	_, _ = o.out.Write(frame)
-}
-
-// take returns the next frame, or nil if there is no need for one. It is valid until the next take.
-func (o *outbox) take(isHeartbeat bool) encoder {
 	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.awaited && !isHeartbeat {
-		return nil
-	}
 	frame := o.pending
 	o.pending = o.spare[:lengthSize]
+	o.mu.Unlock()
+
 	o.spare = frame
-	o.awaited = false
-	return frame
+	if len(frame) > lengthSize || evenIfEmpty {
+		var length [lengthSize / 2]byte
+		binary.BigEndian.PutUint32(length[:], uint32(len(frame)-lengthSize))
+		hex.Encode(frame, length[:])
+		_, _ = o.out.Write(frame)
+	}
 }
