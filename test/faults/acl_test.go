@@ -165,7 +165,10 @@ func (a aclTrial) holdPermits(gw *gatewaytest.Gateway, d deployment) {
 	gw.Load(strings.ReplaceAll(api("permits", fields), "rate-limiting-go", "backpressure-go"))
 	gw.Get("/permits").Expect(200)
 	_, key := a.find("*:permits1:*:state")
-	a.whileMoving(key, func() { gw.Get("/permits").Expect(200) })
+	gw.Eventually("a call has followed its keys", func() bool { // one that finds them apart is not redirected
+		a.whileMoving(key, func() { gw.Get("/permits").Expect(200) })
+		return a.cluster == nil || commandsRun(a.t, a.servers)("asking")
+	})
 	a.awaitTidying(gw, "/permits", "hdel")
 	for _, node := range gw.Nodes {
 		node.Backpressure.Kill()
