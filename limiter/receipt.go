@@ -16,6 +16,26 @@ type Receipt struct {
 	FirstSent time.Time // zero unless the report has been sent before
 
 	acknowledged atomic.Bool
+	unsent       atomic.Int32 // the adjustments that are held; -1 once answer is due
+	answer       func()
+}
+
+// WhenSent calls answer once the receipt's adjustments have gone to Redis, so that none is lost with this
+// process if the sender waits for it. It does not wait for a batch's interval, or for the end of an outage.
+// Call it at most once, after the last adjustment. answer must be quick, and use no store.
+func (r *Receipt) WhenSent(answer func()) {
+	r.answer = answer
+	r.Release()
+}
+
+// Hold is for a [OnceAdjuster], which makes [Receipt.WhenSent] wait with it.
+func (r *Receipt) Hold() { r.unsent.Add(1) }
+
+// Release ends a Hold.
+func (r *Receipt) Release() {
+	if r.unsent.Add(-1) < 0 {
+		r.answer()
+	}
 }
 
 // Acknowledge notes that the sender has had its answer, and so will not send the report again.

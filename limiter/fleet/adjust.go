@@ -50,6 +50,9 @@ func (s *store) AdjustOnce(check limiter.Check, at time.Time, units int64, recei
 	if receipt != nil {
 		s.noteReceipt(&p, receipt, at.UnixMilli(), units, elapsed)
 	}
+	if receipt != nil && s.policy.SyncRate <= 0 {
+		pending.holds.add(receipt)
+	}
 	if counter.MayBan(&check, units) {
 		s.requestBan(&p)
 	}

@@ -18,6 +18,7 @@ type call struct {
 	changes   bool          // it may change something in the backend
 	outage    bool          // as in pending
 	lateBan   lateBan       // as in pending
+	holds     holds         // as in pending
 	stored    stored        // as in pending, when the call was made
 	repeats   []receipt     // those of its receipts that are repeats
 	nodes     int32         // the group's sharedBy when it was sent
@@ -70,6 +71,7 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 		changes: p.hasUnsent(),
 		outage:  p.outage,
 		lateBan: p.lateBan,
+		holds:   p.holds,
 		stored:  p.stored,
 		nodes:   p.group.sharedBy(elapsed),
 		sentAt:  elapsed,
@@ -121,6 +123,7 @@ func (c *call) takeUnsent(elapsed time.Duration) {
 	p.waiting = units{}
 	p.ban = 0
 	p.lateBan = lateBan{}
+	p.holds = nil
 	p.outage = false
 	p.applies = false
 	p.urgent = false
@@ -165,6 +168,7 @@ func (c *call) admit(cost, stamp int64, elapsed time.Duration) {
 func (n *Node) receive(c *call, elapsed time.Duration) {
 	e, p := c.entry, c.entry.pending
 	n.keys.Use(&e.Header)
+	c.holds.release()
 	e.cutOff = !c.Answered
 	e.unsure = e.unsure || e.cutOff
 	switch {

@@ -120,6 +120,7 @@ type pending struct {
 	unsent  []counter.Delta // by the index of the entry's counters; may be shorter
 	ban     int64           // the end of a ban that is unsent
 	lateBan lateBan         // of a cost in unsent
+	holds   holds           // of costs in unsent
 	waiting units           // in unsent
 	owed    units           // in unsent and in calls
 
@@ -208,6 +209,7 @@ func (n *Node) tidy(e *entry) {
 func (n *Node) release(e *entry) {
 	p := e.pending
 	p.leave()
+	p.holds.release()
 	p.group.pendingKeys--
 	e.pending = nil
 	*p = pending{unsent: p.unsent[:0], calls: p.calls[:0]}

@@ -105,6 +105,41 @@ func TestABatchedDecisionOnAKnownKeyAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestAReceiptWaitsUntilItsCostHasBeenOfferedToTheBackend(t *testing.T) {
+	const roundTrip = 20 * time.Millisecond
+	for name, c := range map[string]struct {
+		policy fleet.Policy
+		down   bool
+		waits  bool
+		stored int64
+	}{
+		"synchronous":  {waits: true, stored: 14},
+		"in an outage": {down: true, waits: true},
+		"batched":      {policy: fleet.Policy{SyncRate: time.Hour}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			backend := &lenientBackend{delay: roundTrip}
+			backend.down.Store(c.down)
+			node := fleet.NewNode(backend, fleet.Options{})
+			defer node.Close(t.Context()) //nolint:errcheck // it fails in the outage
+
+			receipt := &limiter.Receipt{ID: 1}
+			began := time.Now()
+			for _, who := range []string{"a", "b"} {
+				r := limiter.Reservation{Check: request(who)[0], At: began}
+				if err := r.SettleOnce(node.Store(c.policy), 8, receipt); err != nil {
+					t.Fatal(err)
+				}
+			}
+			stored := make(chan int64, 1)
+			receipt.WhenSent(func() { stored <- backend.units.Load() })
+			if got := <-stored; got != c.stored || c.waits != (time.Since(began) >= roundTrip) {
+				t.Errorf("%s: answered after %v, when the backend had %d units", name, time.Since(began), got)
+			}
+		})
+	}
+}
+
 func TestAnUnconfirmedCallIsDroppedOnceItsDedupRecordMayBeGone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		backend := &lenientBackend{}

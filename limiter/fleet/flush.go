@@ -137,6 +137,7 @@ func (n *Node) callsFor(q *queue) (calls []*call) {
 	for skipped := 0; q.first() != nil && len(calls) < flushSize && (skipped < flushSize || q == &n.due); {
 		if e := q.first(); n.backlogged(e) {
 			e.pending.urgent = false
+			e.pending.holds.release()
 			e.pending.group.stalled.push(e)
 			skipped++
 		} else {

@@ -32,6 +32,21 @@ type charge struct {
 func (r receipt) isUnsent() bool { return r.seq == 0 }
 func (r receipt) isRepeat() bool { return !r.FirstSent.IsZero() }
 
+// holds are the receipts whose senders wait until their adjustments have been offered to the backend.
+type holds []*limiter.Receipt
+
+func (h *holds) add(r *limiter.Receipt) {
+	r.Hold()
+	*h = append(*h, r)
+}
+
+func (h *holds) release() {
+	for _, r := range *h {
+		r.Release()
+	}
+	*h = nil
+}
+
 // noteReceipt remembers an adjustment that the part's entry has just recorded.
 func (n *Node) noteReceipt(p *part, given *limiter.Receipt, at, units int64, elapsed time.Duration) {
 	check := p.check

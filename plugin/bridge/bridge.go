@@ -14,7 +14,7 @@
 // Lua sends lists. A slot is its number for a config, and an id its number for a call, which is a message
 // that gets an answer. The facts are names and values in turn.
 //
-//	{"hello", 0, 0}                        this is the first of a worker's connections
+//	{"hello", 0, 0, serials}               this is the first connection of a worker that holds these tickets
 //	{"config", 0, slot, JSON}              the config in this slot, from now on
 //	{"decide", id, slot, facts...}         a call: a request
 //	{"finish", id, slot, ticket, facts...} a call: how a request that was given a ticket has ended
@@ -22,7 +22,6 @@
 //	{"piece", id, 0, bytes}                the next part of a body that the server has pulled
 //	{"held", id, 0, addresses...}          the request is still waiting; this is its client's connection
 //	{"missed", 0, 0, passed, refused, lost} the requests and replies that Lua had no server for
-//	{"goodbye", 0, 0, ids}                 the worker hangs up and keeps its tickets, but had no answer to these calls
 //
 // The server sends maps, and an empty frame at each heartbeat, so that Lua notices if it is frozen.
 //
@@ -35,8 +34,8 @@
 //	{level, line}                          for Kong's error log
 //	{goodbye}                              make no more calls; those in hand will be answered
 //
-// Lua keeps a "finish" until it is answered, and otherwise sends it to the next server. Two of its facts, in
-// report.go, see to it that it is charged once.
+// Lua keeps a "finish" until it is answered, and otherwise sends it to the next server. So the answer waits
+// until the cost has gone to Redis. Two facts, in report.go, see to it that it is charged once.
 package bridge
 
 import (

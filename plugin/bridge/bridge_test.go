@@ -177,16 +177,61 @@ func TestEachTicketComesBackOnce(t *testing.T) {
 	})
 }
 
-func TestAfterAGoodbyeOnlyTheTicketsThatLuaNeverGotAreTakenBack(t *testing.T) {
+// A freezer is a socket whose writes stall, as those of a frozen server do.
+type freezer struct {
+	io.Writer
+	thawAt time.Time
+}
+
+func (f freezer) Write(p []byte) (int, error) {
+	if string(p) == frame() {
+		time.Sleep(time.Until(f.thawAt))
+	}
+	return f.Writer.Write(p)
+}
+
+func TestAThawedServerTakesBackOnlyTheTicketsThatNoWorkerClaims(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &ticketer{}
 		f := newFrontEnd(e, io.Discard)
-		w := connect(f, Greeting("plugin")+frame(configure, encode("decide", 1, 1, "path", "/kept")))
-		w.send(frame(encode("decide", 2, 1, "path", "/unanswered"), encode("goodbye", 0, 0, "7 2")))
+		f.tickets.lastSerial = 0
+		near, far := net.Pipe()
+		go f.Serve(bufio.NewReader(far), freezer{Writer: io.Discard, thawAt: time.Now().Add(2 * luaPatience)}, far)
+		w := &worker{Conn: near}
+		w.send(Greeting("plugin") + frame(configure, encode("decide", 1, 1, "path", "/kept")))
+		w.send(frame(encode("decide", 2, 1, "path", "/unanswered")))
+		time.Sleep(luaPatience)
 		w.Close()
-		synctest.Wait()
+		time.Sleep(2 * luaPatience)
+
+		w = connect(f, Greeting("plugin")+frame(encode("hello", 0, 0, numbered(1, ""))))
+		time.Sleep(claimTime)
 		if !slices.Equal(e.finished, []string{"/unanswered"}) || f.host.Lost() != 1 {
 			t.Errorf("finished %q, and lost %d", e.finished, f.host.Lost())
+		}
+		w.Close()
+		synctest.Wait()
+		if !slices.Equal(e.finished, []string{"/unanswered", "/kept"}) || f.host.Lost() != 2 {
+			t.Errorf("after the worker's death: finished %q, and lost %d", e.finished, f.host.Lost())
+		}
+	})
+}
+
+func TestAnotherServersTicketsAreMissedUnlessTheyHaveComeBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFrontEnd(&ticketer{}, io.Discard)
+		w := connect(f, Greeting("plugin")+frame(
+			configure,
+			encode("finish", 1, 1, numbered(1, "/before")),
+			encode("hello", 0, 0, numbered(1, "")+numbered(2, "")+numbered(3, "")),
+			encode("finish", 2, 1, numbered(2, "/after")),
+			encode("hello", 0, 0, numbered(3, "")+numbered(4, "")),
+		))
+		workers := f.Workers()
+		w.Close()
+		synctest.Wait()
+		if workers != 1 || f.host.Lost() != 2 {
+			t.Errorf("%d workers have lost %d", workers, f.host.Lost())
 		}
 	})
 }
@@ -240,8 +285,8 @@ func TestTextOfAnyLengthSurvivesTheWire(t *testing.T) {
 // FuzzServe gives the server arbitrary frames. It must come to their end, and take back every ticket.
 func FuzzServe(f *testing.F) {
 	for _, messages := range [][]encoder{
-		{encode("decide", 1, 1, "path", "/a"), encode("finish", 2, 1, numbered(1, "/a")), encode("hello", 0, 0)},
-		{encode("decide", 1, 1), encode("missed", 0, 0, "1", "2", "3")},
+		{encode("decide", 1, 1, "path", "/a"), encode("finish", 2, 1, numbered(1, "/a"))},
+		{encode("hello", 0, 0, numbered(1, "")), encode("decide", 1, 1), encode("missed", 0, 0, "1", "2", "3")},
 		{finishWithLongBody(1, numbered(1, "/a")), encode("piece", 1, 0, "head")},
 	} {
 		f.Add([]byte(slices.Concat(configure, slices.Concat(messages...))))

@@ -63,13 +63,13 @@ func (x *call) run() {
 	}
 }
 
-// finish settles the call's ticket, unless that has been done.
+// finish settles the call's ticket, unless that has been done. It answers once the cost would outlive this server.
 func (x *call) finish() error {
 	serial, ticket := cutSerial(x.values[0])
 	reply := x.conn.tickets.readReport(serial, &x.source)
 	if x.body != nil {
 		err := x.instance.FinishWithBody(ticket, *x.body, x.gone, func(content string) facts.Source {
-			if !x.conn.tickets.redeem(serial, reply.receipt) {
+			if !x.conn.tickets.redeem(reply.receipt) {
 				return nil
 			}
 			x.addReplyBody(content)
@@ -78,10 +78,18 @@ func (x *call) finish() error {
 		if err != nil {
 			return err
 		}
-	} else if x.conn.tickets.redeem(serial, reply.receipt) {
+	} else if x.conn.tickets.redeem(reply.receipt) {
 		x.instance.Finish(ticket, reply)
 	}
-	return x.Answer(&engine.Verdict{})
+	c, id := x.conn, x.id // the call may have been recycled by then
+	reply.receipt.WhenSent(func() { c.confirm(id) })
+	return nil
+}
+
+// confirm answers a report.
+func (c *conn) confirm(id int64) {
+	c.outbox.add(func(e encoder) encoder { return appendVerdict(e, id, &engine.Verdict{}, "") })
+	c.outbox.flushSoon()
 }
 
 func (x *call) addReplyBody(content string) {
@@ -105,7 +113,7 @@ func (x *call) Answer(v *engine.Verdict) error {
 	c := x.conn
 	var ticket string
 	if v.Ticket != "" {
-		ticket = c.tickets.issue(issued{conn: c, call: x.id, instance: x.instance.Instance, ticket: v.Ticket})
+		ticket = c.tickets.issue(issued{conn: c, instance: x.instance.Instance, ticket: v.Ticket})
 	}
 	c.relay()
 	c.outbox.add(func(e encoder) encoder { return appendVerdict(e, x.id, v, ticket) })

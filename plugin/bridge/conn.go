@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// heartbeat is a fifth of the silence after which Lua gives up on the server.
-	heartbeat = 200 * time.Millisecond
+	// luaPatience is the silence after which Lua gives up on the server.
+	luaPatience = time.Second
+	heartbeat   = luaPatience / 5
 
 	helpersEndedPerBeat = 16
 
@@ -32,10 +33,13 @@ type conn struct {
 	socket io.Closer
 
 	// Only the reader uses these.
-	slots      map[int64]*instance
-	announced  *announcement
-	counted    bool            // among the workers that are connected
-	unanswered map[string]bool // the ids in Lua's goodbye; nil without one
+	slots     map[int64]*instance
+	announced *announcement
+	counted   bool // among the workers that are connected
+
+	// Only the writer changes these.
+	beatAt    time.Time
+	wasSilent bool // once, and for so long that Lua may have given up
 
 	idle    chan *call // each receiver is a helper that has answered a call and would take another
 	closed  chan struct{}
@@ -58,6 +62,7 @@ func newConn(f *FrontEnd, out io.Writer, socket io.Closer) *conn {
 		outbox:   newOutbox(out),
 		socket:   socket,
 		slots:    map[int64]*instance{},
+		beatAt:   time.Now(),
 		idle:     make(chan *call),
 		closed:   make(chan struct{}),
 		waiting:  map[int64]*call{},
@@ -109,15 +114,22 @@ func (c *conn) receive(d *decoder) error {
 		c.configure(m.slot, m.values[0])
 	case m.kind == "missed" && len(m.values) == 3:
 		return c.countMissed(m.values)
-	case m.kind == "goodbye" && len(m.values) == 1:
-		c.noteGoodbye(m.values[0])
-	case m.kind == "hello" && !c.counted:
-		c.counted = true
-		c.workers.Add(1)
+	case m.kind == "hello":
+		c.hello(m.values)
 	default:
 		return m.unexpected()
 	}
 	return nil
+}
+
+func (c *conn) hello(values []string) {
+	if !c.counted {
+		c.counted = true
+		c.workers.Add(1)
+	}
+	for _, serials := range values {
+		c.tickets.claim(c, serials)
+	}
 }
 
 func (c *conn) configure(slot int64, config string) {
@@ -235,6 +247,7 @@ func (c *conn) write() {
 	for {
 		select {
 		case <-c.closed:
+			c.noteSilence()
 			return
 		case <-c.outbox.due:
 			c.outbox.flushTogether()
@@ -252,6 +265,7 @@ func (c *conn) write() {
 func (c *conn) beat() {
 	c.relay()
 	c.outbox.flush(true)
+	c.noteSilence()
 	if c.host.Stuck() {
 		_ = c.socket.Close() // it may be closed already
 	}
@@ -261,6 +275,11 @@ func (c *conn) beat() {
 		default:
 		}
 	}
+}
+
+func (c *conn) noteSilence() {
+	c.wasSilent = c.wasSilent || time.Since(c.beatAt) > luaPatience-heartbeat
+	c.beatAt = time.Now()
 }
 
 // relay queues the server's log lines for Kong's.

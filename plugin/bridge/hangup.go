@@ -1,12 +1,13 @@
 package bridge
 
 import (
-	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"rate-limiting-go/plugin/engine"
 )
+
+// claimTime is ample for Lua, which keeps trying to connect to a server that it has given up on.
+const claimTime = 2 * luaPatience
 
 // close ends the connection's work, and takes back its tickets.
 func (c *conn) close() {
@@ -20,33 +21,32 @@ func (c *conn) close() {
 		x.abandon()
 	}
 	c.mu.Unlock()
-
-	// The first round frees what the helpers may be waiting for. The second takes what they issued meanwhile.
-	c.recallTickets()
 	c.dismissHelpers()
+	if c.wasSilent {
+		c.awaitClaims()
+	}
 	c.recallTickets()
 }
 
-func (c *conn) noteGoodbye(ids string) {
-	c.unanswered = map[string]bool{}
-	for id := range strings.FieldsSeq(ids) {
-		c.unanswered[id] = true
+// awaitClaims gives a worker that has taken the server for frozen the time to connect again, and claim its tickets.
+func (c *conn) awaitClaims() {
+	select {
+	case <-time.After(claimTime):
+	case <-c.host.Draining.Done():
 	}
 }
 
-// recallTickets finishes the requests whose tickets nobody will bring back. Without a goodbye that is all of
-// them, as they have died with their worker. In a shutdown it is none: Lua takes them to the next server.
+// recallTickets finishes the requests whose tickets nobody will bring back, as they have died with their
+// worker or never reached it. In a shutdown there are none: Lua takes them to the next server.
 func (c *conn) recallTickets() {
 	recalled := c.tickets.recall(c)
 	if c.host.Draining.Err() != nil {
 		return
 	}
-	if c.unanswered != nil {
-		isKept := func(what issued) bool { return !c.unanswered[strconv.FormatInt(what.call, 10)] }
-		recalled = slices.DeleteFunc(recalled, isKept)
-	}
 	for _, what := range recalled {
-		what.instance.Abandon(what.ticket)
+		if what.instance != nil {
+			what.instance.Abandon(what.ticket)
+		}
 	}
 	c.host.Lose(len(recalled), engine.WorkerGone)
 }

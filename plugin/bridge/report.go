@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -21,13 +20,9 @@ type report struct {
 	receipt *limiter.Receipt
 }
 
-// readReport takes a report's acknowledgements, and gives it its receipt. A bridge that acknowledges nothing, as
-// that of an earlier release, gets none: Redis would have to keep them all.
+// readReport takes a report's acknowledgements, and gives it its receipt.
 func (t *tickets) readReport(serial uint64, s *source) report {
 	t.acknowledge(s.Get(answeredReports))
-	if slices.Contains(s.missing, answeredReports) {
-		return report{source: s}
-	}
 	receipt := &limiter.Receipt{ID: serial}
 	if text := s.Get(firstSent); text != "" {
 		millis, _ := strconv.ParseInt(text, 10, 64) // what is no number counts as long ago

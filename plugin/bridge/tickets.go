@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"math/rand/v2"
 	"sync"
 
@@ -33,10 +34,9 @@ type tickets struct {
 	settled, older map[uint64]*limiter.Receipt
 }
 
-// issued is a ticket that is out.
+// issued is a ticket that is out. Of another server's, only the connection is known.
 type issued struct {
 	conn     *conn
-	call     int64 // the id of the one that it answered
 	instance *engine.Instance
 	ticket   string
 }
@@ -63,32 +63,58 @@ func cutSerial(numbered string) (serial uint64, ticket string) {
 	return binary.LittleEndian.Uint64([]byte(numbered[:serialSize])), numbered[serialSize:]
 }
 
-// redeem reports whether a ticket has yet to be settled. The caller then settles it. receipt may be nil.
-func (t *tickets) redeem(serial uint64, receipt *limiter.Receipt) bool {
+// eachSerial yields the serial numbers that stand in a text one after the other.
+func eachSerial(text string) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		for ; len(text) >= serialSize; text = text[serialSize:] {
+			serial, _ := cutSerial(text)
+			if !yield(serial) {
+				return
+			}
+		}
+	}
+}
+
+// claim notes that a connection's worker holds these tickets, whichever server or connection has issued them.
+func (t *tickets) claim(c *conn, serials string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, recently := t.settled[serial]
-	_, earlier := t.older[serial]
-	if recently || earlier {
+	for serial := range eachSerial(serials) {
+		what, isOut := t.out[serial]
+		if isOut || len(t.out) < maxOut && t.receiptOf(serial) == nil {
+			what.conn = c
+			t.out[serial] = what
+		}
+	}
+}
+
+// receiptOf returns the receipt of a ticket that has come back, or nil. The caller holds the lock.
+func (t *tickets) receiptOf(serial uint64) *limiter.Receipt {
+	return cmp.Or(t.settled[serial], t.older[serial])
+}
+
+// redeem reports whether the ticket that a receipt names has yet to be settled. The caller then settles it.
+func (t *tickets) redeem(receipt *limiter.Receipt) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.receiptOf(receipt.ID) != nil {
 		return false
 	}
 	if len(t.settled) == recentSettled {
 		t.older = t.settled
 		t.settled = map[uint64]*limiter.Receipt{}
 	}
-	t.settled[serial] = receipt
-	delete(t.out, serial)
+	t.settled[receipt.ID] = receipt
+	delete(t.out, receipt.ID)
 	return true
 }
 
-// acknowledge forgets the reports that Lua will not send again, given their serial numbers one after the other.
+// acknowledge forgets the reports that Lua will not send again.
 func (t *tickets) acknowledge(serials string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for len(serials) >= serialSize {
-		var serial uint64
-		serial, serials = cutSerial(serials)
-		if receipt := cmp.Or(t.settled[serial], t.older[serial]); receipt != nil {
+	for serial := range eachSerial(serials) {
+		if receipt := t.receiptOf(serial); receipt != nil {
 			receipt.Acknowledge()
 			delete(t.settled, serial)
 		}

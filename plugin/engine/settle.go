@@ -57,7 +57,7 @@ func (h *Host) Lose(replies int, why Loss) {
 func (h *Host) Lost() int64 { return h.lost.Load() }
 
 // A Report is the facts about a reply from a front end that sends them again, to the next server, unless it gets
-// an answer. An engine whose counters outlive the server settles with its receipt, which may be nil.
+// an answer. An engine whose counters outlive the server settles with its receipt.
 type Report interface {
 	facts.Source
 	Receipt() *limiter.Receipt

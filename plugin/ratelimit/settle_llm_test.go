@@ -150,8 +150,8 @@ func TestUnseenReasoningCostsTheUpstreamsTimeHoweverLateItIsReported(t *testing.
 }
 
 func TestATicketOfTheLastReleaseIsSettled(t *testing.T) {
-	ticket, err := hex.DecodeString("0229010661706900046970123139322e302e322e31000080b0fdac8d37ac02000000000202a03880" +
-		"897a00010000000000018094ebdc038094ebdc038094ebdc038094ebdc030000016d016400")
+	ticket, err := hex.DecodeString("0329010661706900046970123139322e302e322e31000080b0fdac8d37ac02000000000202a03880" +
+		"897a00010000000000018094ebdc038094ebdc038094ebdc038094ebdc030000016d0164003200")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -23,11 +23,8 @@ type bill struct {
 	isFree  bool
 }
 
-// A ticket's first byte is its format. A stream may outlast an upgrade, so the last release's is read too.
-const (
-	ticketFormat       = 3
-	oldestTicketFormat = 2
-)
+// ticketFormat is a ticket's first byte.
+const ticketFormat = 3
 
 var errTicket = errors.New("a ticket is damaged, or comes from another release")
 
@@ -59,15 +56,13 @@ func (b *bill) code(c *ticketCodec) {
 	c.flag(&b.request.IsStream)
 	number(c, &b.request.Prompt)
 	number(c, &b.request.Items)
-	if c.format > oldestTicketFormat {
-		number(c, &b.request.MaxOutput)
-		c.flag(&b.request.Reasons)
-	}
+	number(c, &b.request.MaxOutput)
+	c.flag(&b.request.Reasons)
 }
 
 // appendTo adds the bill to a ticket, which may be empty.
 func (b *bill) appendTo(ticket []byte) []byte {
-	c := ticketCodec{format: ticketFormat, written: ticket}
+	c := ticketCodec{written: ticket}
 	if len(ticket) == 0 {
 		c.written = append(c.written, ticketFormat)
 	}
@@ -81,11 +76,11 @@ func (b *bill) appendTo(ticket []byte) []byte {
 
 // readTicket returns a ticket's bills.
 func readTicket(ticket string) ([]bill, error) {
-	if len(ticket) < 2 || ticket[0] < oldestTicketFormat || ticket[0] > ticketFormat {
+	if len(ticket) < 2 || ticket[0] != ticketFormat {
 		return nil, errTicket
 	}
 	var bills []bill
-	c := ticketCodec{format: ticket[0], isReading: true, unread: ticket[1:]}
+	c := ticketCodec{isReading: true, unread: ticket[1:]}
 	for c.unread != "" {
 		var b bill
 		var marshalled string
@@ -106,7 +101,6 @@ func readTicket(ticket string) ([]bill, error) {
 // A ticketCodec either writes the values that it is pointed to, or reads into them. So one function lays out
 // a bill for both. Once a ticket proves damaged, it reads zeros.
 type ticketCodec struct {
-	format  byte
 	written []byte
 
 	isReading bool

@@ -8,6 +8,7 @@ import (
 
 	"rate-limiting-go/test/harness"
 	"rate-limiting-go/test/harness/gatewaytest"
+	"rate-limiting-go/test/redistest"
 )
 
 // The bridge hangs up on a frozen server that has a report in its socket. When that server thaws, it charges Redis
@@ -61,5 +62,32 @@ func TestAReplyThatAKilledServerHasChargedIsNotChargedAgain(t *testing.T) {
 		if got := used(t, ledger, "a", "127.0.0.1"); got != (replies+1)*cost {
 			t.Errorf("Redis has %d, want %d", got, (replies+1)*cost)
 		}
+	})
+}
+
+// Redis drops the commands that it has put off for a client, when that client dies.
+func TestAReplyThatAKilledServerHadYetToChargeIsChargedByTheNext(t *testing.T) {
+	gatewaytest.NeedBridge(t)
+	t.Parallel()
+	const count = 3
+	redis := redistest.New(t, redistest.Options{})
+	d := single(redis.Addr()).patient()
+	upstream := newStreams()
+	gw := gatewaytest.Start(t, harness.Options{Upstream: upstream, Config: api("a", tokenLimit+synchronous+d.fields())})
+	upstream.open(t, gw.Nodes[0], count)
+
+	must(t, redis.Client().Do(t.Context(), "CLIENT", "PAUSE", 60_000, "WRITE").Err())
+	upstream.end(t)
+	gw.Eventually("the server has the reports", func() bool { return gw.Metric("rate_limiting_replies_total") == count })
+	gw.Nodes[0].Limiter.Kill()
+	gw.Eventually("Redis has dropped its commands", func() bool {
+		return redis.Client().InfoMap(t.Context(), "clients").Item("Clients", "blocked_clients") == "0"
+	})
+	must(t, redis.Client().ClientUnpause(t.Context()).Err())
+	gw.Must(gw.Nodes[0].Limiter.Start())
+
+	ledger := d.ledger(t)
+	gw.Eventually("Redis has what the streams reported", func() bool {
+		return used(t, ledger, "a", "127.0.0.1") == count*(streamInput+streamOutput)
 	})
 }

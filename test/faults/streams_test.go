@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
@@ -128,6 +129,41 @@ func expectSettled(t *testing.T, gw *gatewaytest.Gateway, streams int) {
 	}
 }
 
+// startWithStreams returns a gateway whose route a counts tokens. Route b refuses when there is no server.
+func startWithStreams(t *testing.T, opts harness.Options, upstream *streams) *gatewaytest.Gateway {
+	opts.Redis = true
+	opts.Upstream = upstream
+	opts.Config = api("a", tokenLimit+synchronous+patientRedis, "b", daily(plenty)+", fault_tolerant: false")
+	return gatewaytest.Start(t, opts)
+}
+
+// play takes the named steps while the streams are open.
+func (s *streams) play(t *testing.T, gw *gatewaytest.Gateway, names string) {
+	node := gw.Nodes[0]
+	noticed := func() bool { return strings.Contains(gw.KongLog(), "is unavailable: timeout") }
+	resumed := func() bool { return strings.Contains(gw.KongLog(), "is available again") }
+	connected := func() bool { return gw.Metric("rate_limiting_bridge_connections") > 0 }
+	long := harness.Request{Path: "/b/" + strings.Repeat("x", 7000)}
+	steps := map[string]func(){
+		"reload":  func() { gw.Must(node.Reload()) },
+		"stop":    func() { gw.Must(node.Limiter.Stop()) },
+		"kill":    node.Limiter.Kill,
+		"start":   func() { gw.Must(node.Limiter.Start()) },
+		"replace": func() { gw.Must(node.Limiter.Replace()) },
+		"freeze":  func() { gw.Must(node.Limiter.Freeze()) },
+		"clog":    func() { node.Flood(200, 200, long) }, // more than the socket holds
+		"notice":  func() { gw.Eventually("the bridge has noticed", noticed) },
+		"thaw":    func() { gw.Must(node.Limiter.Thaw()) },
+		"resume":  func() { gw.Eventually("the bridge is back", resumed) },
+		"connect": func() { gw.Eventually("the bridge has connected", connected) },
+		"linger":  func() { time.Sleep(3 * time.Second) }, // until the server waits for no more claims
+		"end":     func() { s.end(t) },
+	}
+	for name := range strings.FieldsSeq(names) {
+		steps[name]()
+	}
+}
+
 func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	for name, c := range map[string]struct {
@@ -139,7 +175,8 @@ func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) 
 		"beside Kong, reloaded last":     {steps: "replace reload stop start reload end"},
 		"beside Kong, down at the end":   {steps: "reload stop end start"},
 		"beside Kong, frozen":            {steps: "reload freeze end notice thaw"},
-		"beside Kong, frozen and thawed": {steps: "freeze notice thaw resume end"},
+		"beside Kong, frozen and thawed": {steps: "freeze clog notice thaw resume linger end"},
+		"beside Kong, reloaded, thawed":  {steps: "reload freeze notice linger thaw linger end"},
 		"beside Kong, killed with them":  {steps: "freeze end kill start"},
 		"started by Kong":                {opts: harness.Options{StartCmd: true}, steps: "reload end"},
 		"run by the bridge":              {opts: harness.Options{Launched: true}, steps: "reload kill reload kill end"},
@@ -148,66 +185,57 @@ func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) 
 			t.Parallel()
 			const count = 10
 			upstream := newStreams()
-			c.opts.Redis = true
-			c.opts.Upstream = upstream
-			c.opts.Config = api("a", tokenLimit+synchronous+patientRedis)
-			gw := gatewaytest.Start(t, c.opts)
-			node := gw.Nodes[0]
-			noticed := func() bool { return strings.Contains(gw.KongLog(), "is unavailable: timeout") }
-			resumed := func() bool { return strings.Contains(gw.KongLog(), "is available again") }
-			steps := map[string]func(){
-				"reload":  func() { gw.Must(node.Reload()) },
-				"stop":    func() { gw.Must(node.Limiter.Stop()) },
-				"kill":    node.Limiter.Kill,
-				"start":   func() { gw.Must(node.Limiter.Start()) },
-				"replace": func() { gw.Must(node.Limiter.Replace()) },
-				"freeze":  func() { gw.Must(node.Limiter.Freeze()) },
-				"notice":  func() { gw.Eventually("the bridge has noticed", noticed) },
-				"thaw":    func() { gw.Must(node.Limiter.Thaw()) },
-				"resume":  func() { gw.Eventually("the bridge is back", resumed) },
-				"end":     func() { upstream.end(t) },
-			}
-
-			upstream.open(t, node, count)
-			for step := range strings.FieldsSeq(c.steps) {
-				steps[step]()
-			}
+			gw := startWithStreams(t, c.opts, upstream)
+			upstream.open(t, gw.Nodes[0], count)
+			upstream.play(t, gw, c.steps)
 			expectSettled(t, gw, count)
 		})
 	}
 }
 
-func TestRepliesThatCannotBeSettledAreLoggedAndExported(t *testing.T) {
+func TestADeadWorkersRepliesAreReportedWhicheverServerAdmittedThem(t *testing.T) {
 	gatewaytest.NeedBridge(t)
-	for reason, lose := range map[string]func(*testing.T, *gatewaytest.Gateway, *streams){
-		"no_server": func(t *testing.T, gw *gatewaytest.Gateway, upstream *streams) {
-			gw.Must(gw.Nodes[0].Reload())
-			gw.Nodes[0].Limiter.Kill()
-			upstream.end(t)
-			gw.Eventually("the old worker has given up", func() bool {
-				return strings.Contains(gw.KongLog(), "3 replies could not be settled")
-			})
-			gw.Must(gw.Nodes[0].Limiter.Start())
-			gw.Do(postJSON("/a?0", "{}")) // the new worker connects with its first request
-		},
-		"worker_gone": func(_ *testing.T, gw *gatewaytest.Gateway, _ *streams) {
+	for _, steps := range []string{
+		"connect", "kill start connect", "stop start connect", "replace connect", "freeze clog notice thaw resume linger",
+	} {
+		t.Run(steps, func(t *testing.T) {
+			t.Parallel()
+			upstream := newStreams()
+			gw := startWithStreams(t, harness.Options{Workers: 1}, upstream)
+			upstream.open(t, gw.Nodes[0], 3)
+			upstream.play(t, gw, steps)
+			if gw.Metric("rate_limiting_unsettled_replies_total") != 0 {
+				t.Error("open streams are reported as lost")
+			}
+
 			workers, err := gw.Nodes[0].WorkerPIDs()
 			gw.Must(err)
 			gw.Must(syscall.Kill(workers[0], syscall.SIGKILL))
-		},
-	} {
-		t.Run(reason, func(t *testing.T) {
-			t.Parallel()
-			upstream := newStreams()
-			gw := gatewaytest.Start(t, harness.Options{Workers: 1, Upstream: upstream, Config: api("a", tokenLimit)})
-			upstream.open(t, gw.Nodes[0], 3)
-			lose(t, gw, upstream)
-			gw.Eventually("the replies are counted and logged", func() bool {
-				return gw.Metric("rate_limiting_unsettled_replies_total", "reason="+reason) == 3 &&
-					strings.Contains(gw.ServerLog(), "replies could not be settled")
-			})
+			expectUnsettled(gw, 3, "worker_gone")
 		})
 	}
+}
+
+func expectUnsettled(gw *gatewaytest.Gateway, replies float64, reason string) {
+	gw.Eventually("the replies are counted and logged", func() bool {
+		return gw.Metric("rate_limiting_unsettled_replies_total", "reason="+reason) == replies &&
+			strings.Contains(gw.ServerLog(), "replies could not be settled")
+	})
+}
+
+func TestRepliesThatFindNoServerAreLoggedAndExported(t *testing.T) {
+	gatewaytest.NeedBridge(t)
+	t.Parallel()
+	upstream := newStreams()
+	gw := startWithStreams(t, harness.Options{Workers: 1}, upstream)
+	upstream.open(t, gw.Nodes[0], 3)
+	upstream.play(t, gw, "reload kill end")
+	gw.Eventually("the old worker has given up", func() bool {
+		return strings.Contains(gw.KongLog(), "3 replies could not be settled")
+	})
+	gw.Must(gw.Nodes[0].Limiter.Start())
+	gw.Do(postJSON("/a?0", "{}")) // the new worker connects with its first request
+	expectUnsettled(gw, 3, "no_server")
 }
 
 func TestThousandsOfOpenStreamsTakeLittleOfTheServersMemory(t *testing.T) {

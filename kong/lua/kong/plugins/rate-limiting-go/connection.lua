@@ -15,7 +15,7 @@ local semaphore = require "ngx.semaphore"
 local instances = require "kong.plugins.rate-limiting-go.instances"
 local protocol = require "kong.plugins.rate-limiting-go.protocol"
 
-local READ_TIMEOUT, SEND_TIMEOUT, GOODBYE_TIMEOUT = 250, 10000, 10 -- milliseconds
+local READ_TIMEOUT, SEND_TIMEOUT = 250, 10000 -- milliseconds
 local MAX_TIMEOUTS = 4 -- so many read timeouts in a row mean that the server is frozen
 local FULL_FRAME = 256 * 1024 -- bytes, after which the queue starts another frame
 local MAX_FRAME = 64 * 1048576 -- of the server's
@@ -232,19 +232,6 @@ function Connection:is_done()
   return self.leaving and self:is_idle() and not self:has_unwritten() and not self.writing
 end
 
--- Tells the server that this worker lives on, with the tickets of all calls but those still unanswered. A server
--- that was only frozen would otherwise take it for dead. The writer must have been stopped between two frames.
-function Connection:say_goodbye()
-  local unanswered = {}
-  for id in pairs(self.calls) do
-    unanswered[#unanswered + 1] = id
-  end
-  self.frames = {}
-  self.queue:reset():encode({ "goodbye", 0, 0, table.concat(unanswered, " ") })
-  self.socket:settimeout(GOODBYE_TIMEOUT)
-  self:write_frame()
-end
-
 -- Serves the connection until it ends. It calls owner:heartbeat at each of the server's. It calls
 -- owner:retire as soon as new calls must go elsewhere, with the reason if something has gone wrong.
 function Connection:run(owner)
@@ -257,9 +244,6 @@ function Connection:run(owner)
 
   self.ended = true
   ngx.thread.kill(writer)
-  if not self.writing and owner:has_tickets() then
-    self:say_goodbye()
-  end
   self.socket:close()
   for id, call in pairs(self.calls) do
     self.calls[id] = nil

@@ -77,10 +77,6 @@ function Link:await()
   return true
 end
 
-function Link:has_tickets()
-  return self.reports:any()
-end
-
 -- Stops making calls on a connection and its twin, and looks for others. Requests wait for those if the
 -- server may be restarting, but not if it is frozen or broken.
 function Link:retire(connection, err)
@@ -132,6 +128,11 @@ function Link:open()
   return { plain = plain, bodies = bodies }
 end
 
+-- Tells the server which tickets this worker holds, so that it misses them if the worker dies.
+function Link:say_hello()
+  self.plain:send({ "hello", 0, 0, self.reports:serials() })
+end
+
 -- Serves two new connections until they have ended.
 function Link:serve(plain, bodies)
   self.plain = plain
@@ -141,7 +142,7 @@ function Link:serve(plain, bodies)
     self:log(ngx.NOTICE, "is available again. ", self.missed:describe())
     self.down = false
   end
-  plain:send({ "hello", 0, 0 })
+  self:say_hello()
   self.missed:report(plain)
   self.reports:catch_up()
   self:wake()
@@ -149,6 +150,9 @@ function Link:serve(plain, bodies)
   local twin = ngx.thread.spawn(bodies.run, bodies, self)
   plain:run(self)
   ngx.thread.wait(twin)
+  if self.plain and self.reports:any() then -- these connections' last answers came after the next ones' hello
+    self:say_hello()
+  end
 end
 
 -- Tries until it has two new connections. It returns nothing if the worker is exiting and can wait no longer.
@@ -169,7 +173,7 @@ function Link:open_patiently()
 
     if ngx.worker.exiting() and self.waiters:count() >= 0 then
       exit_by = self.reports:are_waiting() and (exit_by or ngx.now() + EXIT_WAIT)
-      if not exit_by or ngx.now() >= exit_by then
+      if not self.reports:are_due() or exit_by and ngx.now() >= exit_by then
         return
       end
     end

@@ -32,6 +32,15 @@ function Reports:expect(verdict)
   self.out[verdict] = true
 end
 
+-- Returns the serial numbers of the tickets that are out, one after the other.
+function Reports:serials()
+  local serials = buffer.new()
+  for verdict in pairs(self.out) do
+    serials:put(verdict.ticket:sub(1, SERIAL_SIZE))
+  end
+  return serials:get()
+end
+
 -- Reports whether a ticket is still to be settled.
 function Reports:any()
   return self.count > 0 or next(self.out) ~= nil
