@@ -25,13 +25,11 @@ const (
 // A Limit names a main limit, whose Rule is empty, or a rule.
 type Limit struct{ Namespace, Rule string }
 
+// LimitOf returns a key's limit.
+func LimitOf(key limiter.Key) Limit { return Limit{Namespace: key.Namespace, Rule: key.Rule} }
+
 // Currencies has the currency of some limits. That is "" for one that counts no money.
 type Currencies map[Limit]string
-
-// Of returns the currency of a key's limit.
-func (c Currencies) Of(key limiter.Key) string {
-	return c[Limit{Namespace: key.Namespace, Rule: key.Rule}]
-}
 
 // A Config is what a [Recorder] is told of the config that has decided a request. All its requests share one.
 type Config struct {
@@ -82,7 +80,7 @@ func (p *Publisher) postCurrencies(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, publishTime)
 	defer cancel()
 	waiting := p.waitingCurrencies()
-	err := p.board.postCurrencies(ctx, waiting)
+	err := p.board.PostCurrencies(ctx, waiting)
 	if err == nil {
 		p.dropCurrencies(waiting)
 	}
@@ -97,7 +95,8 @@ func parseLimit(field string) Limit {
 	return Limit{Namespace: namespace, Rule: rule}
 }
 
-func (b *Board) postCurrencies(ctx context.Context, currencies Currencies) error {
+// PostCurrencies records what some limits count.
+func (b *Board) PostCurrencies(ctx context.Context, currencies Currencies) error {
 	var pairs []string
 	for limit, currency := range currencies {
 		pairs = append(pairs, limit.field(), currency)

@@ -199,3 +199,20 @@ func TestWithOnlyRedisACurrencyIsWhatTheServersHavePosted(t *testing.T) {
 	}
 	d.expect(0, "usage --csv", ",USD\n")
 }
+
+func TestCurrenciesThatCannotBeReadAreAnError(t *testing.T) {
+	d := newDesk(t, "", "")
+	d.flags = strings.TrimPrefix(d.flags, " --file -")
+	d.charge(time.Now(), "shop", alice, 43, monthly)
+	must(t, d.client.Redis().Set(t.Context(), "rl:activity1:{board}:currencies", "no hash", 0).Err())
+	for _, line := range []string{"grant alice 50", "inspect alice", "usage", "top", "reset alice"} {
+		d.expect(2, line, "reading which limits count money")
+	}
+}
+
+func TestAGrantOfMoneyBeforeAnyRequestLeavesItsCurrency(t *testing.T) {
+	d := newDesk(t, "", "identifier: ip, on_reply: {llm_tokens: {currency: USD, input: 5, output: 25}}")
+	d.expect(0, "grant --ip 192.0.2.1 5USD")
+	d.flags = strings.TrimPrefix(d.flags, " --file -")
+	d.expect(2, "grant --ip 192.0.2.1 50", "write 50USD")
+}

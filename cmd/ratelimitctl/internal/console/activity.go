@@ -90,10 +90,10 @@ func (a *api) events(ctx context.Context, in *PageInput) (*eventList, error) {
 		}
 		if !listed[entry.ID] {
 			listed[entry.ID] = true
-			list.Events = append(list.Events, a.deployment.Complete(ctx, entry.Event))
+			list.Events = append(list.Events, entry.Event)
 		}
 	}
-	return list, nil
+	return list, a.deployment.Complete(ctx, list.Events)
 }
 
 // latestEntries returns up to count entries of each stream of each Redis, the latest first.

@@ -139,7 +139,7 @@ func (f *feed) round(ctx context.Context) {
 func (f *feed) deliver(ctx context.Context, board *activity.Board, entry activity.Entry) {
 	var err error
 	if slices.Contains(posted, entry.Type) {
-		err = f.post(ctx, f.deployment.Complete(ctx, entry.Event))
+		err = f.completeAndPost(ctx, entry.Event)
 	}
 	if err == nil {
 		err = f.subscription.Acknowledge(ctx, board, entry)
@@ -150,6 +150,15 @@ func (f *feed) deliver(ctx context.Context, board *activity.Board, entry activit
 		return
 	}
 	f.done.Add(1)
+}
+
+func (f *feed) completeAndPost(ctx context.Context, e activity.Event) error {
+	events := []activity.Event{e}
+	err := f.deployment.Complete(ctx, events)
+	if err != nil {
+		return err
+	}
+	return f.post(ctx, events[0])
 }
 
 func (w *Webhook) warn(ctx context.Context, err error) {

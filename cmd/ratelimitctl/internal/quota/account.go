@@ -34,6 +34,7 @@ type counter struct {
 	limiter.Check // without windows if it was found by a search
 	redis         *Connection
 	limit         configured
+	currency      string
 	instances     []*gateway.Instance
 	group         string
 
@@ -131,7 +132,12 @@ func open(ctx context.Context, from source, q *Query, find reach) (*account, err
 	if err != nil {
 		return nil, err
 	}
+	currencyOf := v.lookUpCurrency(ctx)
 	for _, c := range a.counters {
+		c.currency, err = currencyOf(c.Key, c.limit)
+		if err != nil {
+			return nil, err
+		}
 		if c.stored.Damaged {
 			a.unchecked.add("A counter in namespace %s is damaged, and cannot be read.", c.Key.Namespace)
 		}

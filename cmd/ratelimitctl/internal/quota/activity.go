@@ -67,6 +67,7 @@ func (d *Deployment) Leaders(ctx context.Context, q Query, by activity.Order, co
 
 	leaders := []Leader{}
 	consumerName := v.lookUpConsumer(ctx)
+	currencyOf := v.lookUpCurrency(ctx)
 	for _, rank := range overview.Top(by) {
 		window := time.Duration(rank.Window) * time.Second
 		if len(leaders) == count || !q.covers(rank.Namespace, rank.Rule) || !q.coversWindow(window) {
@@ -76,7 +77,10 @@ func (d *Deployment) Leaders(ctx context.Context, q Query, by activity.Order, co
 		leader.Name = v.name(rank.Key(rank.Rule), rank.Name, consumerName)
 		if by == activity.ByFullness {
 			key := rank.Key(rank.Rule)
-			leader.Currency = v.currencyOf(key, v.limitOf(key))
+			leader.Currency, err = currencyOf(key, v.limitOf(key))
+			if err != nil {
+				return nil, err
+			}
 		}
 		leaders = append(leaders, leader)
 	}
@@ -103,26 +107,36 @@ func (a *account) recentRefusals(ctx context.Context) []activity.Refusal {
 	})
 }
 
-// Complete gives an event its client's name and its limit's currency, if the server that posted it left them out.
-func (d *Deployment) Complete(ctx context.Context, e activity.Event) activity.Event {
-	key := e.Key(e.Rule)
+// Complete gives events their client's name and their limit's currency, if the server that posted them left
+// those out.
+func (d *Deployment) Complete(ctx context.Context, events []activity.Event) error {
 	v, err := d.lastKnown(ctx)
 	if err != nil {
-		e.Name = cmp.Or(e.Name, key.Value)
-		return e
+		return err
 	}
-	if e.Name == "" {
-		e.Name = v.name(key, "", v.lookUpConsumer(ctx))
+	consumerName := v.lookUpConsumer(ctx)
+	currencyOf := v.lookUpCurrency(ctx)
+	for i := range events {
+		e := &events[i]
+		key := e.Key(e.Rule)
+		if e.Name == "" {
+			e.Name = v.name(key, "", consumerName)
+		}
+		if e.Currency == "" {
+			e.Currency, err = currencyOf(key, v.limitOf(key))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	e.Currency = cmp.Or(e.Currency, v.currencyOf(key, v.limitOf(key)))
-	return e
+	return nil
 }
 
 // event returns an event of the caller's about one of the client's counters.
 func (a *account) event(kind activity.EventType, c *counter) activity.Event {
 	e := activity.NewEvent(kind, c.Key)
 	e.Actor = cmp.Or(a.query.Actor, "unknown")
-	e.Currency = a.currency(c)
+	e.Currency = c.currency
 	e.Name = a.name(c.Key, "", func(id string) string {
 		if a.client.listed && a.client.consumer.ID == id {
 			return a.client.consumer.Label()

@@ -83,8 +83,6 @@ type view struct {
 	connections []*Connection
 	countsIn    map[*gateway.Instance]*Connection // lacks the instances that count in memory
 	placeNames  func() placeNames
-
-	postedCurrencies func() activity.Currencies // reads Redis when it is first called
 }
 
 // noGateway stands for a Kong of which nothing is known.
@@ -132,7 +130,6 @@ func (d *Deployment) viewOf(ctx context.Context, kong *gateway.Gateway) (*view, 
 		v.kong = noGateway
 	}
 	v.placeNames = sync.OnceValue(func() placeNames { return namePlaces(v.kong.Places) })
-	v.postedCurrencies = sync.OnceValue(func() activity.Currencies { return v.readCurrencies(ctx) })
 	for _, server := range servers {
 		c, err := d.connect(ctx, server)
 		if err != nil {

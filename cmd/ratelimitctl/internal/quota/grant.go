@@ -66,6 +66,10 @@ func (d *Deployment) Grant(ctx context.Context, q Query, g Grant) (*Granted, err
 	}
 
 	c := chosen.counter
+	err = c.postCurrency(ctx)
+	if err != nil {
+		return nil, err
+	}
 	check := c.Check
 	check.Windows = []limiter.Window{chosen.window}
 	added, err := c.redis.store.AddGrant(ctx, check, limiter.Grant{ID: g.ID, Units: g.Amount, Keep: g.Keep})
@@ -174,7 +178,7 @@ type choice struct {
 func (a *account) choose(g Grant) (choice, error) {
 	var choices []choice
 	for _, c := range a.counters {
-		if !a.mayTakeGrant(c) || g.Currency != "" && !strings.EqualFold(g.Currency, a.currency(c)) {
+		if !a.mayTakeGrant(c) || g.Currency != "" && !strings.EqualFold(g.Currency, c.currency) {
 			continue
 		}
 		for _, status := range c.next {
@@ -215,11 +219,10 @@ func (a *account) choose(g Grant) (choice, error) {
 }
 
 func (a *account) checkChoice(c choice, g Grant) error {
-	currency := a.currency(c.counter)
 	switch algorithm := c.window.Algorithm; {
-	case g.NotMoney && currency != "":
+	case g.NotMoney && c.currency != "":
 		return invalid("amount", "nothing was granted. %s counts money: write %d%s, or choose another limit with "+
-			"--window or --rule", c.title(), g.Amount, currency)
+			"--window or --rule", c.title(), g.Amount, c.currency)
 	case !algorithm.CanGrant():
 		return invalid("window", "a grant lasts until its window ends, and a %v has no end: "+
 			"choose another with --window or --rule", algorithm)

@@ -192,7 +192,7 @@ func (a *account) describeCounter(c *counter) Limit {
 		Group:       c.group,
 		Identifier:  c.Key.Kind,
 		Identity:    c.Key.Value,
-		Currency:    a.currency(c),
+		Currency:    c.currency,
 		Cost:        c.Units(),
 		BannedUntil: c.stored.BannedUntil.UTC(),
 		Windows:     []Window{},

@@ -80,11 +80,15 @@ func (d *Deployment) Top(ctx context.Context, q Query, count int) (*Ranking, err
 	trim()
 
 	consumerName := l.lookUpConsumer(ctx)
+	currencyOf := l.lookUpCurrency(ctx)
 	for i := range top {
 		s := &top[i]
 		limit := l.limitOf(s.key())
 		s.Client = l.name(s.key(), s.Client, consumerName)
-		s.Currency = l.currencyOf(s.key(), limit)
+		s.Currency, err = currencyOf(s.key(), limit)
+		if err != nil {
+			return nil, err
+		}
 		s.Configured = limit.known()
 		s.DryRun = limit.isDryRun()
 	}

@@ -81,6 +81,7 @@ type bill struct {
 	period       Period
 	visit        func(*Row) error
 	consumerName func(id string) string
+	currencyOf   currencyLookup
 
 	row     Row
 	rows    int
@@ -108,6 +109,7 @@ func newBill(ctx context.Context, from source, q *Query, period Period, visit fu
 		period:       period,
 		visit:        visit,
 		consumerName: l.lookUpConsumer(ctx),
+		currencyOf:   l.lookUpCurrency(ctx),
 		limitIn:      map[limitName]configured{},
 		lacks:        map[lackedRows]bool{},
 	}
@@ -209,7 +211,10 @@ func (b *bill) explainNoRows() {
 
 func (b *bill) add(u *limiter.Usage) error {
 	limit := b.limitAt(u.Key)
-	currency := b.currencyOf(u.Key, limit)
+	currency, err := b.currencyOf(u.Key, limit)
+	if err != nil {
+		return err
+	}
 	for i := range u.Windows {
 		w := &u.Windows[i]
 		if !b.covers(w.Window) {
