@@ -27,7 +27,7 @@ type Backend interface {
 	Heartbeat(ctx context.Context, namespace, node string, ttl time.Duration) (Membership, error)
 }
 
-// A Keeper is a backend that can put back what it has lost of Calendar periods, from what the nodes have seen.
+// A Keeper is a backend that can put back what it has lost of Calendar periods and bans, from what nodes have seen.
 type Keeper interface {
 	// Audit answers calls that ask for nothing and carry nothing but their sightings.
 	Audit(ctx context.Context, calls []*Call)
@@ -38,11 +38,6 @@ type Keeper interface {
 
 	// Reconnects returns a number that grows when a server may have been restarted or replaced.
 	Reconnects() int64
-}
-
-// A BanKeeper is a Keeper that can also put back bans.
-type BanKeeper interface {
-	Keeper
 
 	// LastLift returns a text that changes whenever an operator lifts or replaces a running ban.
 	LastLift(ctx context.Context) (string, error)

@@ -13,7 +13,7 @@ import (
 // watchBan remembers what the newest answer about a key says of its ban.
 func (n *Node) watchBan(c *call) {
 	e := c.entry
-	if n.banKeeper == nil || n.closed || !e.Cached() {
+	if n.keeper == nil || n.closed || !e.Cached() {
 		return
 	}
 	if c.FoundBan != (BanSighting{}) {
@@ -41,7 +41,7 @@ func (n *Node) noticeLifts(ctx context.Context) {
 	if !hasBans {
 		return
 	}
-	lastLift, err := n.banKeeper.LastLift(ctx)
+	lastLift, err := n.keeper.LastLift(ctx)
 
 	n.keys.Lock()
 	defer n.keys.Unlock()

@@ -52,8 +52,7 @@ type Options struct {
 type Node struct {
 	id        string
 	backend   Backend
-	keeper    Keeper    // the backend, if it is one
-	banKeeper BanKeeper // likewise
+	keeper    Keeper // the backend, if it is one
 	now       func() time.Time
 	start     time.Time
 	uncounted func(string, Loss, int64)
@@ -115,7 +114,6 @@ func NewNode(backend Backend, opts Options) *Node {
 		groups:      map[groupKey]*group{},
 	}
 	n.keeper, _ = backend.(Keeper)
-	n.banKeeper, _ = backend.(BanKeeper)
 	n.watches = watchList{byEntry: map[*entry]*watch{}, bans: map[*watch]BanSighting{}, wake: make(chan struct{}, 1)}
 	n.lingerTimer.Stop()
 	n.offset = time.Duration(n.start.UnixNano())

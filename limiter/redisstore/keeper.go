@@ -12,7 +12,7 @@ import (
 	"rate-limiting-go/limiter/redisconn"
 )
 
-var _ fleet.BanKeeper = (*Backend)(nil)
+var _ fleet.Keeper = (*Backend)(nil)
 
 // Audit implements [fleet.Keeper].
 func (b *Backend) Audit(ctx context.Context, calls []*fleet.Call) {
@@ -21,7 +21,7 @@ func (b *Backend) Audit(ctx context.Context, calls []*fleet.Call) {
 
 var noticeScript = redisconn.NewScript("notice", `return redis.call('HMGET', KEYS[1], 'at')[1] or ''`)
 
-// LastLift implements [fleet.BanKeeper].
+// LastLift implements [fleet.Keeper].
 func (b *Backend) LastLift(ctx context.Context) (string, error) {
 	call := &redisconn.Call{Script: noticeScript, Keys: []string{b.liftsKey()}}
 	b.client.Do(ctx, call)

@@ -429,6 +429,8 @@ func (w *witness) SyncJournal(_ context.Context, c *fleet.Call, earlier fleet.Jo
 	return j, err
 }
 
+func (w *witness) LastLift(context.Context) (string, error) { return "", nil } // nobody is banned
+
 func (w *witness) Reconnects() int64 { return w.backend.reconnects() }
 
 func (w *witness) Heartbeat(
