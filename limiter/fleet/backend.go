@@ -61,6 +61,10 @@ type Call struct {
 	Slot int   // no two unanswered calls of one key and node have the same
 	Seq  int64 // grows with each call of a node
 
+	// Since is a time on the backend's clock before which nothing that the call carries can have run, or 0. It goes
+	// by the key's own server if that has answered before, and otherwise by another.
+	Since time.Duration
+
 	Counters    []Counter
 	SeenBan     BanSighting // the node's latest; the backend puts back what it has lost of that
 	BannedUntil int64       // the end of a ban that the node started by itself
@@ -82,7 +86,7 @@ type Call struct {
 	Member   uint32
 	Name     string
 	Admitted bool  // for Confirm: the node admitted the request by itself, at Cost,
-	Stamp    int64 // at this time
+	Stamp    int64 // at this time; or else when a call that lost its reply was made
 
 	Sent     bool // the call may have reached the backend, now or earlier
 	Rejected bool // the backend works, but could not run this call
@@ -111,9 +115,9 @@ type Counter struct {
 	Overage  int64
 	Applies  bool // the settings above replace the stored ones; otherwise they serve only if none are stored
 
-	Delta    counter.Delta
 	Settled  bool // see Call.BanIfSpent
 	Checked  bool
+	Delta    counter.Delta
 	NotifyAt string // a byte for each percentage
 
 	State   counter.State // the answer
@@ -122,6 +126,15 @@ type Counter struct {
 	// For a Calendar window: the node's latest sighting, which the answer replaces, and what that put back.
 	Seen     counter.Sighting
 	Restored int64
+	Withheld Withheld
+	Follows  int64 // the stamp of the sighting that the node had when it made the call
+}
+
+// Withheld is a total that the backend keeps for one node to report: units that it has left out of a Calendar counter,
+// since a count that was put back may include them already.
+type Withheld struct {
+	Began int64 // changes when the total starts afresh
+	Units int64
 }
 
 // Answer appends the counters to s as the answer to c has them.
@@ -158,8 +171,10 @@ func (c *Call) DedupLife() time.Duration {
 	return dedupLife(longest)
 }
 
+const maxDedupLife = time.Hour
+
 func dedupLife(longestWindow time.Duration) time.Duration {
-	return min(max(2*longestWindow, 5*time.Second), time.Hour)
+	return min(max(2*longestWindow, 5*time.Second), maxDedupLife)
 }
 
 // Membership is the answer to a heartbeat.

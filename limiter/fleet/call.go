@@ -78,10 +78,11 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	}
 	c.expiresAt = elapsed + c.DedupLife()
 	if e.watched {
-		w := n.watches.byEntry[e]
-		c.Name = w.name
-		c.SeenBan = n.watches.bans[w]
-		attach(&c.Call, w.seen)
+		c.Name = n.watches.byEntry[e].name
+		n.watches.brief(c)
+		for i := range c.Counters {
+			c.Counters[i].Follows = c.Counters[i].Seen.Stamp
+		}
 	}
 	c.takeUnsent(elapsed)
 	n.stopIdleLinger()
@@ -91,6 +92,7 @@ func (n *Node) newCall(e *entry, elapsed time.Duration) *call {
 	p.calls[c.Slot] = c
 	p.open++
 	n.carry(c, receipts, elapsed)
+	c.Since = n.backendTime(e, n.firstSent(c))
 	return c
 }
 
@@ -175,6 +177,7 @@ func (n *Node) receive(c *call, elapsed time.Duration) {
 	case c.Answered:
 		n.receiveAnswer(c, elapsed)
 	case c.unconfirmed():
+		c.Stamp = cmp.Or(c.Stamp, e.clock(c.sentAt))
 		p.unconfirmed++
 		p.group.unconfirmed = append(p.group.unconfirmed, c)
 	default:
@@ -198,12 +201,14 @@ func (n *Node) receiveAnswer(c *call, elapsed time.Duration) {
 	}
 	n.offset = c.Now - elapsed
 	n.rtt = elapsed - c.sentAt
+	n.answeredAt = elapsed
 	n.answers++
 
 	// Answers may arrive out of order, and the backend's clock may step back in a failover.
 	newest := c.sentAt >= e.seenAt || c.Now >= e.seenAt+e.offset
 	n.noticeReconnect(elapsed)
 	n.noticeRestored(c)
+	n.noticeWithheld(c, elapsed)
 	n.noticeLoss(c, newest)
 	if newest {
 		e.adopt(c, elapsed)

@@ -161,6 +161,7 @@ func (n *Node) takeUnconfirmed(g *group) (calls []*call) {
 		if elapsed < c.expiresAt {
 			c.sentAt = elapsed
 			c.nodes = g.sharedBy(elapsed)
+			n.watches.brief(c)
 			calls = append(calls, c)
 			continue
 		}

@@ -69,21 +69,23 @@ type Node struct {
 	auditing    sync.Mutex // held during audits, and taken before the lock of keys
 
 	// The lock of keys guards the rest, and every entry, call and group.
-	keys      table.Space[*entry]
-	uncached  map[limiter.Key]*entry    // keys that found no room, for as long as they have something pending
-	receipts  map[limiter.Key][]receipt // apart from the entries, which may be evicted sooner
-	groups    map[groupKey]*group
-	due       queue // entries to flush now
-	lingering queue // entries to flush when lingerTimer fires
-	lingerSet bool
-	sharers   int           // nodes that use FallbackShare
-	offset    time.Duration // the backend's clock minus elapsed, at the last reply
-	rtt       time.Duration // of the last reply
-	seq       int64
-	answers   int64
-	closed    bool
+	keys       table.Space[*entry]
+	uncached   map[limiter.Key]*entry    // keys that found no room, for as long as they have something pending
+	receipts   map[limiter.Key][]receipt // apart from the entries, which may be evicted sooner
+	groups     map[groupKey]*group
+	due        queue // entries to flush now
+	lingering  queue // entries to flush when lingerTimer fires
+	lingerSet  bool
+	sharers    int           // nodes that use FallbackShare
+	offset     time.Duration // the backend's clock minus elapsed, at the last reply
+	rtt        time.Duration // of the last reply
+	answeredAt time.Duration // when that came
+	seq        int64
+	answers    int64
+	closed     bool
 
 	watches  watchList
+	withheld withheldList
 	audits   group         // of the keys whose only call is an audit, which keeps no namespace in use
 	sampleAt time.Duration // when to audit the next few
 

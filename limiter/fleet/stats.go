@@ -38,7 +38,7 @@ const (
 	LossNoRoom Loss = "no_room"
 
 	// LossUnconfirmed hits were in a call whose reply was lost, and the backend stayed away until it was
-	// too late to ask. It may have counted them.
+	// too late to ask, or lost its record of the call. It may have counted them.
 	LossUnconfirmed Loss = "unconfirmed"
 
 	// LossAtClose hits were unsynced when the node was closed.

@@ -111,6 +111,15 @@ func attach(c *Call, seen []sighting) {
 	}
 }
 
+// brief gives a call the latest sightings of its key. One that is sent again needs them anew, since its answer will
+// replace them.
+func (l *watchList) brief(c *call) {
+	if w := l.byEntry[c.entry]; w != nil {
+		c.SeenBan = l.bans[w]
+		attach(&c.Call, w.seen)
+	}
+}
+
 // watch remembers what the newest answer about a key says of its Calendar counters.
 func (n *Node) watch(c *call) {
 	e := c.entry

@@ -46,6 +46,9 @@ type Call struct {
 	// Since is when the caller began to wait, if that was for an earlier call.
 	Since time.Time
 
+	// RepeatMark is appended to the first argument when the client tries the call again after it may have run.
+	RepeatMark string
+
 	Reply string
 	Err   error // an *Error
 	Sent  bool  // with Err: the script may have run, or may yet

@@ -45,6 +45,10 @@ func (cmd *command) build(ctx context.Context, withSource bool) redis.Cmder {
 	}
 	words[2] = len(words) - firstKey
 	for _, j := range cmd.jobs {
+		if j.mayHaveRun && j.repeatMark != "" {
+			j.args[0] += j.repeatMark
+			j.repeatMark = ""
+		}
 		words = appendPointers(words, j.args)
 	}
 	cmd.words = words

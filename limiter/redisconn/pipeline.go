@@ -28,6 +28,7 @@ type pipeline struct {
 type job struct {
 	script     *Script
 	keys, args []string
+	repeatMark string // until it has been appended
 	work       int
 	waiter     *waiter
 
@@ -66,6 +67,7 @@ func (p *pipeline) add(call *Call) *job {
 		script:     call.Script,
 		keys:       append(j.keys[:0], call.Keys...),
 		args:       append(j.args[:0], call.Args...),
+		repeatMark: call.RepeatMark,
 		work:       call.work(),
 		alone:      !call.Script.batched,
 		mayHaveRun: call.Sent,

@@ -14,13 +14,26 @@ const (
 	journalField = "grants"
 )
 
-// appendLedgerInput appends what the ledger takes from a call: the client's name, and the node's sighting.
-func appendLedgerInput(text []byte, c *fleet.Call, window *fleet.Counter) []byte {
+// appendLedgerInput appends what the ledger takes from a call: the client's name, the call's earliest stamp, and the
+// node's sighting.
+func (b *Backend) appendLedgerInput(text []byte, c *fleet.Call, window *fleet.Counter) []byte {
 	text = append(text, byte(len(c.Name)))
 	text = append(text, c.Name...)
 	s := &window.Seen
-	return appendNumbers(text,
+	return appendNumbers(text, b.earliestStamp(c, window),
 		s.Stamp, s.Start, s.Count, s.Previous, s.Limit, s.Covered, s.PreviousLimit, s.PreviousCovered)
+}
+
+// earliestStamp returns the earliest stamp of a write that can have charged what a call carries.
+func (b *Backend) earliestStamp(c *fleet.Call, window *fleet.Counter) int64 {
+	if b.sharded && window.Follows == 0 { // the call may go by another shard's clock
+		return 0
+	}
+	stamp := c.Since.Milliseconds() * 1000 // the script's clock has no finer steps
+	if c.Repeats {
+		return stamp
+	}
+	return max(stamp, window.Follows+1)
 }
 
 // decodeLedgerReport reads what the ledger adds to an answer.
@@ -41,6 +54,7 @@ func decodeLedgerReport(report string, _ *fleet.Call, answer *fleet.Counter) {
 		PreviousKept:    r.number(),
 	}
 	answer.Restored += r.number() // a request that another shard refuses is answered twice
+	answer.Withheld = fleet.Withheld{Began: r.number(), Units: r.number()}
 }
 
 // A storedLedger is a Calendar counter's ledger and history as they were last written.

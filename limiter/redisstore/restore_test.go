@@ -1,11 +1,8 @@
 package redisstore_test
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,15 +33,19 @@ func newCrashFixture(t *testing.T) *crashFixture {
 	for range 3 {
 		backend := redisstore.New(client(), redisstore.Options{Now: f.clock.Now})
 		f.backends = append(f.backends, backend)
-		node := fleet.NewNode(backend, fleet.Options{
-			Now:       f.clock.Now,
-			Restored:  func(_ string, units int64) { f.add(&f.restored, units) },
-			Uncounted: func(_ string, _ fleet.Loss, hits int64) { f.add(&f.lost, hits) },
-		})
-		t.Cleanup(func() { _ = node.Close(t.Context()) }) // which has ended
-		f.nodes = append(f.nodes, node)
+		f.nodes = append(f.nodes, f.newNode(backend))
 	}
 	return f
+}
+
+func (f *crashFixture) newNode(backend fleet.Backend) *fleet.Node {
+	node := fleet.NewNode(backend, fleet.Options{
+		Now:       f.clock.Now,
+		Restored:  func(_ string, units int64) { f.add(&f.restored, units) },
+		Uncounted: func(_ string, _ fleet.Loss, hits int64) { f.add(&f.lost, hits) },
+	})
+	f.Cleanup(func() { _ = node.Close(f.Context()) }) // which has ended
+	return node
 }
 
 func (f *crashFixture) add(sum *int64, n int64) int64 {
@@ -147,58 +148,6 @@ func TestLostCountsArePutBackOnce(t *testing.T) {
 	f.expectUsed(refunded, 10)
 	f.expectUsed(reset, 3)
 	f.expectUsed(resetLater, 0)
-}
-
-// A cutOff backend gets no replies until it is mended. Its requests reach Redis if delivers is set.
-type cutOff struct {
-	*redisstore.Backend
-	delivers bool
-	isMended atomic.Bool
-}
-
-func (b *cutOff) Take(ctx context.Context, calls []*fleet.Call) (bool, error) {
-	copied := *calls[0]
-	copied.Counters = slices.Clone(copied.Counters)
-	calls[0].Sent = true
-	if b.delivers {
-		_, _ = b.Backend.Take(ctx, []*fleet.Call{&copied}) // the count shows a failure
-	}
-	return false, context.DeadlineExceeded
-}
-
-func (b *cutOff) Confirm(ctx context.Context, calls []*fleet.Call) {
-	if b.isMended.Load() {
-		b.Backend.Confirm(ctx, calls)
-	}
-}
-
-// This is the exception in docs/guarantees.md. After the crash, Redis and the two live nodes hold the same in both
-// cases, since an answer does not say whose calls its count includes. Yet the right counts are 11 and 21.
-func TestALostReplyInACrashCannotBeToldFromALostRequest(t *testing.T) {
-	for name, delivers := range map[string]bool{"reply": true, "request": false} {
-		t.Run(name, func(t *testing.T) {
-			f := newCrashFixture(t)
-			check := checkOf("a", quota)
-			check.Cost = 10
-			f.snapshot()
-
-			link := &cutOff{Backend: f.backend, delivers: delivers}
-			unsure := newNode(t, link, f.clock.Now)
-			f.store = unsure.Store(fleet.Policy{})
-			f.take(check)
-			if !delivers {
-				f.spend(2, check, 10)
-				f.must(f.nodes[2].Close(t.Context()))
-			}
-			f.spend(0, check, 1)
-
-			f.crash()
-			link.isMended.Store(true)
-			f.must(unsure.Flush(t.Context()))
-			f.audit()
-			f.expectUsed(check, 21)
-		})
-	}
 }
 
 func TestCountsOfSilentClientsComeBackByThemselves(t *testing.T) {

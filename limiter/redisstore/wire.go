@@ -39,6 +39,9 @@ type message struct {
 	ends []int  // of each of those
 }
 
+// resentMark ends the settings of a message that may have run before.
+const resentMark = "!"
+
 var messages = sync.Pool{New: func() any { return new(message) }}
 
 // newMessage returns a message about calls, whose input ends with the given operands. The caller frees it.
@@ -59,7 +62,7 @@ func (b *Backend) newMessage(what intent, operands []byte, calls ...*fleet.Call)
 	}
 	keyCount := len(m.ends)
 	m.addPart(b.appendSettings(m.text, what, keyCount, calls))
-	m.addPart(append(appendInput(m.text, what, calls), operands...))
+	m.addPart(append(b.appendInput(m.text, what, calls), operands...))
 
 	parts := m.parts()
 	m.Call = redisconn.Call{
@@ -68,6 +71,8 @@ func (b *Backend) newMessage(what intent, operands []byte, calls ...*fleet.Call)
 		Args:   parts[keyCount:],
 		Lane:   calls[0].Key.Namespace,
 		Work:   workOf(calls),
+
+		RepeatMark: resentMark,
 	}
 	return m
 }
@@ -135,6 +140,9 @@ func (b *Backend) appendSettings(text []byte, what intent, keyCount int, calls [
 		if options {
 			text = b.appendOptions(text, c)
 		}
+	}
+	if calls[0].Sent && !calls[0].Answered {
+		text = append(text, resentMark...)
 	}
 	return text
 }
@@ -239,7 +247,7 @@ func (b *Backend) appendPeriods(text []byte, c *fleet.Counter) []byte {
 	return appendNumbers(append(text, 5*numberSize), before, start, end, next, last)
 }
 
-func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
+func (b *Backend) appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 	for _, c := range calls {
 		text = append(appendRecordField(text, what, c), 0)
 		if what == flush {
@@ -249,7 +257,7 @@ func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 			text = appendNumbers(text, c.Seq, c.Cost, c.Stamp)
 		}
 		if hasOptions(what, c) {
-			text = appendOptionsInput(text, c)
+			text = b.appendOptionsInput(text, c)
 		}
 		if len(c.Shares) > 0 {
 			text = appendReceipts(text, c.Shares)
@@ -258,7 +266,7 @@ func appendInput(text []byte, what intent, calls []*fleet.Call) []byte {
 	return text
 }
 
-func appendOptionsInput(text []byte, c *fleet.Call) []byte {
+func (b *Backend) appendOptionsInput(text []byte, c *fleet.Call) []byte {
 	text = appendNumbers(text, c.BannedUntil)
 	text = binary.BigEndian.AppendUint32(text, c.Member)
 	if seen := &c.SeenBan; hasSeenBan(c) {
@@ -271,7 +279,7 @@ func appendOptionsInput(text []byte, c *fleet.Call) []byte {
 		}
 		if w.Algorithm == limiter.Calendar {
 			start := len(text)
-			text = appendLedgerInput(append(text, 0, 0), c, w)
+			text = b.appendLedgerInput(append(text, 0, 0), c, w)
 			binary.BigEndian.PutUint16(text[start:], uint16(len(text)-start-2))
 		}
 	}

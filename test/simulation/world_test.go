@@ -43,6 +43,7 @@ type settings struct {
 	loss    float64
 	skew    time.Duration // each node's clock is off by up to this much either way
 	maxKeys int
+	keeps   bool // the nodes put back what Redis loses
 
 	noReserve bool
 	ban       time.Duration
@@ -91,7 +92,11 @@ func (w *world) join() {
 		strays:  &w.strays,
 		rng:     rand.New(rand.NewPCG(w.seed, uint64(w.started))),
 	}
-	w.nodes = append(w.nodes, &node{link: l, Node: fleet.NewNode(l, fleet.Options{
+	var way fleet.Backend = l
+	if w.keeps {
+		way = keepingLink{l}
+	}
+	w.nodes = append(w.nodes, &node{link: l, Node: fleet.NewNode(way, fleet.Options{
 		Keys: keytable.New(cmp.Or(w.maxKeys, keytable.DefaultMax)),
 		Now:  func() time.Time { return time.Now().Add(skew) },
 		OnEvent: func(e limiter.Event) {

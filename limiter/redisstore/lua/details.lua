@@ -2,16 +2,16 @@
 
 local NO_TERMS = { grant = 0, previous_grant = 0, last_threshold = 0, threshold_expires = 0, base = 0, owner = 0 }
 
-local function report_counter(counter, cost)
+local function report_counter(check, counter)
   local terms, finish = counter.terms or NO_TERMS, counter.finish or 0
   local regular = finish - counter.at == counter.size and counter.at % counter.size == 0
   local report = struct.pack('>ddddddddd', regular and 0 or finish,
     terms.grant, terms.previous_grant, counter.kept or 0, counter.covered or 0,
     terms.last_threshold, terms.threshold_expires, terms.base, terms.owner)
   if counter.list then
-    return report .. struct.pack('>dd', counter.algorithm.summarize(counter, cost))
+    return report .. struct.pack('>dd', counter.algorithm.summarize(counter, check.cost))
   elseif counter.algorithm.ledger then
-    local ledger = counter.algorithm.ledger.report(counter)
+    local ledger = counter.algorithm.ledger.report(check, counter)
     return report .. struct.pack('>Hc0', #ledger, ledger)
   end
   return report
@@ -26,7 +26,7 @@ local function report(check)
       lift and lift.at or 0, lift and lift.expires or 0, check.restored_ban and 1 or 0)
   end
   for _, counter in ipairs(check.counters) do
-    text = text .. report_counter(counter, check.cost)
+    text = text .. report_counter(check, counter)
   end
   return text
 end

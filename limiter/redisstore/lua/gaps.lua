@@ -47,6 +47,17 @@ local function find(gaps, stamp)
   end
 end
 
+-- Returns whether a gap has any of the stamps from first to last.
+local function overlap(gaps, first, last)
+  for pos = 1, #gaps, SIZE do
+    local after, before = struct.unpack('>dd', gaps, pos)
+    if before < last and first < after then
+      return true
+    end
+  end
+  return false
+end
+
 -- Returns the counter as it was in the gap at pos, and moves the start of that gap up to a sighting.
 local function narrow(ledger, pos, seen)
   local gaps = ledger.gaps
@@ -57,4 +68,4 @@ local function narrow(ledger, pos, seen)
   return { stamp = stamp, start = start, count = count, previous = previous, limit = limit }
 end
 
-return { add = add, find = find, narrow = narrow }
+return { add = add, find = find, overlap = overlap, narrow = narrow }

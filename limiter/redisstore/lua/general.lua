@@ -72,6 +72,16 @@ local function take(checks, now)
   return allowed, changed
 end
 
+-- Doubts the charges to calendar periods of a call that has no dedup record, though it may have run before.
+local function doubt(check)
+  for _, counter in ipairs(check.counters) do
+    if counter.ledger then
+      require('doubts').raise(check, counter)
+    end
+  end
+  return check.changed
+end
+
 -- Runs one message and returns its reply.
 local function run(checks, intent, now)
   local repeated = false
@@ -89,6 +99,13 @@ local function run(checks, intent, now)
     allowed, changed = require('once').recall(checks), false
   else
     allowed, changed = take(checks, now)
+  end
+
+  for i = 1, repeated and 0 or #checks do
+    local check = checks[i]
+    if check.resent or check.repeats then
+      changed = doubt(check) or changed
+    end
   end
 
   -- A flood of refusals writes nothing. Otherwise each check gets its dedup record, so that all know a repeat.

@@ -15,7 +15,7 @@ local function open(check, counter, stored_limit, now)
   local stored = check.stored[counter.place + 2]
   local ledger = {
     limit = stored_limit or counter.limit, written = 0, cleared = 0, revised = 0, name = '', previous = '', gaps = '',
-    stamp = 0, restored = 0,
+    stamp = 0, restored = 0, now = now, since = 0,
   }
   local start = 0
   counter.ledger, counter.covered, counter.kept = ledger, 0, 0
@@ -40,10 +40,12 @@ local function apply_limit(counter, ledger)
   end
 end
 
--- Takes in the call's input, once the counter has advanced: the client's name, and the node's sighting.
+-- Takes in the call's input, once the counter has advanced: the client's name, the earliest stamp at which the
+-- call can have run, and the node's sighting.
 local function resume(check, counter)
   local ledger = counter.ledger
-  local name, seen_stamp, pos = struct.unpack('>Bc0d', counter.ledger_input)
+  local name, since, seen_stamp, pos = struct.unpack('>Bc0dd', counter.ledger_input)
+  ledger.since = since
   if seen_stamp >= ledger.stamp then -- Redis has lost writes, and its clock is behind them
     ledger.stamp = seen_stamp + 1
   end
@@ -53,7 +55,7 @@ local function resume(check, counter)
   if seen_stamp > 0 and seen_stamp ~= ledger.written and seen_stamp < struct.unpack('>d', ledger.gaps) then
     local pos_of_gap = require('gaps').find(ledger.gaps, seen_stamp)
     if pos_of_gap then
-      require('restore').put_back(counter, pos_of_gap, seen_stamp, pos)
+      require('restore').put_back(check, counter, pos_of_gap, seen_stamp, pos)
       check.changed = true
     end
   end
@@ -71,6 +73,9 @@ local function save(check, counter)
   if ledger.closed then
     require('history').save(check.key, counter)
   end
+  if ledger.doubts then
+    require('doubts').save(check, counter)
+  end
   ledger.written = ledger.stamp
   local head = struct.pack(FORMAT, counter.at, counter.covered, counter.kept,
     ledger.written, ledger.cleared, ledger.revised, #ledger.name, ledger.name, #ledger.previous, ledger.previous)
@@ -78,14 +83,19 @@ local function save(check, counter)
   return 0
 end
 
--- Returns the rest of a counter.Sighting, and how many units were put back.
-local function report(counter)
+-- Returns the rest of a counter.Sighting, how many units were put back, and a fleet.Withheld.
+local function report(check, counter)
   local ledger = counter.ledger
   local limit, covered, kept, _ = -1, 0, 0, nil
   if ledger.previous ~= '' then
     limit, covered, _, kept = struct.unpack('>dddd', ledger.previous, 3 * 8 + 1)
   end
-  return struct.pack('>ddddddd', ledger.written, ledger.revised, counter.limit, limit, covered, kept, ledger.restored)
+  local began, withheld = 0, 0
+  if check.stored[counter.place + 3] then
+    began, withheld = require('doubts').read_withheld(check, counter)
+  end
+  return struct.pack('>ddddddddd',
+    ledger.written, ledger.revised, counter.limit, limit, covered, kept, ledger.restored, began, withheld)
 end
 
 return { open = open, resume = resume, save = save, report = report }

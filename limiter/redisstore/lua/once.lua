@@ -43,6 +43,15 @@ local function charge(check, at, units, now)
   end
 end
 
+-- A record may be from a snapshot, and older than a correction that has been made since: see doubts.lua.
+local function doubt_correction(check, at, units)
+  for _, counter in ipairs(check.checked) do
+    if counter.ledger then
+      require('doubts').add(check, counter, at, units)
+    end
+  end
+end
+
 -- Makes a call's effect final, whether or not it has arrived before. If it had a request, its node has decided that
 -- by itself, with the given outcome. Returns whether there is anything to save.
 local function confirm(check, outcome, now)
@@ -66,6 +75,9 @@ local function confirm(check, outcome, now)
   local units = outcome == ADMITTED and check.cost or 0
   if units ~= check.units then
     charge(check, charged_at, units - check.units, now)
+    if seen == check.seq and check.resent then
+      doubt_correction(check, charged_at, units - check.units)
+    end
   end
   check.outcome, check.units = outcome, units
   check.charged_at = charged_at

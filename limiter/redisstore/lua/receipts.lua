@@ -52,6 +52,10 @@ return function(check, now)
     if known:find(id, 1, true) then
       local sum = charged[index + 1]
       sum.earlier, sum.latest = sum.earlier + earlier, sum.latest + latest
+    elseif check.repeats and check.counters[index + 1].ledger then -- Redis may have lost the ID: see doubts.lua
+      local ledger = check.counters[index + 1].ledger
+      ledger.shares = ledger.shares or {}
+      table.insert(ledger.shares, { earlier = earlier, latest = latest })
     end
   end
   return charged

@@ -54,7 +54,7 @@ local function restore_previous(counter, seen, units, was_empty)
   end)
 end
 
-local function put_back(counter, pos_of_gap, seen_stamp, pos_of_sighting)
+local function put_back(check, counter, pos_of_gap, seen_stamp, pos_of_sighting)
   local ledger = counter.ledger
   local seen = read_sighting(counter.ledger_input, seen_stamp, pos_of_sighting)
   local found = require('gaps').narrow(ledger, pos_of_gap, seen)
@@ -65,13 +65,16 @@ local function put_back(counter, pos_of_gap, seen_stamp, pos_of_sighting)
   local seen_present, seen_previous = by_period(counter, seen)
   local found_present, found_previous = by_period(counter, found)
   local reset_at = ledger.cleared > seen.stamp and ledger.cleared / 1000 -- what it has cleared stays so
-  if seen.start >= counter.at and not reset_at then
+  local has_present = seen.start >= counter.at and not reset_at
+  if has_present then
     restore_present(counter, seen, seen_present - found_present)
   end
   local tells_of_previous = seen.start >= counter.at or history.is_previous(counter, seen.start)
-  if tells_of_previous and not (reset_at and reset_at < counter.at) then
+  local has_previous = tells_of_previous and not (reset_at and reset_at < counter.at)
+  if has_previous then
     restore_previous(counter, seen, seen_previous - found_previous, found.stamp == 0)
   end
+  require('doubts').resolve(check, counter, seen.stamp, has_present, has_previous)
 end
 
 return { put_back = put_back }

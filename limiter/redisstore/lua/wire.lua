@@ -19,7 +19,7 @@ local function read_counter(fields, text, pos)
     terms = false,
   }
   if algorithm == 'calendar' then
-    fields[place + 2] = '$' .. field
+    fields[place + 2], fields[place + 3] = '$' .. field, '@withheld:' .. field
   end
   return counter, after
 end
@@ -92,6 +92,9 @@ local function read_settings(text, run)
     for _, counter in ipairs(checks[1].counters) do
       counter.defaults = { limit = counter.limit, burst = counter.burst }
     end
+  end
+  for _, check in ipairs(checks) do
+    check.resent = pos <= #text -- a mark ends the settings of a message that may have run before
   end
   return { answer = answer, key_count = key_count, clock = clock, intent = intent, checks = checks, run = run }
 end
