@@ -39,8 +39,8 @@ func main() {
 	subsetFlag(&opts.modes, "modes", func(m mode) string { return string(m) })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
 	flag.StringVar(&opts.commit, "release", harness.Release020, "the `commit` that runs as the contestant release")
-	flag.IntVar(&opts.heats, "heats", 0, "times that each scenario starts new processes (default 2 to 8, by scenario)")
-	flag.IntVar(&opts.rounds, "rounds", 2, "runs of each contestant in a heat")
+	flag.IntVar(&opts.heats, "heats", 0, "times that each scenario starts new processes (default 6 to 20, by scenario)")
+	flag.IntVar(&opts.rounds, "rounds", 1, "runs of each contestant in a heat")
 	flag.DurationVar(&opts.duration, "duration", 2*time.Second, "the length of a run")
 	flag.DurationVar(&opts.keep, "keep", 0, "keep each heat up this long for profiling, and print its URLs and pids")
 	flag.StringVar(&opts.chart, "chart", "", "write the chart to this SVG `file`")
@@ -118,10 +118,10 @@ func (r *report) measure(s scenario, opts options) error {
 		samples:     map[contestant][]sample{},
 	}
 	heats := cmp.Or(opts.heats, s.heats)
-	for heat := range heats {
+	for heat := 0; heat < heats && len(race.entrants(heat)) > 0; heat++ {
 		log.Printf("%s: heat %d of %d", s.title, heat+1, heats)
 		harness.AvoidEdge(24*time.Hour, 5*time.Minute) // at midnight UTC, keys that should be refused start afresh
-		rig, err := startRig(s, race.contestants, opts.commit)
+		rig, err := startRig(s, race.entrants(heat), opts.commit)
 		if err != nil {
 			return err
 		}

@@ -17,6 +17,16 @@ type race struct {
 	samples     map[contestant][]sample // in the order of the rounds
 }
 
+// fullHeats are those in which all contestants run.
+const fullHeats = 6
+
+// entrants returns the contestants of a heat. The later ones are for comparisons that a few points decide.
+func (r *race) entrants(heat int) []contestant {
+	return slices.DeleteFunc(slices.Clone(r.contestants), func(c contestant) bool {
+		return heat >= fullHeats && (c.limiter == bundled || c.limiter == pdk || c.limiter == expressions)
+	})
+}
+
 // runHeat adds rounds to a race. In each, every contestant has one run of length d. A slow spell of the machine
 // lasts longer than a run, so it slows both sides of a round's ratio.
 func (r *rig) runHeat(into *race, rounds int, d time.Duration) error {
@@ -75,16 +85,18 @@ func order(list []contestant, round int) []contestant {
 // spareKey is none of the keys that are measured.
 const spareKey = "spare"
 
-// warmUp starts the plugin's instance, uses up the limit if the scenario refuses, and lets LuaJIT
-// compile. It outlasts the three sync intervals in which a new batching node takes no credit.
+// warmUpTime is for each Kong, which is a tenth slower until LuaJIT has compiled and its heap has grown. One
+// mode's share outlasts the three sync intervals in which a new batching node takes no credit.
+const warmUpTime = 2 * time.Second
+
+// warmUp starts the plugin's instance, uses up the limit if the scenario refuses, and puts it under load.
 func (r *rig) warmUp(c contestant) error {
 	if err := r.checkCharging(c); err != nil {
 		return err
 	}
-	for end := time.Now().Add(4 * syncRate); time.Now().Before(end); {
-		r.flood(c, spareKey, 4*r.scenario.connections)
-	}
-	return nil
+	r.runs++
+	_, err := r.wrk(c, warmUpTime/time.Duration(len(r.kong(c).contestants)))
+	return err
 }
 
 // checkCharging makes sure that the contestant's plugin runs, and charges what the reply costs.

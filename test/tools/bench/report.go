@@ -71,8 +71,7 @@ func (r race) markdown() string {
 		"Redis µs",
 		"Redis scripts",
 	}
-	text := fmt.Sprintf("Medians of %d rounds. The last four columns are CPU time and script calls for each request.",
-		r.rounds())
+	const text = "Medians of the rounds. The last four columns are CPU time and script calls for each request."
 	return section(r.scenario.title, text, table(header, rows))
 }
 

@@ -34,7 +34,7 @@ const (
 
 // hot is the plainest scenario. Each of the others says how it differs.
 var hot = scenario{
-	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 4,
+	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 16,
 	workers: 1, connections: 32, limit: unreached, status: http.StatusOK, reply: "/plain",
 }
 
@@ -42,45 +42,48 @@ var scenarios = []scenario{
 	hot,
 	variant("refused", "Refused, with the audit record", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge, release, pdk}
-		s.heats = 3
+		s.heats = 20
 		s.limit = 1
 		s.status = http.StatusTooManyRequests
 	}),
 	variant("many", "Admitted, 100,000 keys", func(s *scenario) {
+		s.heats = 12
 		s.keys = 100_000
 	}),
 	variant("one-connection", "Admitted, one connection", func(s *scenario) {
-		s.heats = 2
+		s.heats = 8
 		s.connections = 1
 	}),
 	variant("two-workers", "Admitted, two workers", func(s *scenario) {
+		s.heats = 12
 		s.workers = 2
 	}),
 	variant("cost-header", "Cost from a reply's header", func(s *scenario) {
 		s.modes = []mode{synchronous}
-		s.heats = 2
+		s.heats = fullHeats
 		s.reply = "/priced"
 		s.onReply = "{cost_header: " + costHeader + "}"
 		s.cost = replyCost
 	}),
 	variant("tokens", "LLM tokens, a prompt of 1 KB", func(s *scenario) {
 		s.limiters = []limiter{none, bridge, release}
-		s.heats = 8
+		s.heats = 14
 		s.countTokens(1000)
 	}),
 	variant("long-prompt", "LLM tokens, a prompt of 100 KB", func(s *scenario) {
 		s.limiters = []limiter{none, bridge}
+		s.heats = fullHeats
 		s.countTokens(100_000)
 	}),
 	variant("plans", "The example of SaaS plans", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge}
 		s.modes = []mode{synchronous}
-		s.heats = 2
+		s.heats = fullHeats
 		s.plans = true
 	}),
 	variant("overshoot", "Overshoot", func(s *scenario) {
 		s.limiters = []limiter{bundled, bridge, pdk}
-		s.heats = 3
+		s.heats = fullHeats
 		s.workers = 2 // with one, nothing races
 		s.keys = 1
 		s.limit = 100

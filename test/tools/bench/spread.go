@@ -27,4 +27,10 @@ func values(samples []sample, f figure) (list []float64) {
 
 func (r race) spread(c contestant, f figure) spread { return spreadOf(values(r.samples[c], f)) }
 
-func (r race) rounds() int { return len(r.samples[r.contestants[0]]) }
+// rounds returns the most that a contestant has run.
+func (r race) rounds() (most int) {
+	for _, samples := range r.samples {
+		most = max(most, len(samples))
+	}
+	return most
+}

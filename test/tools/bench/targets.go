@@ -125,7 +125,7 @@ func (c comparison) rounds(r race, m mode) (results []float64) {
 	if to == nil || c.inPoints && unlimited == nil {
 		return nil
 	}
-	for round := range of {
+	for round := range min(len(of), len(to)) {
 		if c.inPoints {
 			results = append(results, 100*(of[round]-to[round])/unlimited[round])
 		} else {
