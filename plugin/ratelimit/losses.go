@@ -19,7 +19,7 @@ const (
 
 var lossCauses = map[fleet.Loss]string{
 	fleet.LossNoRoom:      "Redis is unreachable and memory is full; raise -max-keys",
-	fleet.LossUnconfirmed: "a reply was lost, and Redis stayed away until it was too late to ask again",
+	fleet.LossUnconfirmed: "a reply was lost, and Redis stayed away too long or lost its record of the call",
 	fleet.LossAtClose:     "Redis did not take them before the connection was closed",
 	fleet.LossInBackend: "Redis has lost counters, so their clients have a fresh quota; " +
 		"look for FLUSHALL, eviction or a restart without data",
