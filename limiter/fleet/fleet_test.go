@@ -121,7 +121,7 @@ func TestAReceiptWaitsUntilItsCostHasBeenOfferedToTheBackend(t *testing.T) {
 			backend := &lenientBackend{delay: roundTrip}
 			backend.down.Store(c.down)
 			node := fleet.NewNode(backend, fleet.Options{})
-			defer node.Close(t.Context()) //nolint:errcheck // it fails in the outage
+			defer node.Close(t.Context())
 
 			receipt := &limiter.Receipt{ID: 1}
 			began := time.Now()

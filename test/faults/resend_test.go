@@ -78,7 +78,9 @@ func TestAReplyThatAKilledServerHadYetToChargeIsChargedByTheNext(t *testing.T) {
 
 	must(t, redis.Client().Do(t.Context(), "CLIENT", "PAUSE", 60_000, "WRITE").Err())
 	upstream.end(t)
-	gw.Eventually("the server has the reports", func() bool { return gw.Metric("rate_limiting_replies_total") == count })
+	gw.Eventually("the server has the reports", func() bool {
+		return gw.Metric("rate_limiting_replies_total") == count
+	})
 	gw.Nodes[0].Limiter.Kill()
 	gw.Eventually("Redis has dropped its commands", func() bool {
 		return redis.Client().InfoMap(t.Context(), "clients").Item("Clients", "blocked_clients") == "0"

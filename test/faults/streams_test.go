@@ -196,7 +196,8 @@ func TestOpenStreamsAreSettledThroughAnyOrderOfReloadsAndRestarts(t *testing.T) 
 func TestADeadWorkersRepliesAreReportedWhicheverServerAdmittedThem(t *testing.T) {
 	gatewaytest.NeedBridge(t)
 	for _, steps := range []string{
-		"connect", "kill start connect", "stop start connect", "replace connect", "freeze clog notice thaw resume linger",
+		"connect", "kill start connect", "stop start connect", "replace connect",
+		"freeze clog notice thaw resume linger",
 	} {
 		t.Run(steps, func(t *testing.T) {
 			t.Parallel()
