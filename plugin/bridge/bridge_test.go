@@ -206,6 +206,7 @@ func TestAThawedServerTakesBackOnlyTheTicketsThatNoWorkerClaims(t *testing.T) {
 
 		w = connect(f, Greeting("plugin")+frame(encode("hello", 0, 0, numbered(1, ""))))
 		time.Sleep(claimTime)
+		synctest.Wait()
 		if !slices.Equal(e.finished, []string{"/unanswered"}) || f.host.Lost() != 1 {
 			t.Errorf("finished %q, and lost %d", e.finished, f.host.Lost())
 		}
