@@ -39,7 +39,7 @@ func main() {
 	subsetFlag(&opts.modes, "modes", func(m mode) string { return string(m) })
 	subsetFlag(&opts.scenarios, "scenarios", func(s scenario) string { return s.name })
 	flag.StringVar(&opts.commit, "release", harness.Release020, "the `commit` that runs as the contestant release")
-	flag.IntVar(&opts.heats, "heats", 0, "times that each scenario starts new processes (default 6 to 20, by scenario)")
+	flag.IntVar(&opts.heats, "heats", 0, "times that each scenario starts new processes (default 4 to 18, by scenario)")
 	flag.IntVar(&opts.rounds, "rounds", 1, "runs of each contestant in a heat")
 	flag.DurationVar(&opts.duration, "duration", 2*time.Second, "the length of a run")
 	flag.DurationVar(&opts.keep, "keep", 0, "keep each heat up this long for profiling, and print its URLs and pids")

@@ -18,7 +18,7 @@ type race struct {
 }
 
 // fullHeats are those in which all contestants run.
-const fullHeats = 6
+const fullHeats = 4
 
 // entrants returns the contestants of a heat. The later ones are for comparisons that a few points decide.
 func (r *race) entrants(heat int) []contestant {

@@ -34,7 +34,7 @@ const (
 
 // hot is the plainest scenario. Each of the others says how it differs.
 var hot = scenario{
-	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 16,
+	name: "hot", title: "Admitted, one key", limiters: limiters, modes: modes, heats: 14,
 	workers: 1, connections: 32, limit: unreached, status: http.StatusOK, reply: "/plain",
 }
 
@@ -42,12 +42,12 @@ var scenarios = []scenario{
 	hot,
 	variant("refused", "Refused, with the audit record", func(s *scenario) {
 		s.limiters = []limiter{none, bundled, bridge, release, pdk}
-		s.heats = 20
+		s.heats = 18
 		s.limit = 1
 		s.status = http.StatusTooManyRequests
 	}),
 	variant("many", "Admitted, 100,000 keys", func(s *scenario) {
-		s.heats = 12
+		s.heats = 10
 		s.keys = 100_000
 	}),
 	variant("one-connection", "Admitted, one connection", func(s *scenario) {
@@ -55,7 +55,7 @@ var scenarios = []scenario{
 		s.connections = 1
 	}),
 	variant("two-workers", "Admitted, two workers", func(s *scenario) {
-		s.heats = 12
+		s.heats = 10
 		s.workers = 2
 	}),
 	variant("cost-header", "Cost from a reply's header", func(s *scenario) {
@@ -67,7 +67,7 @@ var scenarios = []scenario{
 	}),
 	variant("tokens", "LLM tokens, a prompt of 1 KB", func(s *scenario) {
 		s.limiters = []limiter{none, bridge, release}
-		s.heats = 14
+		s.heats = 12
 		s.countTokens(1000)
 	}),
 	variant("long-prompt", "LLM tokens, a prompt of 100 KB", func(s *scenario) {
