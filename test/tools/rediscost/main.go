@@ -28,7 +28,7 @@ const (
 	rounds = 3
 
 	// The most that each ratio should be.
-	peerTarget    = 0.40
+	peerTarget    = 1.0 / 3
 	batchedTarget = 0.55
 )
 
