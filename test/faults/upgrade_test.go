@@ -136,7 +136,7 @@ func TestAHybridGatewayUpgradesNodeByNodeUnderTraffic(t *testing.T) {
 	install(reloaded)
 	must(t, reloaded.Reload())
 	gw.Eventually("the old workers have ended", func() bool { return !harness.AnyRunning(oldWorkers) })
-	must(t, reloaded.Limiter.Stop())
+	must(t, reloaded.Limiter.StopOwn())
 	expectWorking("after-the-second")
 
 	config = strings.Replace(config, "      - name: consumer\n", `      - name: monthly

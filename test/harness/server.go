@@ -103,8 +103,11 @@ func (s *Server) Stop() error {
 	if s.launched() {
 		return s.signalLaunched(syscall.SIGTERM)
 	}
-	return s.proc.stop()
+	return s.StopOwn()
 }
+
+// StopOwn is Stop for the process that the harness has started, even if the bridge has since started another.
+func (s *Server) StopOwn() error { return s.proc.stop() }
 
 // Kill ends the server as a crash would.
 func (s *Server) Kill() {
