@@ -36,7 +36,7 @@ func TestOnPostgresAnIDIsNeverGuessed(t *testing.T) {
 }
 
 func expectNoGuess(t *testing.T, g *gatewaytest.Gateway, file string) {
-	g.Deck("sync", file)
+	g.Sync(file)
 	use(g, 3, "fay")
 	use(g, 1, "gus")
 	g.Get("/a", "apikey: fay").Expect(429)

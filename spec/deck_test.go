@@ -38,7 +38,7 @@ consumers:
     keyauth_credentials: [{key: cy}]
     plugins: [{name: rate-limiting-go, config: {limit: [4], window_size: [3600]}}]
 `)
-			g.Deck("sync", file)
+			g.Sync(file)
 			g.ExpectAdmitted(3, "/browse", "apikey: ada")
 			g.ExpectAdmitted(2, "/checkout", "apikey: ada")
 			g.ExpectAdmitted(5, "/browse", "apikey: bea")

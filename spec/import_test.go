@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"math"
 	"net"
 	"os/exec"
 	"strings"
@@ -28,12 +29,10 @@ consumers:
   - {custom_id: acme, keyauth_credentials: [{key: acme}]}
 `
 
-// use sends requests that a limiter counts. Just after a sync, Kong may have a route but not yet its plugins.
+// use sends requests that a limiter counts.
 func use(g *gatewaytest.Gateway, requests int, key string) {
 	for range requests {
-		g.Eventually("a limiter counts the request", func() bool {
-			return g.Get("/a", "apikey: "+key).Expect(200).Int("RateLimit-Remaining") >= 0
-		})
+		g.Get("/a", "apikey: "+key).Expect(200).ExpectBetween("RateLimit-Remaining", 0, math.MaxInt)
 	}
 }
 
@@ -42,7 +41,7 @@ func TestAMonthlyLimitMovesWithItsCounts(t *testing.T) {
 		t.Run(string(frontEnd), func(t *testing.T) {
 			g := gatewaytest.StartOnPostgres(t, harness.Options{Redis: true, FrontEnds: []harness.FrontEnd{frontEnd}})
 			admin := g.Nodes[0].AdminURL
-			g.Deck("sync", g.DeckFile(liveMonthlyLimit))
+			g.Sync(g.DeckFile(liveMonthlyLimit))
 			use(g, 15, "ada")
 			use(g, 4, "acme")
 
@@ -59,7 +58,7 @@ func TestAMonthlyLimitMovesWithItsCounts(t *testing.T) {
 			}
 			ctl(t, 0, "import", "--file", file, "--admin", admin)
 			use(g, 2, "acme")
-			g.Deck("sync", file)
+			g.Sync(file)
 			use(g, 1, "acme")
 			if report := ctlJSON[struct{ Added int }](t, 0, "import", "--admin", admin); report.Added != 2 {
 				t.Errorf("the second import added %d, want the 2 requests before the sync", report.Added)
@@ -74,27 +73,27 @@ func TestAMonthlyLimitMovesWithItsCounts(t *testing.T) {
 
 func TestAShadowChangesNothingAndThenTakesOver(t *testing.T) {
 	g := gatewaytest.StartOnPostgres(t, harness.Options{Redis: true})
-	g.Deck("sync", g.DeckFile(liveMonthlyLimit))
+	g.Sync(g.DeckFile(liveMonthlyLimit))
 	use(g, 10, "ada")
 
-	g.Deck("sync", g.DeckFile(ctl(t, 0, "migrate", "--shadow", g.DeckFile(g.Deck("dump")))))
+	g.Sync(g.DeckFile(ctl(t, 0, "migrate", "--shadow", g.DeckFile(g.Deck("dump")))))
 	g.Get("/a", "apikey: ada").Expect(200, "X-RateLimit-Remaining-Month: 9")
 	use(g, 4, "ada")
 
 	file := g.DeckFile(migrated(t, g.Deck("dump")))
 	ctl(t, 0, "import", "--file", file, "--admin", g.Nodes[0].AdminURL)
-	g.Deck("sync", file)
+	g.Sync(file)
 	g.ExpectAdmitted(5, "/a", "apikey: ada")
 
 	// The count also survives deleting the plugin and adding it again.
-	g.Deck("sync", g.DeckFile(liveMonthlyLimit))
-	g.Deck("sync", file)
+	g.Sync(g.DeckFile(liveMonthlyLimit))
+	g.Sync(file)
 	g.Get("/a", "apikey: ada").Expect(429)
 }
 
 func TestDeckReadsTheAnchorsThatMigrateWrites(t *testing.T) {
 	g := gatewaytest.StartOnPostgres(t, harness.Options{})
-	g.Deck("sync", g.DeckFile(migrated(t, `
+	g.Sync(g.DeckFile(migrated(t, `
 _format_version: "3.0"
 services:
   - name: a

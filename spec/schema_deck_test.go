@@ -29,7 +29,7 @@ plugins:
         - {name: login, identifier: body, parameter: user, on_reply: {statuses: ["401"]}, ban_seconds: 9,
           limit: [5], window_size: [60]}
 `)
-	g.Deck("sync", file)
+	g.Sync(file)
 	g.Deck("diff", "--non-zero-exit-code", file)
 	g.Deck("diff", "--non-zero-exit-code", g.DeckFile(g.Deck("dump")))
 

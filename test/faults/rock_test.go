@@ -82,10 +82,9 @@ func TestTheRockNeedsOneSetting(t *testing.T) {
 	t.Run("configured by decK", func(t *testing.T) {
 		gw := gatewaytest.StartOnPostgres(t, harness.Options{Launched: true, Adjust: fromRock(nil)})
 		file := gw.DeckFile(fivePerClient)
-		gw.Deck("sync", file)
+		gw.Sync(file)
 		gw.Deck("diff", "--non-zero-exit-code", file)
-		gw.Eventually("the limit applies", func() bool { return gw.Get("/a").Int("RateLimit-Remaining") == 4 })
-		gw.ExpectAdmitted(4, "/a")
+		gw.ExpectAdmitted(5, "/a")
 	})
 
 	t.Run("in hybrid mode", func(t *testing.T) {

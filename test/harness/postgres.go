@@ -1,9 +1,11 @@
 package harness
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -70,7 +72,7 @@ func (s *Stack) startPostgres(nodes []*Node) error {
 		n.Settings = append(n.Settings,
 			"KONG_DATABASE=postgres", "KONG_PG_HOST="+host, "KONG_PG_PORT="+port,
 			"KONG_PG_USER=kong", "KONG_PG_DATABASE=postgres",
-			// With these two, a worker serves each change from the request after it.
+			// With these two, a worker serves a change as soon as it has heard of it.
 			"KONG_WORKER_CONSISTENCY=strict", "KONG_DB_UPDATE_FREQUENCY=0.1")
 	}
 	return (*process)(nil).await(func() error {
@@ -94,4 +96,35 @@ func (s *Stack) createDatabase(nodes ...*Node) error {
 		return err
 	}
 	return nodes[0].runKong("migrations", "bootstrap")
+}
+
+// AwaitChanges waits until the node's one worker serves all that its Admin API has stored. Kong answers a write
+// before the worker hears of it, so this makes one more, waits until that is served, and takes it back.
+func (n *Node) AwaitChanges() error {
+	const route = "/routes/harness-probe"
+	token := rand.Text()
+	err := errors.Join(
+		n.write(http.MethodPut, route, fmt.Sprintf(`{"paths": [%q]}`, ProbePath)),
+		n.write(http.MethodPost, route+"/plugins", fmt.Sprintf(
+			`{"name": "pre-function", "config": {"access": ["kong.response.exit(200, '%s')"]}}`, token)),
+	)
+	if err != nil {
+		return err
+	}
+	err = n.proc.await(func() error {
+		if r := n.Get(ProbePath); r.Body != token {
+			return fmt.Errorf("%s does not serve the latest change: %v", n.URL, r)
+		}
+		return nil
+	})
+	return errors.Join(err, n.write(http.MethodDelete, route, ""))
+}
+
+// write calls the Admin API, and returns its answer as an error unless that is a success.
+func (n *Node) write(method, path, body string) error {
+	r := n.Admin(method, path, body)
+	if r.Status < http.StatusOK || r.Status >= http.StatusMultipleChoices {
+		return fmt.Errorf("%s %s%s: %v", method, n.AdminURL, path, r)
+	}
+	return nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // StartOnPostgres gives the test one Kong worker on an empty Postgres, to configure with
-// [Gateway.Deck]. It skips the test without real Kong, decK or Postgres.
+// [Gateway.Sync]. It skips the test without real Kong, decK or Postgres.
 func StartOnPostgres(t testing.TB, opts harness.Options) *Gateway {
 	t.Helper()
 	needDeckAndPostgres(t)
@@ -46,6 +46,13 @@ func (g *Gateway) Deck(args ...string) string {
 		g.t.Fatalf("deck gateway %q: %v\n%s%s", args, err, out, &stderr)
 	}
 	return string(out)
+}
+
+// Sync applies a file with decK, and waits until Kong serves it.
+func (g *Gateway) Sync(file string) {
+	g.t.Helper()
+	g.Deck("sync", file)
+	g.Must(g.Nodes[0].AwaitChanges())
 }
 
 // DeckFile saves a file for decK and returns its path. As in [harness.Stack.Load], upstream:8080,
