@@ -85,11 +85,12 @@ end
 
 -- A server that this node runs. The workers agree through these entries of a shared dictionary:
 --
---   load       the load of Kong's configuration whose workers have the server in their care
---   launching  there while a worker launches
---   pause      there while no worker may launch
---   launches   how many launches have come in a row
---   failure    why the latest launch failed
+--   load        the load of Kong's configuration whose workers have the server in their care
+--   first:LOAD  there for a moment once a worker of that load has started, so that no other acts beside it
+--   launching   there while a worker launches
+--   pause       there while no worker may launch
+--   launches    how many launches have come in a row
+--   failure     why the latest launch failed
 local Server = {}
 Server.__index = Server
 
@@ -170,13 +171,19 @@ local function launch(_, self, mode)
   self.shared:delete(self:key("launching"))
 end
 
+-- Reports whether this worker is the first of its load to ask, even if others ask at the same moment.
+function Server:is_first()
+  local is_alone = self.shared:add(self:key("first:" .. self.load), true, LEASE_TIME)
+  return is_alone and self.shared:get(self:key("load")) ~= self.load
+end
+
 -- Starts the server, or replaces one of another binary. Of the workers of one load, the first does that.
 function Server:start()
   if self.started or require("ngx.process").type() ~= "worker" then
     return self.started or false
   end
   self.started = true
-  if ngx.worker.exiting() or self.shared:get(self:key("load")) == self.load then
+  if ngx.worker.exiting() or not self:is_first() then
     return true
   end
   self.shared:set(self:key("load"), self.load)
