@@ -15,6 +15,7 @@ import (
 
 // answerGRPC answers a call to the method header-N or trailer-N with the gRPC status N, in that place.
 func answerGRPC(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body) // or Go resets the stream when the request's end arrives after the answer
 	w.Header().Set("Content-Type", "application/grpc")
 	place, code, _ := strings.Cut(path.Base(r.URL.Path), "-")
 	if place == "trailer" {
