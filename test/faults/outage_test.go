@@ -110,6 +110,22 @@ func TestCountingMovesOnFromADemotedPrimary(t *testing.T) {
 	load.expectAllPassed()
 }
 
+func TestADemotedPrimaryIsNoOutageIfItsNameHasMovedOn(t *testing.T) {
+	t.Parallel()
+	old, promoted := redistest.New(t, redistest.Options{}), redistest.New(t, redistest.Options{})
+	name := redistest.NewProxy(t, old)
+	gw := gatewaytest.Load(t, api("a", daily(plenty)+single(name.Addr()).fields())).On(0)
+	load := startTraffic(t, gw, "a", newClient(), newClient())
+
+	name.Retarget(promoted)
+	gw.Must(old.Client().Do(t.Context(), "REPLICAOF", "127.0.0.1", promoted.Port).Err())
+	gw.Eventually("the new primary counts", func() bool { return promoted.Client().DBSize(t.Context()).Val() >= 2 })
+	load.expectAllPassed()
+	if changes := stateChanges(gw); strings.Contains(changes, "readonly") {
+		t.Errorf("want no outage, got: %s", changes)
+	}
+}
+
 // awaitSharing returns how long it takes until both nodes count together on the route /probe, which
 // has a limit of 5.
 func awaitSharing(t *testing.T, gw *gatewaytest.Gateway, newClient func() client) time.Duration {
