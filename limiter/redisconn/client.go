@@ -47,6 +47,7 @@ type Client struct {
 	next     atomic.Pointer[Client] // see HandOver
 
 	reconnects atomic.Int64 // see Reconnects
+	generation atomic.Int64 // see retireConnections
 	batchByTag atomic.Bool  // the keys of a command must have one hash tag
 
 	ctx     context.Context // ends when the client is closed

@@ -20,7 +20,7 @@ func (c *Client) connect() redis.UniversalClient {
 	u := &redis.UniversalOptions{
 		Addrs:                      slices.Clone(o.addrs()),
 		CredentialsProviderContext: o.login,
-		Dialer:                     c.dial,
+		Dialer:                     c.dialRetirable,
 		DialTimeout:                o.ConnectTimeout,
 		WriteTimeout:               o.SendTimeout,
 		ReadTimeout:                o.ReadTimeout,
@@ -42,6 +42,7 @@ func (c *Client) connect() redis.UniversalClient {
 	}
 	switch {
 	case len(o.ClusterAddrs) > 0:
+		u.Dialer = c.dial
 		u.MaxRedirects = o.MaxRedirects
 		return newClusterClient(u, c.setPrimaries)
 	case len(o.SentinelAddrs) > 0:

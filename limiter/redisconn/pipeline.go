@@ -161,6 +161,14 @@ func (p *pipeline) exec(ctx context.Context, jobs []*job, withSource bool) {
 			p.client.reconnects.Add(1)
 		}
 	}
+	if slices.ContainsFunc(jobs, (*job).mayHaveMetFormerPrimary) {
+		p.client.retireConnections()
+	}
+}
+
+// mayHaveMetFormerPrimary reports whether the job failed as it does on a server that a failover has left behind.
+func (j *job) mayHaveMetFormerPrimary() bool {
+	return j.err != nil && (j.err.Cause == CauseReadOnly || j.err.Cause == CauseLoading)
 }
 
 // group makes the commands for some jobs.

@@ -6,7 +6,6 @@
 -- the function that `answer`s them.
 --
 -- A message that fails, as on another program's key, gets a minus sign and the error as its reply. The others go on.
--- On a replica the whole run fails, since only that makes go-redis hang up and look for the primary again.
 return function(read_settings)
   local time = redis.call('TIME')
   local micros = time[1] * 1000000 + time[2]
@@ -20,15 +19,7 @@ return function(read_settings)
     end
     local clock = settings.clock
     local ok, reply = pcall(settings.answer, settings, first_key, ARGV[2 * i], clock > 0 and clock or micros)
-    if not ok then
-      local failure = type(reply) == 'table' and reply.err or reply
-      local from_replica = failure:match("READONLY You can't write.*")
-      if from_replica then
-        return redis.error_reply(from_replica)
-      end
-      reply = '-' .. failure
-    end
-    replies[i] = reply
+    replies[i] = ok and reply or '-' .. (type(reply) == 'table' and reply.err or reply)
     first_key = first_key + settings.key_count
   end
   return replies
